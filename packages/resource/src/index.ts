@@ -1,0 +1,3 @@
+export * from './json.js';
+export * from './kind.js';
+export * from './object.js';
