@@ -1,0 +1,27 @@
+import { randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+interface Access {
+  server: string;
+  ca: string;
+  token: string;
+  namespace?: string;
+}
+
+/** Writes a new kubeconfig into `directory` and returns its path. JSON is YAML, so any client reads it. */
+export function writeKubeconfig(directory: string, { server, ca, token, namespace }: Access): string {
+  const name = 'keelson';
+  const cluster = { server, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
+  const config = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name, cluster }],
+    users: [{ name, user: { token } }],
+    contexts: [{ name, context: { cluster: name, user: name, namespace } }],
+    'current-context': name,
+  };
+  const path = join(directory, `kubeconfig-${randomBytes(4).toString('hex')}`);
+  writeFileSync(path, `${JSON.stringify(config, undefined, 2)}\n`, { mode: 0o600, flag: 'wx' });
+  return path;
+}

@@ -1,0 +1,80 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ActiveFault, Faults } from './faults.js';
+import { describeRequest, type RelayedRequest } from './relayed-request.js';
+import { RelayedWatch } from './relayed-watch.js';
+import { failureStatus } from './status.js';
+import { endToEndHeaders, type Upstream } from './upstream.js';
+
+export interface RelayState {
+  upstream: Upstream;
+  faults: Faults;
+  requests: RelayedRequest[];
+  watches: Set<RelayedWatch>;
+}
+
+/** Takes one request through the faults in three stages: waiting, refusal, and the answer. */
+export async function exchange(
+  state: RelayState,
+  incoming: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const { faults, upstream } = state;
+  const body = await buffer(incoming);
+  const request = describeRequest(incoming, body.toString());
+  state.requests.push(request);
+
+  // It goes on even if the client gives up meanwhile, like a request that is already on the wire.
+  await Promise.all(faults.covering(request, 'delay', 'hold').map(wait));
+
+  const [refusal] = faults.covering(request, 'fail', 'reset', 'closeEmpty', 'hang');
+  if (refusal) return refuse(refusal, request, response);
+
+  const answerFault = faults.covering(request, 'loseResponse', 'holdResponse')[0]?.claim();
+  const answer = await upstream.forward(incoming, body).catch(() => undefined);
+  // To the client, a server that is away looks like a broken connection, as it would with no relay.
+  if (!answer) return void response.destroy();
+  const status = (request.status = answer.statusCode ?? 502);
+  const isWatch = request.verb === 'watch' && status === 200;
+
+  // The hit counts once the server is done, so that a test can wait for exactly that.
+  const wholeBody = answerFault && !isWatch ? await buffer(answer) : undefined;
+  if (answerFault) answerFault.hits++;
+  if (answerFault?.effect.type === 'holdResponse') await answerFault.removed;
+  if (answerFault?.effect.type === 'loseResponse') response.destroy();
+
+  if (response.destroyed) return void answer.destroy();
+  response.on('close', () => answer.destroy());
+  response.writeHead(status, endToEndHeaders(answer));
+  if (wholeBody) return void response.end(wholeBody);
+  if (!isWatch) return pipeline(answer, response);
+
+  const watch = new RelayedWatch(request, answer, response, faults);
+  state.watches.add(watch);
+  response.on('close', () => state.watches.delete(watch));
+  response.flushHeaders();
+}
+
+function wait(fault: ActiveFault): Promise<void> {
+  fault.claim().hits++;
+  return fault.effect.type === 'delay' ? sleep(fault.effect.ms, undefined, { ref: false }) : fault.removed;
+}
+
+function refuse(fault: ActiveFault, request: RelayedRequest, response: ServerResponse): void {
+  fault.claim().hits++;
+  const { effect } = fault;
+  const headers = { 'content-type': 'application/json' };
+  if (effect.type === 'reset') {
+    response.destroy();
+  } else if (effect.type === 'closeEmpty') {
+    request.status = 200;
+    response.writeHead(200, headers).end();
+  } else if (effect.type === 'fail') {
+    const { code, retryAfter } = effect.failure;
+    request.status = code;
+    if (retryAfter !== undefined) response.setHeader('retry-after', retryAfter);
+    response.writeHead(code, headers).end(JSON.stringify(failureStatus(effect.failure)));
+  }
+}

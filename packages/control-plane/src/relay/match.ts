@@ -1,0 +1,24 @@
+import type { RelayedRequest, Verb } from './relayed-request.js';
+
+/** Selects requests. Every field that is given must be equal, so `{}` selects all. */
+export type Match =
+  | {
+      verb?: Verb | readonly Verb[];
+      group?: string;
+      resource?: string;
+      /** `''` selects only the main resource. */
+      subResource?: string;
+      namespace?: string;
+      name?: string;
+    }
+  | ((request: RelayedRequest) => boolean);
+
+const fields = ['group', 'resource', 'subResource', 'namespace', 'name'] as const;
+
+export function matches(match: Match, request: RelayedRequest): boolean {
+  if (typeof match === 'function') return match(request);
+  return (
+    (match.verb === undefined || [match.verb].flat().includes(request.verb)) &&
+    fields.every((field) => match[field] === undefined || match[field] === request[field])
+  );
+}

@@ -1,0 +1,45 @@
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { Agent, request as send } from 'node:https';
+
+const hopByHop = new Set([
+  'connection',
+  'keep-alive',
+  'transfer-encoding',
+  'upgrade',
+  'te',
+  'host',
+  'expect',
+]);
+
+/** The headers that a proxy passes on, with repeated ones (`Warning`, `Impersonate-Group`) kept apart. */
+export function endToEndHeaders(message: IncomingMessage): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(message.headersDistinct).filter(([name]) => !hopByHop.has(name)));
+}
+
+/** The relay's connections to the API server. */
+export class Upstream {
+  readonly #url: string;
+  readonly #agent: Agent;
+  #closed = false;
+
+  constructor(url: string, ca: string) {
+    this.#url = url;
+    this.#agent = new Agent({ ca, keepAlive: true });
+  }
+
+  /** Resolves when the headers of the answer arrive. */
+  forward(incoming: IncomingMessage, body: Buffer): Promise<IncomingMessage> {
+    if (this.#closed) return Promise.reject(new Error('The relay is closed.'));
+    const headers = endToEndHeaders(incoming);
+    if (body.length > 0) headers['content-length'] = String(body.length);
+    // A compressed watch could not be split into events.
+    if (/[?&]watch=/.test(incoming.url ?? '')) delete headers['accept-encoding'];
+    const options = { agent: this.#agent, method: incoming.method, path: incoming.url, headers };
+    return new Promise((resolve, reject) => send(this.#url, options, resolve).on('error', reject).end(body));
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#agent.destroy();
+  }
+}
