@@ -1,3 +1,31 @@
-export * from './json.js';
-export * from './kind.js';
-export * from './object.js';
+export { conditionsSchema } from './conditions-schema.js';
+export { findCondition, isConditionTrue, withCondition, withoutCondition } from './conditions.js';
+export type { Condition, ConditionInput, ConditionOf, ConditionStatus } from './conditions.js';
+export { toCrd } from './crd/to-crd.js';
+export { clone, getField, isEqual, isJsonObject, setField, type JsonObject } from './json.js';
+export { assertKind, defineKind, formatKind, groupOf, isSameGroupKind } from './kind.js';
+export type { Kind, KindOptions, KindRef, ObjectOf, Scope } from './kind.js';
+export { formatKey, parseKey } from './object.js';
+export type {
+  Draft,
+  Forms,
+  KubeObject,
+  ManagedFieldsEntry,
+  NamespacedMeta,
+  ObjectKey,
+  ObjectMeta,
+  OwnerReference,
+  Stored,
+  StoredMeta,
+  StoredObject,
+  Without,
+} from './object.js';
+export { pluralOf } from './plural.js';
+export type { ResourceOptions } from './resource-options.js';
+export type { CustomDraft, CustomObject, Resource } from './resource-types.js';
+export { defineResource, isResource } from './resource.js';
+export { formatFields, parseFields, type FieldRequirement, type Fields } from './selectors/fields.js';
+export { impliesLabels, matchesLabels } from './selectors/label-matching.js';
+export { formatLabels } from './selectors/label-syntax.js';
+export { parseLabels, type Labels } from './selectors/labels.js';
+export type { Requirement } from './selectors/requirement.js';

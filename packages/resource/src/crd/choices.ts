@@ -1,0 +1,56 @@
+import type { $ZodUnion } from 'zod/v4/core';
+import type { JSONSchemaProps } from '../kinds/index.js';
+import { celAdvice, compact, type Place } from './place.js';
+
+/** The server checks `enum` even for null. */
+export function nullable(schema: JSONSchemaProps): JSONSchemaProps {
+  return compact({ ...schema, nullable: true, enum: schema.enum && [...new Set([...schema.enum, null])] });
+}
+
+/** Converts the values of an enum or a literal. */
+export function convertValues(all: Iterable<unknown>, place: Place): JSONSchemaProps {
+  const distinct = new Set(all);
+  const values = [...distinct].filter((value) => value !== null && value !== undefined);
+  const [type, ...otherTypes] = new Set(values.map((value) => typeof value));
+  if (type === undefined || otherTypes.length > 0 || !['string', 'number', 'boolean'].includes(type)) {
+    place.refuse('this set of values', 'Give one or more values that are all strings, numbers or booleans');
+  }
+  const schema = { type: values.every(Number.isInteger) ? 'integer' : type, enum: values };
+  return distinct.has(null) ? nullable(schema) : schema;
+}
+
+/** Each remaining keyword concerns only integers or only strings, so they can all stand side by side. */
+function intOrString(branches: JSONSchemaProps[]): JSONSchemaProps | undefined {
+  const integer = branches.find(({ type }) => type === 'integer');
+  const text = branches.find(({ type }) => type === 'string');
+  if (branches.length !== 2 || !integer || !text || text.format) return undefined;
+  if (branches.some((branch) => branch.enum ?? branch.allOf ?? branch['x-kubernetes-validations'])) {
+    return undefined;
+  }
+  return compact({
+    ...integer,
+    ...text,
+    type: undefined,
+    format: undefined,
+    anyOf: [{ type: 'integer' }, { type: 'string' }],
+    'x-kubernetes-int-or-string': true,
+  });
+}
+
+function unionOfValues(branches: JSONSchemaProps[], place: Place): JSONSchemaProps | undefined {
+  if (!branches.every((branch) => branch.enum && !branch['x-kubernetes-validations'])) return undefined;
+  const values = branches.flatMap((branch) => branch.enum);
+  return convertValues(values, place);
+}
+
+export function convertUnion({ _zod: { def } }: $ZodUnion, place: Place): JSONSchemaProps {
+  const options = def.options.filter((option) => option._zod.def.type !== 'null');
+  const branches = options.map((option) => place.convert(option));
+  const schema =
+    (branches.length === 1 ? branches[0] : (intOrString(branches) ?? unionOfValues(branches, place))) ??
+    place.refuse(
+      'this union',
+      `Use z.enum([…]), z.union([z.int(), z.string()]), or one object with optional fields and ${celAdvice}`,
+    );
+  return options.length < def.options.length ? nullable(schema) : schema;
+}

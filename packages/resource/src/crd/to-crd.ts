@@ -1,0 +1,77 @@
+import { safeParse, type $ZodType } from 'zod/v4/core';
+import { groupOf } from '../kind.js';
+import type {
+  CustomResourceDefinition,
+  CustomResourceDefinitionVersion,
+  JSONSchemaProps,
+} from '../kinds/index.js';
+import type { Draft, KubeObject } from '../object.js';
+import type { Resource, ResourceVersion } from '../resource-types.js';
+import { isResource } from '../resource.js';
+import { isRequired } from './containers.js';
+import { convertSchema } from './convert.js';
+
+/**
+ * Defaults to `{}` wherever that is valid. The server fills in no defaults below an absent parent, and
+ * refuses an apply that removes the last field of a status that has no default.
+ */
+function convertSection(section: $ZodType, kind: string, name: 'spec' | 'status'): JSONSchemaProps {
+  const schema = convertSchema(section, kind, name);
+  if (schema.type !== 'object') {
+    throw new TypeError(`${kind} ${name}: the schema must describe an object. Wrap it in z.object({ … }).`);
+  }
+  return schema.default === undefined && safeParse(section, {}).success ? { ...schema, default: {} } : schema;
+}
+
+function rootSchema({ spec, status }: ResourceVersion, kind: string): JSONSchemaProps {
+  const properties: Record<string, JSONSchemaProps> = {
+    apiVersion: { type: 'string' },
+    kind: { type: 'string' },
+    metadata: { type: 'object' },
+    ...(spec && { spec: convertSection(spec, kind, 'spec') }),
+    ...(status && { status: convertSection(status, kind, 'status') }),
+  };
+  const needsSpec = spec !== undefined && isRequired(spec) && properties.spec?.default === undefined;
+  return { type: 'object', ...(needsSpec && { required: ['spec'] }), properties };
+}
+
+function toCrdVersion(
+  version: ResourceVersion,
+  kind: string,
+  storage: boolean,
+): CustomResourceDefinitionVersion {
+  return {
+    name: version.name,
+    served: true,
+    storage,
+    schema: { openAPIV3Schema: rootSchema(version, kind) },
+    ...(version.status && { subresources: { status: {} } }),
+  };
+}
+
+/**
+ * Makes the CustomResourceDefinition of a resource. What a CRD cannot express is an error that names the
+ * field and an alternative.
+ *
+ * @example
+ * await client.apply(toCrd(Website));
+ */
+export function toCrd<T extends KubeObject>(resource: Resource<T>): Draft<CustomResourceDefinition> {
+  const given: unknown = resource;
+  if (!isResource(given)) {
+    throw new TypeError('toCrd needs the result of defineResource. A kind from defineKind has no schema.');
+  }
+  const { kind, plural, scope, versions } = resource;
+  const group = groupOf(resource);
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase() },
+      scope,
+      versions: versions.map((version, position) => toCrdVersion(version, kind, position === 0)),
+    },
+  };
+}

@@ -1,0 +1,55 @@
+import type { $ZodType, input, output } from 'zod/v4/core';
+import type { Kind, Scope } from './kind.js';
+import type { Forms, KubeObject, NamespacedMeta, ObjectMeta, StoredMeta, StoredObject } from './object.js';
+
+/** One version of a resource, from which its entry in the CRD is made. */
+export interface ResourceVersion {
+  readonly name: string;
+  readonly spec?: $ZodType | undefined;
+  readonly status?: $ZodType | undefined;
+}
+
+/** A kind that this program defines, and so can write the CRD for. */
+export interface Resource<T extends KubeObject = StoredObject> extends Kind<T> {
+  readonly plural: string;
+  readonly scope: Scope;
+  readonly validate: (object: KubeObject) => string[];
+  /** The versions that the CRD serves. The first is the one that is stored. */
+  readonly versions: readonly ResourceVersion[];
+}
+
+/** The stored form of a custom resource. */
+export type CustomObject<Fields, DraftFields> = Fields &
+  Forms<CustomObject<Fields, DraftFields>, CustomDraft<Fields, DraftFields>>;
+
+/** The draft form of a custom resource. */
+export type CustomDraft<Fields, DraftFields> = DraftFields &
+  Forms<CustomObject<Fields, DraftFields>, CustomDraft<Fields, DraftFields>>;
+
+/** Makes an editor show one object type, not the expression that built it. */
+type Flatten<T> = { [Name in keyof T]: T[Name] } & {};
+
+type StoredFields<Head, S, Spec, Status> = Flatten<
+  Head & { metadata: S extends 'Cluster' ? StoredMeta : NamespacedMeta } & (Spec extends $ZodType
+      ? { spec: output<Spec> }
+      : unknown) &
+    (Status extends $ZodType ? { status?: output<Status> } : unknown)
+>;
+
+type DraftSpec<Input> =
+  Record<string, never> extends Input
+    ? { spec?: Input }
+    : undefined extends Input
+      ? { spec?: Input }
+      : { spec: Input };
+
+type DraftFields<Head, Spec, Status> = Flatten<
+  Head & { metadata: ObjectMeta } & (Spec extends $ZodType ? DraftSpec<input<Spec>> : unknown) &
+    (Status extends $ZodType ? { status?: input<Status> } : unknown)
+>;
+
+/** What `defineResource` returns. `Head` holds the literal `apiVersion` and `kind`. */
+export type ResourceOf<Head, S, Spec, Status> =
+  StoredFields<Head, S, Spec, Status> extends infer Fields extends StoredObject
+    ? Resource<CustomObject<Fields, DraftFields<Head, Spec, Status>>>
+    : never;

@@ -1,0 +1,48 @@
+import type { $ZodType } from 'zod/v4/core';
+import { getField } from './json.js';
+import { defineKind, type Scope } from './kind.js';
+import { pluralOf } from './plural.js';
+import { assertResourceOptions, type ResourceOptions } from './resource-options.js';
+import type { Resource, ResourceOf } from './resource-types.js';
+import { validateSpec } from './validate.js';
+
+/**
+ * Defines a custom resource. Its schemas give both the objects' type and, through `toCrd`, the CRD.
+ *
+ * @example
+ * export const Website = defineResource({
+ *   group: 'web.example.com',
+ *   version: 'v1',
+ *   kind: 'Website',
+ *   spec: z.object({ html: z.string(), replicas: z.int().min(0).default(1) }),
+ *   status: z.object({ conditions: conditionsSchema }),
+ * });
+ * export type Website = ObjectOf<typeof Website>;
+ */
+export function defineResource<
+  Group extends string,
+  Version extends string,
+  Name extends string,
+  S extends Scope = 'Namespaced',
+  Spec extends $ZodType | undefined = undefined,
+  Status extends $ZodType | undefined = undefined,
+>(
+  options: ResourceOptions<Group, Version, Name, S, Spec, Status>,
+): ResourceOf<{ apiVersion: `${Group}/${Version}`; kind: Name }, S, Spec, Status> {
+  assertResourceOptions(options);
+  const { group, version, kind, spec, status } = options;
+  const apiVersion = `${group}/${version}`;
+  const resource: Resource = {
+    ...defineKind({ apiVersion, kind }),
+    plural: pluralOf({ apiVersion, kind, plural: options.plural }),
+    scope: options.scope ?? 'Namespaced',
+    versions: [{ name: version, spec, status }],
+    validate: (object) => (spec ? validateSpec(spec, getField(object, 'spec')) : []),
+  };
+  return resource as ResourceOf<{ apiVersion: `${Group}/${Version}`; kind: Name }, S, Spec, Status>;
+}
+
+/** Whether `value` came from `defineResource`, in this copy of Keelson or another. */
+export function isResource(value: unknown): value is Resource {
+  return typeof getField(value, 'make') === 'function' && Array.isArray(getField(value, 'versions'));
+}
