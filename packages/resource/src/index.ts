@@ -29,3 +29,6 @@ export { impliesLabels, matchesLabels } from './selectors/label-matching.js';
 export { formatLabels } from './selectors/label-syntax.js';
 export { parseLabels, type Labels } from './selectors/labels.js';
 export type { Requirement } from './selectors/requirement.js';
+export { index, matchesIndex, type Index, type IndexQuery } from './object-index.js';
+export { controllerOf, describeObject, isControlledBy, isOwnedByUid, OwnershipError } from './owner.js';
+export { withOwner, withoutOwner, type OwnerOptions } from './owner.js';

@@ -1,0 +1,260 @@
+import {
+  formatKind,
+  parseFields,
+  parseLabels,
+  type KindRef,
+  type KubeObject,
+  type ObjectKey,
+  type Stored,
+} from '@keelson/resource';
+import { defer, mergeMap, Observable, takeUntil } from 'rxjs';
+import type { KubeConfigLike } from '../connection/cluster.js';
+import type { Patch } from '../patch/patch.js';
+import type { ListRequest } from '../server/backend.js';
+import { assertSegment } from '../server/target.js';
+import { listWatch } from '../watch/list-watch.js';
+import { toWatchEvents, type WatchEvent } from '../watch/watch-objects.js';
+import { snapshot, toApplyBody } from './bodies.js';
+import type { Client } from './client.js';
+import type {
+  ApplyOptions,
+  DeleteAllOfOptions,
+  DeleteOptions,
+  GetOptions,
+  ListOptions,
+  LogOptions,
+  PageOptions,
+  SelectOptions,
+  WriteOptions,
+} from './options.js';
+import { followLogs, readLogs } from './pod-logs.js';
+import {
+  collectionTarget,
+  defaultNamespace,
+  objectTarget,
+  send,
+  sendPatch,
+  signalFor,
+  type ClientSettings,
+} from './requests.js';
+import { ApiSubResourceClient } from './sub-resource-client.js';
+import type { KnownSubResources, StatusClient, SubResourceClient } from './sub-resources.js';
+
+/** Checks arguments and turns each call into a request to a backend. */
+export class ApiClient implements Client {
+  readonly #settings: ClientSettings;
+
+  constructor(settings: ClientSettings) {
+    this.#settings = settings;
+  }
+
+  get namespace(): string {
+    return defaultNamespace(this.#settings);
+  }
+
+  get<T extends KubeObject>(kind: KindRef<T>, key: ObjectKey, options: GetOptions = {}): Promise<T> {
+    return this.#get(kind, key, options, false) as Promise<T>;
+  }
+
+  find<T extends KubeObject>(
+    kind: KindRef<T>,
+    key: ObjectKey,
+    options: GetOptions = {},
+  ): Promise<T | undefined> {
+    return this.#get(kind, key, options, true) as Promise<T | undefined>;
+  }
+
+  async list<T extends KubeObject>(kind: KindRef<T>, options: ListOptions<T> = {}): Promise<T[]> {
+    const { live, owner, index } = options;
+    if (owner && !owner.metadata.uid)
+      throw new TypeError('The owner has no uid. Pass it as the server returned it.');
+    if (index && formatKind(index.index.kind) !== formatKind(kind)) {
+      throw new TypeError(
+        `An index of ${formatKind(index.index.kind)} cannot list ${formatKind(kind)}. Define one for that kind.`,
+      );
+    }
+    const request = await this.#select(kind, options.namespace, options);
+    return (await this.#settings.backend.list({
+      ...request,
+      live,
+      index,
+      ownerUid: owner?.metadata.uid,
+    })) as KubeObject[] as T[];
+  }
+
+  async *pages<T extends KubeObject>(kind: KindRef<T>, options: PageOptions = {}): AsyncIterable<T[]> {
+    const { limit = 500 } = options;
+    if (!Number.isInteger(limit) || limit < 1)
+      throw new RangeError(`limit is ${limit}. Give a whole number from 1 up.`);
+    const request = await this.#select(kind, options.namespace, options);
+    let token: string | undefined;
+    do {
+      const page: KubeObject[] = [];
+      const query = { limit, continue: token };
+      ({ continue: token } = await this.#settings.server.listEach(request, { query }, (object) =>
+        page.push(object),
+      ));
+      if (page.length > 0) yield page as T[];
+    } while (token);
+  }
+
+  watch<T extends KubeObject>(kind: KindRef<T>, options: SelectOptions = {}): Observable<WatchEvent<T>> {
+    const { server } = this.#settings;
+    return defer(() => this.#select(kind, options.namespace, options)).pipe(
+      mergeMap(({ namespace, labels, fields }) => listWatch(server, { kind, namespace, labels, fields })),
+      (events) =>
+        toWatchEvents(events, (error) =>
+          server.warnings.warn(`A watch is broken and retries: ${error.message}`),
+        ),
+      takeUntil(failOnAbort(signalFor(this.#settings, options))),
+    ) as Observable<WatchEvent<KubeObject>> as Observable<WatchEvent<T>>;
+  }
+
+  async create<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<Stored<T>> {
+    // A review, such as a TokenReview, is never stored and has no name.
+    const body = snapshot(object);
+    const nameless =
+      !body.metadata.name && (Boolean(body.metadata.generateName) || body.kind.endsWith('Review'));
+    const target = await objectTarget(this.#settings, body, body.metadata, {
+      signal: options.signal,
+      nameless,
+    });
+    if (nameless) target.name = undefined;
+    return (await send(this.#settings, target, { verb: 'create', body }, options)) as Stored<T>;
+  }
+
+  update<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<Stored<T>> {
+    return this.#write('update', object, (copy) => copy, options) as Promise<Stored<T>>;
+  }
+
+  apply<T extends KubeObject>(object: T, options: ApplyOptions = {}): Promise<Stored<T>> {
+    return this.#write('apply', object, toApplyBody, options) as Promise<Stored<T>>;
+  }
+
+  async patch<T extends KubeObject>(
+    object: T,
+    patch: Patch<Stored<T>>,
+    options: WriteOptions = {},
+  ): Promise<Stored<T>> {
+    const copy = snapshot(object);
+    const target = await objectTarget(this.#settings, copy, copy.metadata, options);
+    const answer = await sendPatch(
+      this.#settings,
+      target,
+      { object: copy, patch, uid: copy.metadata.uid },
+      options,
+    );
+    return (answer ?? copy) as Stored<T>;
+  }
+
+  async delete(object: KubeObject, options: DeleteOptions = {}): Promise<void> {
+    const { propagationPolicy, gracePeriodSeconds } = options;
+    const toBody = ({ metadata: { uid } }: KubeObject): object => {
+      return { propagationPolicy, gracePeriodSeconds, preconditions: { uid, ...options.preconditions } };
+    };
+    await this.#write('delete', object, toBody, options);
+  }
+
+  async deleteAllOf(kind: KindRef<KubeObject>, options: DeleteAllOfOptions = {}): Promise<void> {
+    const { propagationPolicy, gracePeriodSeconds } = options;
+    const { labels, fields, ...target } = await this.#select(
+      kind,
+      options.namespace || this.namespace,
+      options,
+    );
+    if (options.namespace && !target.resource.namespaced) {
+      // To ignore the namespace here would delete across the whole cluster.
+      throw new TypeError(
+        `${kind.kind} is cluster-scoped, so deleteAllOf cannot be limited to a namespace. Leave it out.`,
+      );
+    }
+    const body = { propagationPolicy, gracePeriodSeconds };
+    await send(this.#settings, target, { verb: 'deleteAllOf', body, labels, fields }, options);
+  }
+
+  status(): StatusClient {
+    return this.subResource('status');
+  }
+
+  subResource<Name extends keyof KnownSubResources>(name: Name): KnownSubResources[Name];
+  subResource(name: string): SubResourceClient;
+  subResource(name: string): object {
+    return new ApiSubResourceClient(this.#settings, name);
+  }
+
+  logs(pod: ObjectKey, options: LogOptions = {}): Promise<string> {
+    return readLogs(this.#settings, pod, options);
+  }
+
+  followLogs(pod: ObjectKey, options: LogOptions = {}): Observable<string> {
+    return followLogs(this.#settings, pod, options);
+  }
+
+  dryRun(): Client {
+    return new ApiClient({ ...this.#settings, dryRun: true });
+  }
+
+  inNamespace(namespace: string): Client {
+    assertSegment('The namespace', namespace);
+    const { namespace: limit = namespace } = this.#settings;
+    if (limit !== namespace) {
+      throw new RangeError(
+        `This client is limited to namespace ${limit}. Call inNamespace on the client that it was made from.`,
+      );
+    }
+    return new ApiClient({ ...this.#settings, namespace });
+  }
+
+  async kubeConfig<T extends KubeConfigLike>(KubeConfig: new () => T): Promise<T> {
+    const config = new KubeConfig();
+    await this.#settings.server.cluster.configure(config);
+    return config;
+  }
+
+  close(): Promise<void> {
+    this.#settings.close?.();
+    return Promise.resolve();
+  }
+
+  async #get(
+    kind: KindRef<KubeObject>,
+    key: ObjectKey,
+    options: GetOptions,
+    optional: boolean,
+  ): Promise<KubeObject | undefined> {
+    const { name, namespace } = { ...key };
+    const target = await objectTarget(this.#settings, kind, { name, namespace }, options);
+    const signal = signalFor(this.#settings, options);
+    return this.#settings.backend.get({ ...target, name, optional, live: options.live, signal });
+  }
+
+  async #select(
+    kind: KindRef<KubeObject>,
+    namespace: string | undefined,
+    options: SelectOptions,
+  ): Promise<ListRequest> {
+    const selection = { labels: parseLabels(options.labels), fields: parseFields(options.fields) };
+    const target = await collectionTarget(this.#settings, kind, namespace, options);
+    return { ...target, ...selection, signal: signalFor(this.#settings, options) };
+  }
+
+  async #write(
+    verb: 'update' | 'apply' | 'delete',
+    object: KubeObject,
+    toBody: (copy: KubeObject) => object,
+    options: ApplyOptions,
+  ): Promise<KubeObject> {
+    const copy = snapshot(object);
+    const target = await objectTarget(this.#settings, copy, copy.metadata, options);
+    return send(this.#settings, target, { verb, body: toBody(copy), uid: copy.metadata.uid }, options);
+  }
+}
+
+function failOnAbort(signal: AbortSignal | undefined): Observable<never> {
+  return new Observable((subscriber) => {
+    const fail = (): void => subscriber.error(signal?.reason);
+    if (signal?.aborted) fail();
+    signal?.addEventListener('abort', fail);
+    return () => signal?.removeEventListener('abort', fail);
+  });
+}

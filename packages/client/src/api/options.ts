@@ -1,0 +1,82 @@
+import type { Fields, IndexQuery, KubeObject, Labels, StoredObject } from '@keelson/resource';
+
+export interface RequestOptions {
+  /** Aborts the call, which then rejects with the signal's reason. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface GetOptions extends RequestOptions {
+  /** Reads from the server even where the kind is cached. Default: false. */
+  live?: boolean | undefined;
+}
+
+export interface SelectOptions extends RequestOptions {
+  /** Default: all namespaces for a read, and the connection's namespace for `deleteAllOf`. */
+  namespace?: string | undefined;
+  /** `{ app: 'web' }`, `'tier in (a, b)'`, or a `LabelSelector`. */
+  labels?: Labels | undefined;
+  /** `{ 'spec.nodeName': 'a' }` or `'status.phase!=Running'`. */
+  fields?: Fields | undefined;
+}
+
+export interface ListOptions<T extends KubeObject = KubeObject> extends SelectOptions, GetOptions {
+  /** Only objects with an owner reference to this one. */
+  owner?: StoredObject | undefined;
+  /** Only objects under this value of an index, as in `byTls.equals('my-tls')`. */
+  index?: IndexQuery<T> | undefined;
+}
+
+export interface PageOptions extends SelectOptions {
+  /** The most objects in a page. Default: 500. */
+  limit?: number | undefined;
+}
+
+export interface WriteOptions extends RequestOptions {
+  /** Validates and admits the write, and stores nothing. Default: false. */
+  dryRun?: boolean | undefined;
+  /** Who owns the fields that are written. Default: the reconciler's name, else the connection's. */
+  fieldManager?: string | undefined;
+  /** What the server does with unknown fields. Default: `'Warn'`. */
+  fieldValidation?: 'Ignore' | 'Warn' | 'Strict' | undefined;
+}
+
+export interface ApplyOptions extends WriteOptions {
+  /** Takes fields over from other field managers. Default: false, except for status inside a reconciler. */
+  force?: boolean | undefined;
+}
+
+export interface StatusApplyOptions extends ApplyOptions {
+  /** Fails with a conflict unless the object still has the `resourceVersion` that it was given with. Default: false. */
+  optimisticLock?: boolean | undefined;
+}
+
+interface DeletionOptions extends RequestOptions {
+  /** Validates and admits the deletion, and deletes nothing. Default: false. */
+  dryRun?: boolean | undefined;
+  /** What becomes of dependents. Default: the kind's own, which is `'Orphan'` for a Job and `'Background'` for most. */
+  propagationPolicy?: 'Background' | 'Foreground' | 'Orphan' | undefined;
+  /** In seconds, as on the wire. Default: the object's own. */
+  gracePeriodSeconds?: number | undefined;
+}
+
+export interface DeleteOptions extends DeletionOptions {
+  /** Default: the object's uid if it has one, so that a successor of the same name is safe. */
+  preconditions?: { uid?: string; resourceVersion?: string } | undefined;
+}
+
+export interface DeleteAllOfOptions extends DeletionOptions, SelectOptions {}
+
+export interface LogOptions extends RequestOptions {
+  /** Needed when the pod has several. */
+  container?: string | undefined;
+  /** The log of the container's previous run. Default: false. */
+  previous?: boolean | undefined;
+  /** Starts each line with its time. Default: false. */
+  timestamps?: boolean | undefined;
+  /** Only this many of the last lines. Default: all. */
+  tailLines?: number | undefined;
+  /** Only lines from this time on. Default: all. */
+  since?: Date | undefined;
+  /** Stops after this many bytes. Default: no limit. */
+  limitBytes?: number | undefined;
+}

@@ -1,0 +1,60 @@
+import type { ObjectKey } from '@keelson/resource';
+import { Observable } from 'rxjs';
+import { ItemBuffer } from '../http/limits.js';
+import { LineSplitter } from '../http/line-splitter.js';
+import type { BodySink } from '../http/request.js';
+import type { LogOptions } from './options.js';
+import { objectTarget, signalFor, type ClientSettings } from './requests.js';
+
+export async function readLogs(
+  settings: ClientSettings,
+  pod: ObjectKey,
+  options: LogOptions,
+): Promise<string> {
+  const text = new ItemBuffer('Pass tailLines or limitBytes, or use followLogs');
+  await streamLogs(settings, pod, { ...options, follow: false }, text);
+  return text.take();
+}
+
+export function followLogs(
+  settings: ClientSettings,
+  pod: ObjectKey,
+  options: LogOptions,
+): Observable<string> {
+  return new Observable((subscriber) => {
+    const unsubscribed = new AbortController();
+    const signal = AbortSignal.any([unsubscribed.signal, options.signal ?? []].flat());
+    const lines = new LineSplitter((line) => subscriber.next(line));
+    streamLogs(settings, pod, { ...options, signal, follow: true }, lines).then(
+      () => {
+        lines.end();
+        subscriber.complete();
+      },
+      (error: unknown) => subscriber.error(error),
+    );
+    return () => unsubscribed.abort();
+  });
+}
+
+async function streamLogs(
+  settings: ClientSettings,
+  pod: ObjectKey,
+  options: LogOptions & { follow: boolean },
+  sink: BodySink,
+): Promise<void> {
+  const { container, previous, timestamps, tailLines, limitBytes, follow, since } = options;
+  const query = {
+    container,
+    previous,
+    timestamps,
+    tailLines,
+    limitBytes,
+    follow,
+    sinceTime: since?.toISOString(),
+  };
+  const target = await objectTarget(settings, { apiVersion: 'v1', kind: 'Pod' }, pod, options);
+  const call = { query, signal: signalFor(settings, options) };
+  await settings.server.readText({ ...target, subResource: 'log' }, call, follow, (chunk) =>
+    sink.write(chunk),
+  );
+}

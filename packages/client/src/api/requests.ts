@@ -1,0 +1,113 @@
+import { clone, type KindRef, type KubeObject, type ObjectMeta } from '@keelson/resource';
+import type { Patch } from '../patch/patch.js';
+import type { ApiServer } from '../server/api-server.js';
+import type { Backend, WriteRequest } from '../server/backend.js';
+import { assertSegment, describeTarget, type Target } from '../server/target.js';
+import { findUnsafeNumber } from './bodies.js';
+import type { ApplyOptions, RequestOptions, WriteOptions } from './options.js';
+
+/** All that tells one `Client` from another. A view is a client with other settings. */
+export interface ClientSettings {
+  server: ApiServer;
+  backend: Backend;
+  fieldManager: string;
+  /** Aborts every call, beside the call's own signal. */
+  signal?: AbortSignal;
+  dryRun?: boolean;
+  /** The only namespace that may be addressed. */
+  namespace?: string;
+  forceStatusApply?: boolean;
+  /** Absent where someone else owns the connection. */
+  close?: () => void;
+}
+
+export function signalFor(settings: ClientSettings, options: RequestOptions): AbortSignal | undefined {
+  const { signal } = options;
+  if (!signal || !settings.signal || signal === settings.signal) return signal ?? settings.signal;
+  return AbortSignal.any([signal, settings.signal]);
+}
+
+export function defaultNamespace(settings: ClientSettings): string {
+  return settings.namespace ?? settings.server.cluster.namespace;
+}
+
+/** The objects of a kind in one namespace, or in all when `namespace` is absent. */
+export async function collectionTarget(
+  settings: ClientSettings,
+  kind: KindRef<KubeObject>,
+  namespace: string | undefined,
+  options: RequestOptions,
+): Promise<Target> {
+  if (namespace !== undefined && namespace !== '') assertSegment('The namespace', namespace);
+  const resource = await settings.server.discovery.resolve(kind, signalFor(settings, options));
+  if (!resource.namespaced) return { resource };
+  if (namespace && settings.namespace !== undefined && namespace !== settings.namespace) {
+    throw new RangeError(
+      `This client is limited to namespace ${settings.namespace}, and was asked for ${resource.plural} in ${namespace}. Use the client that it was made from.`,
+    );
+  }
+  return { resource, namespace: namespace || settings.namespace };
+}
+
+/** One object. Only a create may leave the name to `generateName`. */
+export async function objectTarget(
+  settings: ClientSettings,
+  kind: KindRef<KubeObject>,
+  { name, namespace }: Pick<ObjectMeta, 'name' | 'namespace'>,
+  options: RequestOptions & { nameless?: boolean },
+): Promise<Target> {
+  if (!options.nameless)
+    assertSegment(`The name of the ${(kind as KindRef | undefined)?.kind ?? 'object'}`, name);
+  const target = await collectionTarget(settings, kind, namespace, options);
+  if (target.resource.namespaced) target.namespace ??= defaultNamespace(settings);
+  target.name = name;
+  return target;
+}
+
+type Write = Pick<WriteRequest, 'verb' | 'body' | 'contentType' | 'uid' | 'labels' | 'fields'>;
+
+export function send(
+  settings: ClientSettings,
+  target: Target,
+  write: Write,
+  options: ApplyOptions,
+): Promise<KubeObject> {
+  const unsafe = findUnsafeNumber(write.body);
+  if (unsafe) {
+    const problem =
+      typeof unsafe.value === 'bigint' || !Number.isFinite(unsafe.value)
+        ? 'JSON cannot hold it. Give a finite number.'
+        : 'an integer beyond 2^53 may have been rounded. Patch only the fields that you change, or store it as a string.';
+    throw new RangeError(
+      `Cannot ${write.verb} ${describeTarget(target)}: ${unsafe.path.replace(/^\./, '')} is ${String(unsafe.value)}, and ${problem}`,
+    );
+  }
+  return settings.backend.write({
+    ...target,
+    ...write,
+    dryRun: settings.dryRun || options.dryRun,
+    fieldManager: options.fieldManager ?? settings.fieldManager,
+    fieldValidation: options.fieldValidation,
+    force: options.force,
+    signal: signalFor(settings, options),
+  });
+}
+
+/** Resolves to `undefined` when the patch is empty and nothing was sent. */
+export async function sendPatch(
+  settings: ClientSettings,
+  target: Target,
+  { object, patch, uid }: { object: KubeObject; patch: Patch<never>; uid: string | undefined },
+  options: WriteOptions,
+): Promise<KubeObject | undefined> {
+  if (typeof (patch as Partial<Patch> | undefined)?.render !== 'function') {
+    throw new TypeError(
+      `Cannot patch ${describeTarget(target)}: that is not a patch. Make one with mergeFrom, mergePatch, strategicMergePatch or jsonPatch.`,
+    );
+  }
+  const body = await patch.render({ object, server: settings.server, signal: signalFor(settings, options) });
+  return (
+    body &&
+    send(settings, target, { verb: 'patch', body: clone(body), contentType: patch.contentType, uid }, options)
+  );
+}

@@ -1,0 +1,45 @@
+import { ApiClient } from './api/api-client.js';
+import type { Client } from './api/client.js';
+import type { ClientSettings } from './api/requests.js';
+import { locateCluster, type ClusterOptions } from './connection/locate.js';
+import type { TransportOptions } from './http/transport.js';
+import { createLogger, type Logger } from './log.js';
+import { ApiServer } from './server/api-server.js';
+import { assertDuration } from './timing.js';
+
+export interface ConnectOptions extends ClusterOptions {
+  /** Who owns the fields that this client writes. Default: `'keelson'`. */
+  fieldManager?: string | undefined;
+  /** How long one request may take, or a list be silent, in milliseconds. Watches are exempt. Default: 60 s. */
+  requestTimeout?: number | undefined;
+  /** Default: a pino logger on stdout, at the level in `LOG_LEVEL`. */
+  log?: Logger | undefined;
+}
+
+/** What a manager adds to a connection. */
+export type ConnectionHooks = Pick<TransportOptions, 'beforeWrite' | 'onResponse'>;
+
+/** Reads the credentials. The server is not contacted before the first call. */
+export async function openConnection(
+  options: ConnectOptions,
+  hooks: ConnectionHooks = {},
+): Promise<ClientSettings> {
+  const { fieldManager = 'keelson', requestTimeout = 60_000, log = createLogger() } = options;
+  assertDuration('requestTimeout', requestTimeout);
+  const cluster = await locateCluster(options);
+  const server = new ApiServer(cluster, { ...hooks, userAgent: 'keelson', requestTimeout, log });
+  return { server, backend: server, fieldManager };
+}
+
+/**
+ * Makes a client that talks straight to the API server.
+ *
+ * @example
+ * const client = await connect();
+ * const pods = await client.list(Pod, { namespace: 'default' });
+ * await client.close();
+ */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  const settings = await openConnection(options);
+  return new ApiClient({ ...settings, close: () => settings.server.transport.close() });
+}

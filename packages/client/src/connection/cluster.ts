@@ -1,0 +1,33 @@
+/** What one request needs to be trusted by the server, and to trust it. */
+export interface Credentials {
+  headers: Record<string, string | string[]>;
+  /** Sockets are shared for as long as this stays the same object. */
+  tls: { ca?: string; cert?: string; key?: string; servername?: string; rejectUnauthorized?: boolean };
+}
+
+/** The part of client-node's `KubeConfig` that Keelson uses, in either major version. */
+export interface KubeConfigLike {
+  currentContext: string;
+  getContextObject(name: string): { cluster: string; user: string; namespace?: string } | null;
+  getCluster(name: string): { server: string } | null;
+  getUser(name: string): object | null;
+  loadFromOptions(options: {
+    clusters: never[];
+    users: never[];
+    contexts: never[];
+    currentContext: string;
+  }): void;
+  applyToHTTPSOptions(options: object): Promise<void>;
+}
+
+/** Where a cluster is, and how to sign in to it. */
+export interface Cluster {
+  readonly server: URL;
+  /** For objects of namespaced kinds that name none. */
+  readonly namespace: string;
+  credentials(): Promise<Credentials>;
+  /** Called after a 401. Resolves to whether other credentials are now on offer. */
+  renew(rejected: Credentials): Promise<boolean>;
+  /** Points a client-node `KubeConfig` at the same cluster, as the same user. */
+  configure(target: KubeConfigLike): Promise<void>;
+}

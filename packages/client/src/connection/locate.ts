@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import type { Cluster, KubeConfigLike } from './cluster.js';
+import { inCluster, serviceAccountDirectory } from './in-cluster.js';
+import { fromKubeConfig, loadKubeconfig } from './kubeconfig.js';
+
+export interface ClusterOptions {
+  /** A path, or client-node's `KubeConfig`. Default: `KUBECONFIG`, the pod's account, then `~/.kube/config`. */
+  kubeconfig?: string | KubeConfigLike | undefined;
+  /** Default: the kubeconfig's current context. */
+  context?: string | undefined;
+}
+
+/** Where to look when no option says. */
+export interface Surroundings {
+  env: NodeJS.ProcessEnv;
+  home: string;
+  serviceAccountDirectory: string;
+}
+
+export async function locateCluster(
+  { kubeconfig, context }: ClusterOptions,
+  surroundings: Surroundings = { env: process.env, home: homedir(), serviceAccountDirectory },
+): Promise<Cluster> {
+  if (typeof kubeconfig === 'object') return fromKubeConfig(kubeconfig, context);
+  if (kubeconfig !== undefined) return loadKubeconfig([kubeconfig], context);
+
+  const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = surroundings.env;
+  if (KUBECONFIG) {
+    const paths = [...new Set(KUBECONFIG.split(delimiter))].filter((path) => existsSync(path));
+    if (paths.length > 0) return loadKubeconfig(paths, context);
+    throw new Error(`KUBECONFIG is "${KUBECONFIG}", but no such file exists. Correct it or unset it.`);
+  }
+  if (host && port && context === undefined)
+    return inCluster(host, port, surroundings.serviceAccountDirectory);
+
+  const homeFile = join(surroundings.home, '.kube', 'config');
+  if (existsSync(homeFile)) return loadKubeconfig([homeFile], context);
+  throw new Error(
+    `No kubeconfig found: KUBECONFIG is not set, this is not a pod, and ${homeFile} does not exist. Pass the kubeconfig option or set KUBECONFIG.`,
+  );
+}

@@ -1,0 +1,60 @@
+import type { IncomingMessage } from 'node:http';
+import { isJsonObject } from '@keelson/resource';
+import { ApiError, ConnectionError, EvictionBlockedError, hasCause, type FailureStatus } from '../errors.js';
+import type { HttpRequest } from './request.js';
+
+export function refusal(action: string, status: FailureStatus): ApiError {
+  const message = `Cannot ${action}: ${status.message ?? `the server answered ${status.code}`}`;
+  return hasCause(status, 'DisruptionBudget')
+    ? new EvictionBlockedError(message, status)
+    : new ApiError(message, status);
+}
+
+/** Reads a failed answer, which is plain text when it comes from the server's router or from a proxy. */
+export function readStatus({ statusCode: code = 0, headers }: IncomingMessage, body: string): FailureStatus {
+  const status = {
+    ...(parseStatus(body) ?? { message: `${code} ${body.trim().slice(0, 200)}`.trim() }),
+    code,
+  };
+  const retryAfterSeconds = parseRetryAfter(headers['retry-after']);
+  if (retryAfterSeconds === undefined) return status;
+  return { ...status, details: { ...(status as FailureStatus).details, retryAfterSeconds } };
+}
+
+function parseStatus(body: string): object | undefined {
+  try {
+    const parsed: unknown = JSON.parse(body);
+    return isJsonObject(parsed) && parsed.kind === 'Status' ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function parseRetryAfter(header: string | undefined): number | undefined {
+  if (!header) return undefined;
+  const seconds = /^\d+$/.test(header) ? Number(header) : (Date.parse(header) - Date.now()) / 1000;
+  return Number.isNaN(seconds) ? undefined : Math.max(0, seconds);
+}
+
+const neverSent = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH)$/;
+const untrusted = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
+
+export function connectionFailure(
+  request: HttpRequest,
+  server: URL,
+  cause: NodeJS.ErrnoException,
+): ConnectionError {
+  const code = cause.code ?? 'ECONNRESET';
+  const problem = cause.message || code;
+  let message = `the connection to ${server.origin} failed (${problem}).`;
+  if (neverSent.test(code)) {
+    message = `${server.origin} is unreachable (${problem}). Check that the cluster is up and that the kubeconfig names the right server.`;
+  } else if (untrusted.test(code)) {
+    message = `the certificate of ${server.origin} is not trusted (${problem}). Check the cluster's certificate-authority in the kubeconfig.`;
+  } else if (request.method === 'GET') {
+    message += ' Try again.';
+  } else {
+    message += ' The write may have been stored: read the object before you try again.';
+  }
+  return new ConnectionError(`Cannot ${request.action}: ${message}`, code);
+}

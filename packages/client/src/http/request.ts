@@ -1,0 +1,32 @@
+export interface HttpRequest {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  /** Entries that are `undefined` or empty are left out. */
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: string;
+  contentType?: string;
+  accept?: string | undefined;
+  /** Completes "Cannot …" in an error, as in `get Pod default/web`. */
+  action: string;
+  signal?: AbortSignal | undefined;
+  /** How long a streamed body may be silent. Without it, the request timeout covers the whole exchange. */
+  idleTimeout?: number;
+  /** False for a caller that has a retry loop of its own. */
+  retry?: boolean;
+}
+
+/** Receives the body of a successful answer. What it throws ends the request. */
+export interface BodySink {
+  open?(): void;
+  write(chunk: Buffer): void;
+}
+
+export function formatQuery(query: HttpRequest['query']): string {
+  let text = '';
+  for (const name in query) {
+    const value = query[name];
+    if (value !== undefined && value !== '')
+      text += `${text ? '&' : '?'}${name}=${encodeURIComponent(value)}`;
+  }
+  return text;
+}

@@ -1,0 +1,187 @@
+import { setMaxListeners } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
+import { urlToHttpOptions } from 'node:url';
+import type { Cluster, Credentials } from '../connection/cluster.js';
+import { ApiError, ConnectionError, isUnauthorized, toError } from '../errors.js';
+import { abortable, longestTimer, sleep } from '../timing.js';
+import { connectionFailure, readStatus, refusal } from './failures.js';
+import { ItemBuffer, parseJson } from './limits.js';
+import { formatQuery, type BodySink, type HttpRequest } from './request.js';
+import { retryDelay } from './retry.js';
+import { SocketPool } from './socket-pool.js';
+
+export interface TransportOptions {
+  userAgent: string;
+  requestTimeout: number;
+  /** Runs just before each write is sent, retries included. What it throws stops the write. */
+  beforeWrite?: (() => void) | undefined;
+  /** `code` is `<error>` when no answer came. */
+  onResponse?: ((response: { method: string; code: string; host: string }) => void) | undefined;
+  onWarning(header: string): void;
+}
+
+/** Sends requests to one cluster: credentials, timeouts and retries. */
+export class Transport {
+  readonly #cluster: Cluster;
+  readonly #options: TransportOptions;
+  readonly #pool: SocketPool;
+  readonly #address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
+  readonly #basePath: string;
+  readonly #underWay = new Set<(error: Error) => void>();
+  readonly #closing = new AbortController();
+
+  constructor(cluster: Cluster, options: TransportOptions) {
+    const { protocol, hostname, port } = urlToHttpOptions(cluster.server);
+    this.#cluster = cluster;
+    this.#options = options;
+    this.#pool = new SocketPool(cluster.server);
+    this.#address = { protocol, hostname, port };
+    setMaxListeners(0, this.closed);
+    this.#basePath = cluster.server.pathname.replace(/\/+$/, '');
+  }
+
+  get closed(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  async json(request: HttpRequest): Promise<unknown> {
+    const body = new ItemBuffer();
+    await this.#send(request, { open: () => void body.take(), write: (chunk) => body.write(chunk) }, true);
+    try {
+      return body.isEmpty ? undefined : parseJson(body.take());
+    } catch (error) {
+      throw unreadable(request, error);
+    }
+  }
+
+  /** Resolves when the body has ended. A request is not sent again once `sink` has been opened. */
+  stream(request: HttpRequest, sink: BodySink): Promise<void> {
+    return this.#send(request, sink, false);
+  }
+
+  close(): void {
+    this.#closing.abort(closedError());
+    for (const fail of this.#underWay) fail(closedError());
+    this.#pool.close();
+  }
+
+  async #send(request: HttpRequest, sink: BodySink, canReopen: boolean): Promise<void> {
+    const attempt = { opened: false };
+    let renewed = false;
+    for (let retries = 0; ; retries++) {
+      const credentials = await abortable(this.#cluster.credentials(), request.signal);
+      try {
+        await this.#exchange(request, credentials, sink, attempt);
+        return;
+      } catch (error) {
+        if (isUnauthorized(error) && !renewed) {
+          renewed = true;
+          if (await abortable(this.#cluster.renew(credentials), request.signal)) continue;
+        }
+        const delay = attempt.opened && !canReopen ? undefined : retryDelay(request, error, retries);
+        if (delay === undefined || delay > this.#options.requestTimeout) throw error;
+        await sleep(delay, request.signal);
+      }
+    }
+  }
+
+  #exchange(
+    request: HttpRequest,
+    credentials: Credentials,
+    sink: BodySink,
+    attempt: { opened: boolean },
+  ): Promise<void> {
+    const { method, signal, idleTimeout } = request;
+    const { server } = this.#cluster;
+    return new Promise((resolve, reject) => {
+      this.closed.throwIfAborted();
+      signal?.throwIfAborted();
+      if (method !== 'GET') this.#options.beforeWrite?.();
+
+      const outgoing = this.#open(request, credentials);
+      let answered = false;
+      const finish = (error?: Error): void => {
+        if (!this.#underWay.delete(finish)) return;
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', abort);
+        if (!answered && error instanceof ConnectionError) {
+          this.#options.onResponse?.({ method, code: '<error>', host: server.host });
+        }
+        if (error && !(error instanceof ApiError)) outgoing.destroy();
+        if (error) reject(error);
+        else resolve();
+      };
+      const abort = (): void => finish(toError(signal?.reason));
+      const broken = (cause: Error): void => finish(connectionFailure(request, server, cause));
+      const limit = (milliseconds: number): NodeJS.Timeout =>
+        setTimeout(() => broken(timedOut(milliseconds)), Math.min(milliseconds, longestTimer));
+      let timer = limit(Math.min(this.#options.requestTimeout, idleTimeout ?? Infinity));
+
+      this.#underWay.add(finish);
+      signal?.addEventListener('abort', abort);
+      outgoing.on('error', broken);
+      outgoing.on('response', (response) => {
+        const code = response.statusCode ?? 0;
+        const failure = code >= 300 ? new ItemBuffer() : undefined;
+        answered = true;
+        this.#options.onResponse?.({ method, code: String(code), host: server.host });
+        if (response.headers.warning) this.#options.onWarning(response.headers.warning);
+        if (idleTimeout !== undefined && !failure) {
+          clearTimeout(timer);
+          timer = limit(idleTimeout);
+        }
+        response.on('error', broken);
+        response.on('data', (chunk: Buffer) => {
+          if (!this.#underWay.has(finish)) return;
+          if (idleTimeout !== undefined) timer.refresh();
+          try {
+            (failure ?? sink).write(chunk);
+          } catch (error) {
+            finish(unreadable(request, error));
+            outgoing.destroy();
+          }
+        });
+        response.on('end', () =>
+          finish(failure && refusal(request.action, readStatus(response, failure.take()))),
+        );
+        if (failure) return;
+        attempt.opened = true;
+        sink.open?.();
+      });
+      outgoing.end(request.body);
+    });
+  }
+
+  #open(request: HttpRequest, credentials: Credentials): http.ClientRequest {
+    const headers: http.OutgoingHttpHeaders = {
+      accept: request.accept ?? 'application/json',
+      'user-agent': this.#options.userAgent,
+      ...credentials.headers,
+    };
+    if (request.body !== undefined) {
+      headers['content-type'] = request.contentType ?? 'application/json';
+      headers['content-length'] = Buffer.byteLength(request.body);
+    }
+    return (this.#address.protocol === 'http:' ? http : https).request({
+      ...this.#address,
+      method: request.method,
+      path: this.#basePath + request.path + formatQuery(request.query),
+      agent: this.#pool.agentFor(credentials.tls),
+      headers,
+    });
+  }
+}
+
+function closedError(): Error {
+  return new Error('The client is closed. Call connect() for a new one.');
+}
+
+function timedOut(milliseconds: number): Error {
+  return Object.assign(new Error(`timed out after ${milliseconds} ms`), { code: 'ETIMEDOUT' });
+}
+
+export function unreadable(request: HttpRequest, thrown: unknown): Error {
+  if (thrown instanceof ApiError) return thrown;
+  return new ConnectionError(`Cannot ${request.action}: ${toError(thrown).message}.`, 'EBADMSG');
+}

@@ -1,0 +1,27 @@
+import type { KubeObject } from '@keelson/resource';
+import type { ApiServer } from '../server/api-server.js';
+
+declare const target: unique symbol;
+
+/** What a patch may need to know about the request that carries it. */
+export interface PatchContext {
+  /** The object that was passed beside the patch, or the `body` option. */
+  object: KubeObject;
+  server: ApiServer;
+  signal: AbortSignal | undefined;
+}
+
+/** A change to a `T`, with its content type. `mergeFrom`, `mergePatch` and the like make one. */
+export interface Patch<T = unknown> {
+  readonly contentType: string;
+  /**
+   * The request's body, or `undefined` when there is nothing to send.
+   * @internal
+   */
+  readonly render: (context: PatchContext) => object | undefined | Promise<object | undefined>;
+  readonly [target]?: (object: T) => void;
+}
+
+export const mergePatchType = 'application/merge-patch+json';
+export const strategicPatchType = 'application/strategic-merge-patch+json';
+export const jsonPatchType = 'application/json-patch+json';

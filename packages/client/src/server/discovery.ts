@@ -1,0 +1,136 @@
+import { assertKind, formatKind, groupOf, type KindRef, type KubeObject } from '@keelson/resource';
+import { ApiError, KindNotFoundError } from '../errors.js';
+import type { Transport } from '../http/transport.js';
+import { abortable } from '../timing.js';
+
+export interface ApiSubResource {
+  /** Of the body that it takes, which for `scale` is not the parent's. */
+  apiVersion: string;
+  kind: string;
+  verbs: string[];
+}
+
+/** How the server serves one version of a kind. */
+export interface ApiResource extends ApiSubResource {
+  group: string;
+  plural: string;
+  namespaced: boolean;
+  subResources: Map<string, ApiSubResource>;
+}
+
+interface ResourceList {
+  resources?: {
+    name: string;
+    kind: string;
+    namespaced: boolean;
+    verbs?: string[];
+    group?: string;
+    version?: string;
+  }[];
+}
+
+type Served = Map<string, ApiResource>;
+
+export function apiPath(apiVersion: string): string {
+  return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
+}
+
+/**
+ * Finds kinds with one small request per group version in use. The aggregated form would fetch every
+ * group in the cluster, and differs between server versions.
+ */
+export class Discovery {
+  readonly #transport: Transport;
+  readonly #known = new Map<string, Served>();
+  readonly #running = new Map<string, Promise<Served>>();
+  readonly #queued = new Map<string, Promise<Served>>();
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+  }
+
+  /** Asks the server only for a kind that it has not been seen to serve. */
+  async resolve(kind: KindRef<KubeObject>, signal?: AbortSignal): Promise<ApiResource> {
+    return (
+      this.#known.get((kind as KindRef | undefined)?.apiVersion ?? '')?.get(kind.kind) ??
+      this.refresh(kind, signal)
+    );
+  }
+
+  /** Answers from a request that starts after this call. */
+  async refresh(kind: KindRef<KubeObject>, signal?: AbortSignal): Promise<ApiResource> {
+    assertKind(kind);
+    const resource = (await abortable(this.#enqueue(kind.apiVersion), signal)).get(kind.kind);
+    if (resource) return resource;
+    throw kindNotFound(kind);
+  }
+
+  #enqueue(apiVersion: string): Promise<Served> {
+    let queued = this.#queued.get(apiVersion);
+    if (!queued) {
+      queued = Promise.allSettled([this.#running.get(apiVersion)]).then(() => {
+        const running = this.#fetch(apiVersion);
+        this.#queued.delete(apiVersion);
+        this.#running.set(apiVersion, running);
+        return running;
+      });
+      this.#queued.set(apiVersion, queued);
+    }
+    return queued;
+  }
+
+  async #fetch(apiVersion: string): Promise<Served> {
+    let list: ResourceList | undefined;
+    try {
+      const action = `discover the kinds of ${apiVersion}`;
+      list = (await this.#transport.json({
+        method: 'GET',
+        path: apiPath(apiVersion),
+        action,
+      })) as ResourceList;
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === 404)) throw error;
+    }
+    const served = readResources(apiVersion, list?.resources ?? []);
+    this.#known.set(apiVersion, served);
+    return served;
+  }
+}
+
+function readResources(apiVersion: string, entries: NonNullable<ResourceList['resources']>): Served {
+  const served: Served = new Map();
+  for (const { name: plural, kind, namespaced, verbs = [] } of entries) {
+    if (plural.includes('/') || served.has(kind)) continue;
+    const subResources = new Map<string, ApiSubResource>();
+    for (const entry of entries.filter(({ name }) => name.startsWith(`${plural}/`))) {
+      subResources.set(entry.name.slice(plural.length + 1), {
+        apiVersion: entry.version ? [entry.group, entry.version].filter(Boolean).join('/') : apiVersion,
+        kind: entry.kind,
+        verbs: entry.verbs ?? [],
+      });
+    }
+    served.set(kind, {
+      apiVersion,
+      kind,
+      group: groupOf({ apiVersion }),
+      plural,
+      namespaced,
+      verbs,
+      subResources,
+    });
+  }
+  return served;
+}
+
+export function kindNotFound(kind: KindRef<KubeObject>): KindNotFoundError {
+  const message = `The cluster does not serve ${formatKind(kind)}. Install its CustomResourceDefinition with that version, or check the spelling of apiVersion and kind.`;
+  return new KindNotFoundError(message, { code: 404, reason: 'NotFound', message });
+}
+
+const builtInGroups =
+  /^([a-z]*|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
+
+/** Whether kube-apiserver itself defines the group. Discovery does not say. */
+export function isBuiltInGroup(group: string): boolean {
+  return builtInGroups.test(group);
+}

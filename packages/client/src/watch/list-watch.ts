@@ -1,0 +1,215 @@
+import type { KindRef, KubeObject, StoredObject } from '@keelson/resource';
+import { Observable, type Subscriber } from 'rxjs';
+import { ApiError, hasCause, isExpired, KindNotFoundError, toError } from '../errors.js';
+import { retryAfter } from '../http/retry.js';
+import type { ApiServer, RawEventType } from '../server/api-server.js';
+import type { ListRequest, Selection } from '../server/backend.js';
+import { jitteredBackoff, sleep } from '../timing.js';
+import { isNewer, isOrdered } from './resource-version.js';
+
+export interface ListWatchOptions extends Selection {
+  kind: KindRef<KubeObject>;
+  namespace?: string | undefined;
+  metadataOnly?: boolean | undefined;
+  /** Lets the first list come from the server's cache, which is cheaper and may lag. */
+  allowStale?: boolean;
+  /** How long a watch may be silent before it counts as dead. Default: 60 s. */
+  stallTimeout?: number | undefined;
+}
+
+/** A list is `listing`, any number of `item`s, then `listed`. One that fails before `listed` counts for nothing. */
+export type ListWatchEvent =
+  | { type: 'listing'; consistent: boolean }
+  | { type: 'item'; object: StoredObject }
+  | { type: 'listed'; version: string }
+  | { type: 'watching' }
+  | { type: RawEventType; object: StoredObject }
+  | { type: 'failed'; error: Error };
+
+/** Lists, then watches for ever: resumes after a break, and lists again when it cannot. Failures are events. */
+export function listWatch(server: ApiServer, options: ListWatchOptions): Observable<ListWatchEvent> {
+  return new Observable((subscriber) => {
+    const stopped = new AbortController();
+    const complete = (): void => subscriber.complete();
+    const { closed } = server.transport;
+    if (closed.aborted) complete();
+    else void new ListWatch(server, options, subscriber, stopped.signal).run();
+    closed.addEventListener('abort', complete);
+    return () => {
+      closed.removeEventListener('abort', complete);
+      stopped.abort();
+    };
+  });
+}
+
+/** The server's present version for a collection, at the cost of one key. */
+export async function currentVersion(server: ApiServer, request: ListRequest): Promise<string> {
+  const { resource, namespace, signal } = request;
+  // RBAC may allow just the one name that is watched.
+  const fields = request.fields?.filter(({ field }) => field === 'metadata.name');
+  const probe = { resource, namespace, fields, signal, metadataOnly: true };
+  return (await server.listEach(probe, { query: { limit: 1 }, retry: false }, () => undefined))
+    .resourceVersion;
+}
+
+/** `verify` checks that the server still has the history that a resumed watch needs. */
+type Step = 'list' | 'verify' | 'watch';
+
+/** A watch that ends sooner than this, with nothing delivered, is not retried at once. */
+const shortWatch = 1000;
+
+class ListWatch {
+  readonly #server: ApiServer;
+  readonly #options: ListWatchOptions;
+  readonly #out: Subscriber<ListWatchEvent>;
+  readonly #signal: AbortSignal;
+  #step: Step = 'list';
+  #version: string | undefined;
+  #failures = 0;
+  #streamingFailed = false;
+
+  constructor(
+    server: ApiServer,
+    options: ListWatchOptions,
+    out: Subscriber<ListWatchEvent>,
+    signal: AbortSignal,
+  ) {
+    this.#server = server;
+    this.#options = options;
+    this.#out = out;
+    this.#signal = signal;
+  }
+
+  async run(): Promise<void> {
+    while (!this.#isOver()) {
+      try {
+        await this.#advance();
+      } catch (error) {
+        if (!this.#isOver()) await this.#recover(toError(error));
+      }
+    }
+  }
+
+  #isOver(): boolean {
+    return this.#signal.aborted;
+  }
+
+  async #advance(): Promise<void> {
+    const { kind, namespace, labels, fields, metadataOnly } = this.#options;
+    const signal = this.#signal;
+    const resource = await this.#server.discovery.resolve(kind, signal);
+    const request = {
+      resource,
+      namespace: resource.namespaced ? namespace : undefined,
+      labels,
+      fields,
+      metadataOnly,
+      signal,
+    };
+    if (this.#step === 'watch') await this.#watch(request, { resourceVersion: this.#version });
+    else if (this.#step === 'verify') await this.#verify(request);
+    else if (this.#server.streamsLists && !this.#streamingFailed) await this.#streamList(request);
+    else await this.#list(request);
+  }
+
+  async #list(request: ListRequest): Promise<void> {
+    // Only the first list may be stale, or the store could go back behind what it has shown.
+    const consistent = this.#version !== undefined || !this.#options.allowStale;
+    this.#out.next({ type: 'listing', consistent });
+    const query = { resourceVersion: consistent ? undefined : '0' };
+    const { resourceVersion } = await this.#server.listEach(request, { query, retry: false }, (object) =>
+      this.#out.next({ type: 'item', object }),
+    );
+    this.#listed(resourceVersion);
+  }
+
+  async #streamList(request: ListRequest): Promise<void> {
+    this.#out.next({ type: 'listing', consistent: true });
+    // Whatever keeps the stream from reaching the end of its items, a plain list is tried next.
+    this.#streamingFailed = true;
+    try {
+      await this.#watch(request, { sendInitialEvents: true, resourceVersionMatch: 'NotOlderThan' });
+    } catch (error) {
+      // 422 where the feature is off; an ERROR event with 500 where etcd is too old for it.
+      const isRefusal = error instanceof ApiError && [400, 422, 500].includes(error.code);
+      if (this.#step !== 'list' || !isRefusal) throw error;
+      this.#server.streamsLists = false;
+    }
+  }
+
+  #listed(version: string): void {
+    this.#version = version;
+    this.#step = 'watch';
+    this.#streamingFailed = false;
+    this.#out.next({ type: 'listed', version });
+  }
+
+  async #watch(request: ListRequest, start: Record<string, string | boolean | undefined>): Promise<void> {
+    const { stallTimeout = 60_000 } = this.#options;
+    // The server ends a healthy watch before it could be taken for a stalled one.
+    const timeoutSeconds = Math.max(
+      1,
+      Math.floor((Math.min(stallTimeout, 3_600_000) / 1000) * (0.6 + Math.random() * 0.2)),
+    );
+    const began = performance.now();
+    const before = this.#version;
+    try {
+      await this.#server.watch(
+        request,
+        { query: { ...start, timeoutSeconds }, idleTimeout: stallTimeout },
+        {
+          open: () => {
+            if (this.#step === 'watch') this.#out.next({ type: 'watching' });
+          },
+          event: (type, object) => this.#receive(type, object),
+        },
+      );
+    } finally {
+      if (this.#step === 'watch' && performance.now() - began >= shortWatch) this.#failures = 0;
+    }
+    const lasted = performance.now() - began;
+    if (this.#step !== 'watch' || lasted >= timeoutSeconds * 1000) return;
+    if (lasted < shortWatch && this.#version === before) {
+      throw new Error(
+        `The watch of ${request.resource.plural} closed as soon as it opened. Check any proxy on the way.`,
+      );
+    }
+    this.#step = 'verify';
+  }
+
+  #receive(type: RawEventType, object: StoredObject): void {
+    const { resourceVersion, annotations } = object.metadata;
+    if (this.#step === 'watch') {
+      this.#version = resourceVersion;
+      this.#failures = 0;
+      this.#out.next({ type, object });
+    } else if (type === 'ADDED') {
+      this.#out.next({ type: 'item', object });
+    } else if (type === 'BOOKMARK' && annotations?.['k8s.io/initial-events-end']) {
+      this.#listed(resourceVersion);
+      this.#out.next({ type: 'watching' });
+    } else if (type !== 'BOOKMARK') {
+      throw new Error('the server sent a change before the end of its streaming list');
+    }
+  }
+
+  /** A server restored from a backup accepts a watch from its future, and stays silent. */
+  async #verify(request: ListRequest): Promise<void> {
+    const seen = this.#version ?? '';
+    const wentBack = isOrdered(seen) && isNewer(seen, await currentVersion(this.#server, request));
+    this.#step = wentBack ? 'list' : 'watch';
+  }
+
+  async #recover(error: Error): Promise<void> {
+    const isMissing = error instanceof KindNotFoundError;
+    const lostHistory =
+      isExpired(error) || (error instanceof ApiError && hasCause(error.status, 'ResourceVersionTooLarge'));
+    if (isMissing || lostHistory) this.#step = 'list';
+    else if (this.#step === 'watch') this.#step = 'verify';
+
+    // Expiry is routine, unless it follows straight on a list.
+    if (!lostHistory || this.#failures > 1) this.#out.next({ type: 'failed', error });
+    const backoff = jitteredBackoff(this.#failures++, 100, isMissing ? 2000 : 10_000);
+    await sleep(Math.max(backoff, retryAfter(error) ?? 0), this.#signal).catch(() => undefined);
+  }
+}
