@@ -30,7 +30,10 @@ export async function exchange(
   await Promise.all(faults.covering(request, 'delay', 'hold').map(wait));
 
   const [refusal] = faults.covering(request, 'fail', 'reset', 'closeEmpty', 'hang');
-  if (refusal) return refuse(refusal, request, response);
+  if (refusal) {
+    refuse(refusal, request, response);
+    return;
+  }
 
   const answerFault = faults.covering(request, 'loseResponse', 'holdResponse')[0]?.claim();
   const answer = await upstream.forward(incoming, body).catch(() => undefined);

@@ -2,18 +2,19 @@ import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 // Runs the server, prints its process id, and kills it when standard input closes. The kernel closes that
-// pipe however this process ends, so not even SIGKILL leaves a server behind.
+// pipe however this process ends, so not even SIGKILL leaves a server behind. The last kill ends the rest of
+// the shell's own process group: the reader, and anything that a wrapper script started.
 const supervisor = `
 exec 3<&0
 "$@" >&2 3<&- &
 server=$!
 exec 2>/dev/null
 { read -r _ <&3; kill -9 $server; } &
-watchdog=$!
 echo $server
 wait $server
 status=$?
-kill $watchdog
+trap '' TERM
+kill -s TERM -- -$$
 wait
 exit $status`;
 
