@@ -1,5 +1,6 @@
 import { clone, getField } from './json.js';
 
+/** Whether a condition holds. */
 export type ConditionStatus = 'True' | 'False' | 'Unknown';
 
 /** One aspect of an object's state, as `metav1.Condition`. */

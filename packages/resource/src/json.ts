@@ -1,5 +1,7 @@
+/** A JSON object whose fields are not known. */
 export type JsonObject = Record<string, unknown>;
 
+/** Whether `value` is an object other than null or an array. */
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -3,6 +3,7 @@ import type { Draft, KubeObject, Stored, StoredObject, Without } from './object.
 
 declare const objectType: unique symbol;
 
+/** Whether a kind's objects live in namespaces. */
 export type Scope = 'Namespaced' | 'Cluster';
 
 /** Names a kind. A plain `{ apiVersion, kind }` will do where the objects' type does not matter. */
@@ -21,12 +22,14 @@ export interface KindRef<T extends KubeObject = StoredObject> {
 /** A kind whose objects have the type `T`. */
 export interface Kind<T extends KubeObject = StoredObject> extends KindRef<T> {
   /** Returns a copy of `fields` with `apiVersion` and `kind` filled in. */
-  readonly make: (fields: Without<Draft<T>, 'apiVersion' | 'kind'>) => Draft<T>;
+  // A method, so that a Kind<Pod> is also a Kind.
+  make(fields: Without<Draft<T>, 'apiVersion' | 'kind'>): Draft<T>;
 }
 
 /** The stored form of a kind's objects: `type Website = ObjectOf<typeof Website>`. */
 export type ObjectOf<K extends KindRef<KubeObject>> = NonNullable<K[typeof objectType]>;
 
+/** What `defineKind` takes. */
 export interface KindOptions {
   apiVersion: string;
   kind: string;

@@ -3,20 +3,26 @@ import type { KubeObject } from './object.js';
 
 /** The first rule that matches the lower-case kind gives its plural. */
 const rules: readonly (readonly [RegExp, string])[] = [
-  [/^(data|equipment|information|metadata|news|series|sheep|fish)$/, '$1'],
-  [/^person$/, 'people'],
+  [/(data|^equipment|^information|^fish|^sheep)$/, '$1'],
+  [/person$/, 'people'],
   [/child$/, 'children'],
+  [/(?<!hu)man$/, 'men'],
+  [/(dat|i)um$/, '$1a'],
+  [/criterion$/, 'criteria'],
   [/(ind|vert)ex$/, '$1ices'],
   [/(matr|append)ix$/, '$1ices'],
-  [/sis$/, 'ses'],
-  [/(kni|wi|li)fe$/, '$1ves'],
-  [/(el|al|ol)f$/, '$1ves'],
+  [/(s|^ax)is$/, '$1es'],
+  [/(i)fe$|(l|r|ea|oa)f$/, '$1$2ves'],
+  [/quiz$/, 'quizzes'],
   [/([^aeiou])y$/, '$1ies'],
-  [/(ss|us|alias|ch|sh|x|z)$/, '$1es'],
+  [/(ss|us|^alias|ch|sh|x|z|(?<![io]|phot)o)$/, '$1es'],
   [/s?$/, 's'],
 ];
 
-/** The kind's own `plural` if it has one, else the lower-case English plural that kubebuilder would choose. */
+/**
+ * The kind's own `plural` if it has one. Otherwise the lower-case plural that kubebuilder would choose
+ * (`Repo` gives `repoes`, `Redis` gives `redis`), but for rare irregular nouns such as `Corpus`.
+ */
 export function pluralOf({ kind, plural }: KindRef<KubeObject>): string {
   if (plural !== undefined) return plural;
   const singular = kind.toLowerCase();

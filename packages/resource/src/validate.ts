@@ -11,11 +11,7 @@ function formatPath(path: readonly PropertyKey[]): string {
 /** The server has the last word: an object that it took under the generated CRD must not be held invalid. */
 function isDisputed(issue: $ZodIssue): boolean {
   if (issue.code === 'invalid_union') return issue.errors.some((branch) => branch.every(isDisputed));
-  return (
-    issue.code === 'invalid_format' &&
-    typeof issue.input === 'string' &&
-    serverMayAccept(issue.format, issue.input)
-  );
+  return issue.code === 'invalid_format' && serverMayAccept(issue);
 }
 
 /** Lists where `spec` departs from its schema, as `path: problem`. Never throws. */

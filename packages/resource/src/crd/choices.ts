@@ -2,9 +2,9 @@ import type { $ZodUnion } from 'zod/v4/core';
 import type { JSONSchemaProps } from '../kinds/index.js';
 import { celAdvice, compact, type Place } from './place.js';
 
-/** The server checks `enum` even for null. */
-export function nullable(schema: JSONSchemaProps): JSONSchemaProps {
-  return compact({ ...schema, nullable: true, enum: schema.enum && [...new Set([...schema.enum, null])] });
+/** The server refuses null under any `enum`, even one that lists it, but skips `allOf` for null. */
+export function nullable({ enum: values, ...schema }: JSONSchemaProps): JSONSchemaProps {
+  return { ...schema, nullable: true, ...(values && { allOf: [{ enum: values }] }) };
 }
 
 /** Converts the values of an enum or a literal. */
@@ -14,6 +14,13 @@ export function convertValues(all: Iterable<unknown>, place: Place): JSONSchemaP
   const [type, ...otherTypes] = new Set(values.map((value) => typeof value));
   if (type === undefined || otherTypes.length > 0 || !['string', 'number', 'boolean'].includes(type)) {
     place.refuse('this set of values', 'Give one or more values that are all strings, numbers or booleans');
+  }
+  if (values.some(Number.isInteger) && !values.every(Number.isInteger)) {
+    // The server would take 1.9 for the 1 of such a list.
+    place.refuse(
+      'a choice of both whole numbers and fractions',
+      `Use strings, or z.number() and ${celAdvice}`,
+    );
   }
   const schema = { type: values.every(Number.isInteger) ? 'integer' : type, enum: values };
   return distinct.has(null) ? nullable(schema) : schema;

@@ -9,8 +9,8 @@ const isOpen = (schema: $ZodType): boolean =>
 export const isRequired = (schema: $ZodType): boolean => schema._zod.optin === undefined;
 
 function convertFields(fields: [string, $ZodType][], place: Place): JSONSchemaProps {
-  const required = fields.filter(([, field]) => isRequired(field)).map(([name]) => name);
   const properties = fields.map(([name, field]) => [name, place.convert(field, `.${name}`)] as const);
+  const required = fields.filter(([, field]) => isRequired(field)).map(([name]) => name);
   return compact({
     type: 'object',
     required: required.length > 0 ? required : undefined,

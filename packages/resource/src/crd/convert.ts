@@ -1,4 +1,4 @@
-import type { $ZodType, $ZodTypes } from 'zod/v4/core';
+import { util, type $ZodType, type $ZodTypes } from 'zod/v4/core';
 import type { JSONSchemaProps } from '../kinds/index.js';
 import { convertDefault, withMetadata } from './annotations.js';
 import { convertUnion, convertValues, nullable } from './choices.js';
@@ -20,8 +20,8 @@ const converters: { [Name in TypeName]?: Converter<SchemaOf<Name>> } = {
   string: convertString,
   number: convertNumber,
   boolean: () => ({ type: 'boolean' }),
-  enum: (schema, place) => convertValues(schema._zod.values, place),
-  literal: (schema, place) => convertValues(schema._zod.values, place),
+  enum: (schema, place) => convertValues(util.getEnumValues(schema._zod.def.entries), place),
+  literal: (schema, place) => convertValues(schema._zod.def.values, place),
   template_literal: (schema, place) => ({ type: 'string', pattern: toPattern(schema._zod.pattern, place) }),
   union: convertUnion,
   object: convertObject,

@@ -17,6 +17,25 @@ function tightest(bounds: Bound[], direction: 1 | -1, isInteger: boolean): Bound
   return { value: direction * Math.ceil(direction * bound.value) || 0, inclusive: true };
 }
 
+/**
+ * To judge a whole value, the server first cuts the bound to a 64-bit integer, so 0 passes `minimum: 0.5`.
+ * Where that would change a verdict, the bound becomes a CEL rule.
+ */
+function convertBound(bound: Bound | undefined, direction: 1 | -1): JSONSchemaProps {
+  if (!bound) return {};
+  const { value, inclusive } = bound;
+  const isHuge = Math.abs(value) >= 2 ** 63;
+  const allowsWholePart = direction * (Math.trunc(value) - value) > 0;
+  if (isHuge || (!Number.isInteger(value) && allowsWholePart !== inclusive)) {
+    const comparison = `${direction > 0 ? '>' : '<'}${inclusive ? '=' : ''} ${isHuge ? value.toExponential() : value}`;
+    return { 'x-kubernetes-validations': [{ rule: `self ${comparison}`, message: `must be ${comparison}` }] };
+  }
+  const exclusive = inclusive ? undefined : true;
+  return direction > 0
+    ? { minimum: value, exclusiveMinimum: exclusive }
+    : { maximum: value, exclusiveMaximum: exclusive };
+}
+
 export function convertNumber(schema: $ZodType, place: Place): JSONSchemaProps {
   const [lower, upper, divisors]: [Bound[], Bound[], number[]] = [[], [], []];
   const formats: string[] = [];
@@ -43,15 +62,16 @@ export function convertNumber(schema: $ZodType, place: Place): JSONSchemaProps {
       'Use z.int() with a positive whole divisor, in a smaller unit if need be',
     );
   }
-  const [min, max] = [tightest(lower, 1, isInteger), tightest(upper, -1, isInteger)];
+  const min = convertBound(tightest(lower, 1, isInteger), 1);
+  const max = convertBound(tightest(upper, -1, isInteger), -1);
+  const rules = [min, max].flatMap((bound) => bound['x-kubernetes-validations'] ?? []);
   const [multipleOf, ...more] = divisors;
   return compact({
     type: isInteger ? 'integer' : 'number',
     format: isInteger ? (formats.includes('int32') ? 'int32' : 'int64') : undefined,
-    minimum: min?.value,
-    exclusiveMinimum: min?.inclusive === false || undefined,
-    maximum: max?.value,
-    exclusiveMaximum: max?.inclusive === false || undefined,
+    ...min,
+    ...max,
+    'x-kubernetes-validations': rules.length > 0 ? rules : undefined,
     multipleOf,
     allOf: more.length > 0 ? more.map((divisor) => ({ multipleOf: divisor })) : undefined,
   });

@@ -61,7 +61,7 @@ export function toPattern(regex: RegExp, place: Place): string {
   return flags ? `(?${flags})${source}` : source;
 }
 
-/** Whether `text` has a character on which the two engines' `.`, `\s`, case folding or counting differ. */
-export function hasDisputedCharacter(text: string): boolean {
-  return /[^\S \t\n\f]|[\u017f\u212a\ud800-\udfff]/.test(text);
+/** Whether the engines could differ on `text`: they do on rare spaces, case folding and surrogate pairs. */
+export function enginesMayDiffer(text: string, hasUnicodeFlag: boolean): boolean {
+  return /[^\S \t\n\f]|[\u017f\u212a]/.test(text) || (!hasUnicodeFlag && /[\ud800-\udfff]/.test(text));
 }

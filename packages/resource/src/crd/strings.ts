@@ -1,6 +1,6 @@
-import type { $ZodCheckStringFormatDef, $ZodType } from 'zod/v4/core';
+import type { $ZodCheckStringFormatDef, $ZodIssueInvalidStringFormat, $ZodType } from 'zod/v4/core';
 import type { JSONSchemaProps } from '../kinds/index.js';
-import { hasDisputedCharacter, toPattern } from './pattern.js';
+import { enginesMayDiffer, toPattern } from './pattern.js';
 import { checksOf, compact, lengthBounds, type Place } from './place.js';
 
 interface Rule {
@@ -62,7 +62,11 @@ export function convertString(schema: $ZodType, place: Place): JSONSchemaProps {
   });
 }
 
-/** Whether the server might accept `text`, although zod finds that it is not in this format. */
-export function serverMayAccept(format: string, text: string): boolean {
-  return parsedFormats.get(format)?.pattern.test(text) ?? hasDisputedCharacter(text);
+/** Whether the server might accept a string that zod finds not to be in its format. */
+export function serverMayAccept({ format, pattern = '', input }: $ZodIssueInvalidStringFormat): boolean {
+  if (input === undefined) return false;
+  const rule = parsedFormats.get(format);
+  if (!rule) return enginesMayDiffer(input, /\/\w*u\w*$/.test(pattern));
+  // In an address, the server's parser also takes surplus leading zeros.
+  return rule.pattern.test(input) && (format === 'url' || /\b0\w/.test(input));
 }

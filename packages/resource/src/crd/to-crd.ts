@@ -5,7 +5,7 @@ import type {
   CustomResourceDefinitionVersion,
   JSONSchemaProps,
 } from '../kinds/index.js';
-import type { Draft, KubeObject } from '../object.js';
+import type { Draft } from '../object.js';
 import type { Resource, ResourceVersion } from '../resource-types.js';
 import { isResource } from '../resource.js';
 import { isRequired } from './containers.js';
@@ -20,7 +20,9 @@ function convertSection(section: $ZodType, kind: string, name: 'spec' | 'status'
   if (schema.type !== 'object') {
     throw new TypeError(`${kind} ${name}: the schema must describe an object. Wrap it in z.object({ … }).`);
   }
-  return schema.default === undefined && safeParse(section, {}).success ? { ...schema, default: {} } : schema;
+  // Only the server can tell whether `{}` meets a CEL rule, and if not it refuses the whole CRD.
+  if (schema.default !== undefined || schema['x-kubernetes-validations']) return schema;
+  return safeParse(section, {}).success ? { ...schema, default: {} } : schema;
 }
 
 function rootSchema({ spec, status }: ResourceVersion, kind: string): JSONSchemaProps {
@@ -56,7 +58,7 @@ function toCrdVersion(
  * @example
  * await client.apply(toCrd(Website));
  */
-export function toCrd<T extends KubeObject>(resource: Resource<T>): Draft<CustomResourceDefinition> {
+export function toCrd(resource: Resource): Draft<CustomResourceDefinition> {
   const given: unknown = resource;
   if (!isResource(given)) {
     throw new TypeError('toCrd needs the result of defineResource. A kind from defineKind has no schema.');
