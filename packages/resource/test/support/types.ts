@@ -1,0 +1,5 @@
+/** True only if each type is assignable to the other. */
+export type Same<A, B> = [A, B] extends [B, A] ? true : false;
+
+/** Compiles only for `true`. */
+export type Expect<Verdict extends true> = Verdict;
