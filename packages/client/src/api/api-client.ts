@@ -7,7 +7,7 @@ import {
   type ObjectKey,
   type Stored,
 } from '@keelson/resource';
-import { defer, mergeMap, Observable, takeUntil } from 'rxjs';
+import { defer, fromEvent, mergeMap, Observable, takeUntil } from 'rxjs';
 import type { KubeConfigLike } from '../connection/cluster.js';
 import type { Patch } from '../patch/patch.js';
 import type { ListRequest } from '../server/backend.js';
@@ -106,6 +106,7 @@ export class ApiClient implements Client {
         toWatchEvents(events, (error) =>
           server.warnings.warn(`A watch is broken and retries: ${error.message}`),
         ),
+      takeUntil(fromEvent(server.transport.closed, 'abort')),
       takeUntil(failOnAbort(signalFor(this.#settings, options))),
     ) as Observable<WatchEvent<KubeObject>> as Observable<WatchEvent<T>>;
   }
@@ -149,8 +150,10 @@ export class ApiClient implements Client {
 
   async delete(object: KubeObject, options: DeleteOptions = {}): Promise<void> {
     const { propagationPolicy, gracePeriodSeconds } = options;
+    const given = { ...options.preconditions };
     const toBody = ({ metadata: { uid } }: KubeObject): object => {
-      return { propagationPolicy, gracePeriodSeconds, preconditions: { uid, ...options.preconditions } };
+      const preconditions = { ...given, uid: given.uid ?? uid };
+      return { propagationPolicy, gracePeriodSeconds, preconditions };
     };
     await this.#write('delete', object, toBody, options);
   }

@@ -154,7 +154,8 @@ export class ApiServer implements Backend {
     const method = methods[verb];
     const isDelete = method === 'DELETE';
     // The server reads the options of a delete from its body alone.
-    const body = JSON.stringify(isDelete && dryRun ? { ...request.body, dryRun: ['All'] } : request.body);
+    const json = JSON.stringify(isDelete && dryRun ? { ...request.body, dryRun: ['All'] } : request.body);
+    const body = verb === 'apply' ? escapeForYaml(json) : json;
     const force = verb === 'apply' && request.force ? true : undefined;
     const query = isDelete
       ? selectorQuery(request)
@@ -166,6 +167,14 @@ export class ApiServer implements Backend {
   #json(verb: string, target: Target, call: Call): Promise<unknown> {
     return this.#endpoints.call(verb, target, call, (request) => this.transport.json(request));
   }
+}
+
+/** The server reads an apply as YAML, which takes these characters for line breaks or refuses them. */
+function escapeForYaml(json: string): string {
+  return json.replace(
+    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }
 
 function selectorQuery({ labels, fields }: Selection): HttpRequest['query'] {

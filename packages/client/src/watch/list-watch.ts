@@ -133,7 +133,8 @@ class ListWatch {
       // 422 where the feature is off; an ERROR event with 500 where etcd is too old for it.
       const isRefusal = error instanceof ApiError && [400, 422, 500].includes(error.code);
       if (this.#step !== 'list' || !isRefusal) throw error;
-      this.#server.streamsLists = false;
+      // A 400 may be about this watch's selector, and says nothing of the next watch.
+      if (error.code !== 400) this.#server.streamsLists = false;
     }
   }
 
