@@ -9,7 +9,7 @@ import {
 } from '@keelson/resource';
 import { defer, fromEvent, mergeMap, Observable, takeUntil } from 'rxjs';
 import type { KubeConfigLike } from '../connection/cluster.js';
-import type { Patch } from '../patch/patch.js';
+import type { Patch, Patched } from '../patch/patch.js';
 import type { ListRequest } from '../server/backend.js';
 import { assertSegment } from '../server/target.js';
 import { listWatch } from '../watch/list-watch.js';
@@ -40,7 +40,10 @@ import {
 import { ApiSubResourceClient } from './sub-resource-client.js';
 import type { KnownSubResources, StatusClient, SubResourceClient } from './sub-resources.js';
 
-/** Checks arguments and turns each call into a request to a backend. */
+/**
+ * Checks arguments and turns each call into a request to a backend. Options are copied on entry, since
+ * they are read after an `await`.
+ */
 export class ApiClient implements Client {
   readonly #settings: ClientSettings;
 
@@ -52,19 +55,19 @@ export class ApiClient implements Client {
     return defaultNamespace(this.#settings);
   }
 
-  get<T extends KubeObject>(kind: KindRef<T>, key: ObjectKey, options: GetOptions = {}): Promise<T> {
+  get<T extends KubeObject>(kind: KindRef<T>, key: ObjectKey, { ...options }: GetOptions = {}): Promise<T> {
     return this.#get(kind, key, options, false) as Promise<T>;
   }
 
   find<T extends KubeObject>(
     kind: KindRef<T>,
     key: ObjectKey,
-    options: GetOptions = {},
+    { ...options }: GetOptions = {},
   ): Promise<T | undefined> {
     return this.#get(kind, key, options, true) as Promise<T | undefined>;
   }
 
-  async list<T extends KubeObject>(kind: KindRef<T>, options: ListOptions<T> = {}): Promise<T[]> {
+  async list<T extends KubeObject>(kind: KindRef<T>, { ...options }: ListOptions<T> = {}): Promise<T[]> {
     const { live, owner, index } = options;
     if (owner && !owner.metadata.uid)
       throw new TypeError('The owner has no uid. Pass it as the server returned it.');
@@ -82,7 +85,7 @@ export class ApiClient implements Client {
     })) as KubeObject[] as T[];
   }
 
-  async *pages<T extends KubeObject>(kind: KindRef<T>, options: PageOptions = {}): AsyncIterable<T[]> {
+  async *pages<T extends KubeObject>(kind: KindRef<T>, { ...options }: PageOptions = {}): AsyncIterable<T[]> {
     const { limit = 500 } = options;
     if (!Number.isInteger(limit) || limit < 1)
       throw new RangeError(`limit is ${limit}. Give a whole number from 1 up.`);
@@ -98,7 +101,10 @@ export class ApiClient implements Client {
     } while (token);
   }
 
-  watch<T extends KubeObject>(kind: KindRef<T>, options: SelectOptions = {}): Observable<WatchEvent<T>> {
+  watch<T extends KubeObject>(
+    kind: KindRef<T>,
+    { ...options }: SelectOptions = {},
+  ): Observable<WatchEvent<T>> {
     const { server } = this.#settings;
     return defer(() => this.#select(kind, options.namespace, options)).pipe(
       mergeMap(({ namespace, labels, fields }) => listWatch(server, { kind, namespace, labels, fields })),
@@ -111,7 +117,7 @@ export class ApiClient implements Client {
     ) as Observable<WatchEvent<KubeObject>> as Observable<WatchEvent<T>>;
   }
 
-  async create<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<Stored<T>> {
+  async create<T extends KubeObject>(object: T, { ...options }: WriteOptions = {}): Promise<Stored<T>> {
     // A review, such as a TokenReview, is never stored and has no name.
     const body = snapshot(object);
     const nameless =
@@ -124,18 +130,18 @@ export class ApiClient implements Client {
     return (await send(this.#settings, target, { verb: 'create', body }, options)) as Stored<T>;
   }
 
-  update<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<Stored<T>> {
+  update<T extends KubeObject>(object: T, { ...options }: WriteOptions = {}): Promise<Stored<T>> {
     return this.#write('update', object, (copy) => copy, options) as Promise<Stored<T>>;
   }
 
-  apply<T extends KubeObject>(object: T, options: ApplyOptions = {}): Promise<Stored<T>> {
+  apply<T extends KubeObject>(object: T, { ...options }: ApplyOptions = {}): Promise<Stored<T>> {
     return this.#write('apply', object, toApplyBody, options) as Promise<Stored<T>>;
   }
 
   async patch<T extends KubeObject>(
     object: T,
-    patch: Patch<Stored<T>>,
-    options: WriteOptions = {},
+    patch: Patch<Patched<T>>,
+    { ...options }: WriteOptions = {},
   ): Promise<Stored<T>> {
     const copy = snapshot(object);
     const target = await objectTarget(this.#settings, copy, copy.metadata, options);
@@ -148,7 +154,7 @@ export class ApiClient implements Client {
     return (answer ?? copy) as Stored<T>;
   }
 
-  async delete(object: KubeObject, options: DeleteOptions = {}): Promise<void> {
+  async delete(object: KubeObject, { ...options }: DeleteOptions = {}): Promise<void> {
     const { propagationPolicy, gracePeriodSeconds } = options;
     const given = { ...options.preconditions };
     const toBody = ({ metadata: { uid } }: KubeObject): object => {
@@ -158,7 +164,7 @@ export class ApiClient implements Client {
     await this.#write('delete', object, toBody, options);
   }
 
-  async deleteAllOf(kind: KindRef<KubeObject>, options: DeleteAllOfOptions = {}): Promise<void> {
+  async deleteAllOf(kind: KindRef<KubeObject>, { ...options }: DeleteAllOfOptions = {}): Promise<void> {
     const { propagationPolicy, gracePeriodSeconds } = options;
     const { labels, fields, ...target } = await this.#select(
       kind,
@@ -185,11 +191,11 @@ export class ApiClient implements Client {
     return new ApiSubResourceClient(this.#settings, name);
   }
 
-  logs(pod: ObjectKey, options: LogOptions = {}): Promise<string> {
+  logs(pod: ObjectKey, { ...options }: LogOptions = {}): Promise<string> {
     return readLogs(this.#settings, pod, options);
   }
 
-  followLogs(pod: ObjectKey, options: LogOptions = {}): Observable<string> {
+  followLogs(pod: ObjectKey, { ...options }: LogOptions = {}): Observable<string> {
     return followLogs(this.#settings, pod, options);
   }
 

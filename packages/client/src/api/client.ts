@@ -1,7 +1,7 @@
-import type { KindRef, KubeObject, ObjectKey, Stored } from '@keelson/resource';
+import type { JsonObject, KindRef, KubeObject, ObjectKey, Stored, StoredObject } from '@keelson/resource';
 import type { Observable } from 'rxjs';
 import type { KubeConfigLike } from '../connection/cluster.js';
-import type { Patch } from '../patch/patch.js';
+import type { Patch, Patched } from '../patch/patch.js';
 import type { WatchEvent } from '../watch/watch-objects.js';
 import type {
   ApplyOptions,
@@ -25,15 +25,29 @@ export interface Client {
   readonly namespace: string;
 
   /** Throws an error that `isNotFound` recognises when the object is absent. */
-  get<T extends KubeObject>(kind: KindRef<T>, key: ObjectKey, options?: GetOptions): Promise<T>;
+  get<T extends KubeObject = StoredObject>(
+    kind: KindRef<T>,
+    key: ObjectKey,
+    options?: GetOptions,
+  ): Promise<T>;
   /** As `get`, but `undefined` when the object is absent. */
-  find<T extends KubeObject>(kind: KindRef<T>, key: ObjectKey, options?: GetOptions): Promise<T | undefined>;
+  find<T extends KubeObject = StoredObject>(
+    kind: KindRef<T>,
+    key: ObjectKey,
+    options?: GetOptions,
+  ): Promise<T | undefined>;
   /** In the order of namespace and name. */
-  list<T extends KubeObject>(kind: KindRef<T>, options?: ListOptions<NoInfer<T>>): Promise<T[]>;
+  list<T extends KubeObject = StoredObject>(
+    kind: KindRef<T>,
+    options?: ListOptions<NoInfer<T>>,
+  ): Promise<T[]>;
   /** Lists from the server a page at a time. All pages are of one moment. */
-  pages<T extends KubeObject>(kind: KindRef<T>, options?: PageOptions): AsyncIterable<T[]>;
+  pages<T extends KubeObject = StoredObject>(kind: KindRef<T>, options?: PageOptions): AsyncIterable<T[]>;
   /** Emits `ADDED` for each existing object, then each change. Once under way it outlasts outages. */
-  watch<T extends KubeObject>(kind: KindRef<T>, options?: SelectOptions): Observable<WatchEvent<T>>;
+  watch<T extends KubeObject = StoredObject>(
+    kind: KindRef<T>,
+    options?: SelectOptions,
+  ): Observable<WatchEvent<T>>;
 
   create<T extends KubeObject>(object: T, options?: WriteOptions): Promise<Stored<T>>;
   /** Replaces the object. With a `resourceVersion`, a change since then is a conflict. */
@@ -43,11 +57,11 @@ export interface Client {
   /** When the patch is an empty diff, nothing is sent and a copy of `object` is returned. */
   patch<T extends KubeObject>(
     object: T,
-    patch: Patch<NoInfer<Stored<T>>>,
+    patch: Patch<NoInfer<Patched<T>>>,
     options?: WriteOptions,
   ): Promise<Stored<T>>;
   /** Resolves when the deletion is accepted. A finalizer or grace period may keep the object for longer. */
-  delete(object: KubeObject, options?: DeleteOptions): Promise<void>;
+  delete(object: KubeObject | (KubeObject & JsonObject), options?: DeleteOptions): Promise<void>;
   /** Deletes the matching objects of one namespace. */
   deleteAllOf(kind: KindRef<KubeObject>, options?: DeleteAllOfOptions): Promise<void>;
 

@@ -26,12 +26,16 @@ export class ApiSubResourceClient {
     this.#name = name;
   }
 
-  async get(object: KubeObject, options: RequestOptions = {}): Promise<KubeObject | undefined> {
+  async get(object: KubeObject, { ...options }: RequestOptions = {}): Promise<KubeObject | undefined> {
     const target = await this.#target(snapshot(object), options);
     return this.#settings.backend.get({ ...target, signal: signalFor(this.#settings, options) });
   }
 
-  async create(object: KubeObject, given: object = {}, options: WriteOptions = {}): Promise<KubeObject> {
+  async create(
+    object: KubeObject,
+    given: object = {},
+    { ...options }: WriteOptions = {},
+  ): Promise<KubeObject> {
     const [parent, fields] = [snapshot(object), clone(given) as Body];
     const { uid } = parent.metadata;
     // As with a delete, a successor of the same name is not the object that was meant.
@@ -42,7 +46,10 @@ export class ApiSubResourceClient {
     return send(this.#settings, target, { verb: 'create', body, uid }, options);
   }
 
-  async update(object: KubeObject, options: WriteOptions & BodyOption<object> = {}): Promise<KubeObject> {
+  async update(
+    object: KubeObject,
+    { ...options }: WriteOptions & BodyOption<object> = {},
+  ): Promise<KubeObject> {
     const { target, body, uid } = await this.#prepare('update', object, options);
     return send(this.#settings, target, { verb: 'update', body, uid }, options);
   }
@@ -50,7 +57,7 @@ export class ApiSubResourceClient {
   async patch(
     object: KubeObject,
     patch: Patch<never>,
-    options: WriteOptions & BodyOption<object> = {},
+    { ...options }: WriteOptions & BodyOption<object> = {},
   ): Promise<KubeObject | undefined> {
     const { target, body, uid } = await this.#prepare('patch', object, options);
     const answer = await sendPatch(this.#settings, target, { object: body, patch, uid }, options);
@@ -61,7 +68,7 @@ export class ApiSubResourceClient {
 
   async apply(
     object: KubeObject,
-    options: StatusApplyOptions & BodyOption<object> = {},
+    { ...options }: StatusApplyOptions & BodyOption<object> = {},
   ): Promise<KubeObject> {
     const { target, body, uid } = await this.#prepare('apply', object, options);
     const isStatus = this.#name === 'status';

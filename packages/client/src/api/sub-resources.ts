@@ -10,7 +10,7 @@ import type {
   Status,
   TokenRequest,
 } from '@keelson/resource/kinds';
-import type { Patch } from '../patch/patch.js';
+import type { Patch, Patched } from '../patch/patch.js';
 import type { ApplyOptions, RequestOptions, StatusApplyOptions, WriteOptions } from './options.js';
 
 /** What to send, where that is not the object that says where to send it. */
@@ -49,7 +49,7 @@ export interface StatusClient {
   ): Promise<Stored<T>>;
   patch<T extends KubeObject>(
     object: T,
-    patch: Patch<NoInfer<Stored<T>>>,
+    patch: Patch<NoInfer<Patched<T>>>,
     options?: WriteOptions & BodyOption<NoInfer<Stored<T>>>,
   ): Promise<Stored<T>>;
   /** Sends the object's identity and `status`, as the field manager's whole intent for the status. */
@@ -119,7 +119,6 @@ export interface KnownSubResources {
 type Unstructured = StoredObject & Record<string, unknown>;
 
 /** Any subresource. Name the result's type, as in `get<Report>(object)`. */
-/* eslint-disable @typescript-eslint/no-unnecessary-type-parameters -- only the caller knows the result's type */
 export interface SubResourceClient {
   get<Result = Unstructured>(object: KubeObject, options?: RequestOptions): Promise<Result>;
   create<Result = Unstructured>(object: KubeObject, body?: object, options?: WriteOptions): Promise<Result>;

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
+import { assertSegment } from '../server/target.js';
 import type { Cluster } from './cluster.js';
 import { cacheCredentials } from './credential-cache.js';
 
@@ -19,7 +20,8 @@ export async function inCluster(host: string, port: string, directory: string): 
     }
   };
   const server = new URL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`);
-  const namespace = await read('namespace');
+  const namespace = (await read('namespace')) || 'default';
+  assertSegment(`The namespace in ${join(directory, 'namespace')}`, namespace);
   return {
     server,
     namespace,

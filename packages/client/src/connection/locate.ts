@@ -23,8 +23,13 @@ export async function locateCluster(
   { kubeconfig, context }: ClusterOptions,
   surroundings: Surroundings = { env: process.env, home: homedir(), serviceAccountDirectory },
 ): Promise<Cluster> {
-  if (typeof kubeconfig === 'object') return fromKubeConfig(kubeconfig, context);
-  if (kubeconfig !== undefined) return loadKubeconfig([kubeconfig], context);
+  if (typeof kubeconfig === 'string') return loadKubeconfig([kubeconfig], context);
+  if (kubeconfig !== undefined) {
+    if (isKubeConfig(kubeconfig)) return fromKubeConfig(kubeconfig, context);
+    throw new TypeError(
+      'The kubeconfig option is of the wrong type. Give a path, or a KubeConfig of @kubernetes/client-node.',
+    );
+  }
 
   const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = surroundings.env;
   if (KUBECONFIG) {
@@ -37,7 +42,13 @@ export async function locateCluster(
 
   const homeFile = join(surroundings.home, '.kube', 'config');
   if (existsSync(homeFile)) return loadKubeconfig([homeFile], context);
+  const notPod =
+    host && port ? `the pod's account has no context ${JSON.stringify(context)}` : 'this is not a pod';
   throw new Error(
-    `No kubeconfig found: KUBECONFIG is not set, this is not a pod, and ${homeFile} does not exist. Pass the kubeconfig option or set KUBECONFIG.`,
+    `No kubeconfig found: KUBECONFIG is not set, ${notPod}, and ${homeFile} does not exist. Pass the kubeconfig option or set KUBECONFIG.`,
   );
+}
+
+function isKubeConfig(value: unknown): boolean {
+  return typeof (value as Partial<KubeConfigLike> | null)?.getContextObject === 'function';
 }

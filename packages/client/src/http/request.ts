@@ -17,7 +17,7 @@ export interface HttpRequest {
 
 /** Receives the body of a successful answer. What it throws ends the request. */
 export interface BodySink {
-  open?(): void;
+  open?(code: number): void;
   write(chunk: Buffer): void;
 }
 

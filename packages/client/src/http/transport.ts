@@ -47,9 +47,15 @@ export class Transport {
 
   async json(request: HttpRequest): Promise<unknown> {
     const body = new ItemBuffer();
-    await this.#send(request, { open: () => void body.take(), write: (chunk) => body.write(chunk) }, true);
+    const answer = { mayBeEmpty: false };
+    const open = (code: number): void => {
+      body.take();
+      // An empty 200 is a proxy's fault, and must not pass for an absent object or a stored write.
+      answer.mayBeEmpty = request.method !== 'GET' && (code === 202 || code === 204);
+    };
+    await this.#send(request, { open, write: (chunk) => body.write(chunk) }, true);
     try {
-      return body.isEmpty ? undefined : parseJson(body.take());
+      return body.isEmpty && answer.mayBeEmpty ? undefined : parseJson(body.take());
     } catch (error) {
       throw unreadable(request, error);
     }
@@ -58,6 +64,16 @@ export class Transport {
   /** Resolves when the body has ended. A request is not sent again once `sink` has been opened. */
   stream(request: HttpRequest, sink: BodySink): Promise<void> {
     return this.#send(request, sink, false);
+  }
+
+  /** Waits between two attempts. A wait that outlived `close` would keep the process alive. */
+  async pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
+    const over = new AbortController();
+    try {
+      await abortable(abortable(sleep(milliseconds, over.signal), this.closed), signal);
+    } finally {
+      over.abort();
+    }
   }
 
   close(): void {
@@ -81,7 +97,7 @@ export class Transport {
         }
         const delay = attempt.opened && !canReopen ? undefined : retryDelay(request, error, retries);
         if (delay === undefined || delay > this.#options.requestTimeout) throw error;
-        await sleep(delay, request.signal);
+        await this.pause(delay, request.signal);
       }
     }
   }
@@ -147,7 +163,7 @@ export class Transport {
         );
         if (failure) return;
         attempt.opened = true;
-        sink.open?.();
+        sink.open?.(code);
       });
       outgoing.end(request.body);
     });

@@ -1,4 +1,4 @@
-import type { KubeObject } from '@keelson/resource';
+import type { KubeObject, Stored } from '@keelson/resource';
 import type { ApiServer } from '../server/api-server.js';
 
 declare const target: unique symbol;
@@ -21,6 +21,9 @@ export interface Patch<T = unknown> {
   readonly render: (context: PatchContext) => object | undefined | Promise<object | undefined>;
   readonly [target]?: (object: T) => void;
 }
+
+/** What a patch of a `T` is checked against. A literal that only names an object says nothing of its fields. */
+export type Patched<T> = keyof T extends keyof KubeObject ? unknown : Stored<T>;
 
 export const mergePatchType = 'application/merge-patch+json';
 export const strategicPatchType = 'application/strategic-merge-patch+json';

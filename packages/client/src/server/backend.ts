@@ -22,7 +22,7 @@ export interface Selection {
 
 export interface ListRequest extends Read, Selection {
   ownerUid?: string | undefined;
-  index?: IndexQuery<KubeObject> | undefined;
+  index?: IndexQuery | undefined;
 }
 
 export type WriteVerb = 'create' | 'update' | 'patch' | 'apply' | 'delete' | 'deleteAllOf';

@@ -1,7 +1,6 @@
 import { ApiError, isNotFound } from '../errors.js';
 import type { HttpRequest } from '../http/request.js';
 import type { Transport } from '../http/transport.js';
-import { sleep } from '../timing.js';
 import { kindNotFound, type Discovery } from './discovery.js';
 import { explain, subResourceNotFound } from './explain.js';
 import { describeTarget, pathOf, type Target } from './target.js';
@@ -42,7 +41,7 @@ export class Endpoints {
         const verdict = await this.#judgeNotFound(error, verb, target, call.signal);
         const delay = settlingDelays[attempt];
         if (verdict.isCertain || delay === undefined) throw verdict.error;
-        await sleep(delay, call.signal);
+        await this.#transport.pause(delay, call.signal);
       }
     }
   }
