@@ -19,14 +19,11 @@ export interface ConnectOptions extends ClusterOptions {
 /** What a manager adds to a connection. */
 export type ConnectionHooks = Pick<TransportOptions, 'beforeWrite' | 'onResponse'>;
 
-/** Reads the credentials. The server is not contacted before the first call. */
-export async function openConnection(
-  options: ConnectOptions,
-  hooks: ConnectionHooks = {},
-): Promise<ClientSettings> {
+/** Reads the kubeconfig. The server is not contacted before the first call. */
+export function openConnection(options: ConnectOptions, hooks: ConnectionHooks = {}): ClientSettings {
   const { fieldManager = 'keelson', requestTimeout = 60_000, log = createLogger() } = options;
   assertDuration('requestTimeout', requestTimeout);
-  const cluster = await locateCluster(options);
+  const cluster = locateCluster(options);
   const server = new ApiServer(cluster, { ...hooks, userAgent: 'keelson', requestTimeout, log });
   return { server, backend: server, fieldManager };
 }
@@ -39,7 +36,8 @@ export async function openConnection(
  * const pods = await client.list(Pod, { namespace: 'default' });
  * await client.close();
  */
+// eslint-disable-next-line @typescript-eslint/require-await -- bad options reject, as every other call's do
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  const settings = await openConnection(options);
+  const settings = openConnection(options);
   return new ApiClient({ ...settings, close: () => settings.server.transport.close() });
 }

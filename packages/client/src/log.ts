@@ -2,9 +2,9 @@ import { levels, pino, type DestinationStream, type Logger } from 'pino';
 
 export type { Logger };
 
-/** JSON lines on stdout, or readable ones on a terminal, at the level in `LOG_LEVEL` (default `info`). */
-export function createLogger(): Logger {
-  const level = process.env.LOG_LEVEL?.trim().toLowerCase() || 'info';
+/** JSON lines on stdout, or readable ones on a terminal, at the level in `LOG_LEVEL`. */
+export function createLogger(defaultLevel = 'info'): Logger {
+  const level = process.env.LOG_LEVEL?.trim().toLowerCase() || defaultLevel;
   const known = [...Object.keys(levels.values), 'silent'];
   if (!known.includes(level)) {
     throw new Error(`LOG_LEVEL is ${JSON.stringify(level)}. Set it to one of: ${known.join(', ')}.`);

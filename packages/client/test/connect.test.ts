@@ -50,7 +50,7 @@ describe('connecting', () => {
   }
 
   async function open(options: ClusterOptions = {}): Promise<Client> {
-    const cluster = await locateCluster(options, surroundings);
+    const cluster = locateCluster(options, surroundings);
     const server = new ApiServer(cluster, { userAgent: 'test', requestTimeout: 10_000, log: silent });
     servers.push(server);
     return new ApiClient({ server, backend: server, fieldManager: 'test' });

@@ -10,7 +10,7 @@ import { until } from './support/until.js';
 describe('listWatch', () => {
   useCluster();
   let server: ApiServer;
-  beforeEach(async () => ({ server } = await openConnection({ kubeconfig: relay.kubeconfig, log: silent })));
+  beforeEach(() => void ({ server } = openConnection({ kubeconfig: relay.kubeconfig, log: silent })));
   afterEach(() => server.transport.close());
 
   function start(options: Partial<ListWatchOptions> = {}) {

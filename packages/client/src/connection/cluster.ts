@@ -17,6 +17,7 @@ export interface KubeConfigLike {
     contexts: never[];
     currentContext: string;
   }): void;
+  loadFromString(text: string): void;
   applyToHTTPSOptions(options: object): Promise<void>;
 }
 
@@ -29,5 +30,5 @@ export interface Cluster {
   /** Called after a 401. Resolves to whether other credentials are now on offer. */
   renew(rejected: Credentials): Promise<boolean>;
   /** Points a client-node `KubeConfig` at the same cluster, as the same user. */
-  configure(target: KubeConfigLike): Promise<void>;
+  configure(target: KubeConfigLike): Promise<void> | void;
 }

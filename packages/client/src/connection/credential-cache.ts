@@ -4,13 +4,16 @@ import type { Cluster, Credentials } from './cluster.js';
 const lifetime = 60_000;
 
 /** Loads credentials once a minute and after a 401, once for all waiting requests. */
-export function cacheCredentials(load: () => Promise<Credentials>): Pick<Cluster, 'credentials' | 'renew'> {
+export function cacheCredentials(
+  load: () => Credentials | Promise<Credentials>,
+): Pick<Cluster, 'credentials' | 'renew'> {
   let current: Credentials | undefined;
   let loading: Promise<Credentials> | undefined;
   let expires = 0;
 
   const reload = (): Promise<Credentials> =>
-    (loading ??= load()
+    (loading ??= Promise.resolve()
+      .then(load)
       .then((loaded) => {
         expires = performance.now() + lifetime;
         current = current && isEqual(current.tls, loaded.tls) ? { ...loaded, tls: current.tls } : loaded;

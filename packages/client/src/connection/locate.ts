@@ -19,10 +19,10 @@ export interface Surroundings {
   serviceAccountDirectory: string;
 }
 
-export async function locateCluster(
+export function locateCluster(
   { kubeconfig, context }: ClusterOptions,
   surroundings: Surroundings = { env: process.env, home: homedir(), serviceAccountDirectory },
-): Promise<Cluster> {
+): Cluster {
   if (typeof kubeconfig === 'string') return loadKubeconfig([kubeconfig], context);
   if (kubeconfig !== undefined) {
     if (isKubeConfig(kubeconfig)) return fromKubeConfig(kubeconfig, context);

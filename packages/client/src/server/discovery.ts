@@ -51,10 +51,12 @@ export class Discovery {
 
   /** Asks the server only for a kind that it has not been seen to serve. */
   async resolve(kind: KindRef<KubeObject>, signal?: AbortSignal): Promise<ApiResource> {
-    return (
-      this.#known.get((kind as KindRef | undefined)?.apiVersion ?? '')?.get(kind.kind) ??
-      this.refresh(kind, signal)
-    );
+    return this.known(kind) ?? this.refresh(kind, signal);
+  }
+
+  /** What the server said last, if it has been asked. */
+  known(kind: KindRef<KubeObject> | undefined): ApiResource | undefined {
+    return kind && this.#known.get(kind.apiVersion)?.get(kind.kind);
   }
 
   /** Answers from a request that starts after this call. */
