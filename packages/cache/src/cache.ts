@@ -1,0 +1,160 @@
+import { assertDuration, type ApiServer, type Backend, type Logger } from '@keelson/client';
+import {
+  formatKey,
+  formatKind,
+  groupOf,
+  parseLabels,
+  type KindRef,
+  type KubeObject,
+  type ObjectKey,
+} from '@keelson/resource';
+import { CachedBackend } from './cached-backend.js';
+import { Clock } from './clock.js';
+import type { InformerContext } from './informer.js';
+import { KindCache } from './kind-cache.js';
+import type { Reader } from './reader.js';
+import { isPartial, type KindScope, type Namespaces } from './scope.js';
+
+export interface CacheOptions {
+  /** Limits every namespaced kind. Default: all namespaces. */
+  namespaces?: Namespaces | undefined;
+  /** Limits single kinds. Make the entries with `scope`. */
+  scopes?: readonly KindScope[] | undefined;
+  /** How long a watch may be silent before it is opened again, in milliseconds. Default: 60 s. */
+  stallTimeout?: number | undefined;
+  /** How long the first sync may take before the start fails, in milliseconds. Default: 2 minutes. */
+  syncTimeout?: number | undefined;
+}
+
+/** One user's hold on a cached kind. */
+export interface CacheHold {
+  readonly kindCache: KindCache;
+  release(): void;
+}
+
+export function assertCacheOptions({
+  namespaces,
+  scopes = [],
+  stallTimeout,
+  syncTimeout,
+}: CacheOptions): void {
+  assertDuration('cache.syncTimeout', syncTimeout);
+  if (stallTimeout !== undefined && !(stallTimeout >= 1500)) {
+    throw new RangeError(
+      `cache.stallTimeout is ${stallTimeout}. Give at least 1500 ms: the server times watches in whole seconds.`,
+    );
+  }
+  const kinds = scopes.map(({ kind }) => formatKind(kind));
+  const repeated = kinds.find((kind, position) => kinds.indexOf(kind) !== position);
+  if (repeated) throw new TypeError(`cache.scopes has two entries for ${repeated}. Merge them into one.`);
+  for (const given of [namespaces, ...scopes.map((entry) => entry.namespaces)]) {
+    if (given === undefined || given === 'all') continue;
+    if (typeof given === 'object' && 'labels' in given) parseLabels(given.labels);
+    else if (
+      !Array.isArray(given) ||
+      given.length === 0 ||
+      !given.every((name) => /^[a-z0-9-]+$/.test(String(name)))
+    ) {
+      throw new TypeError(
+        `The cache's namespaces are ${JSON.stringify(given)}. Give a list of one or more names, or { labels }, or leave them out for all.`,
+      );
+    }
+  }
+}
+
+/** Shares informers between their users, and stops each with its last one. */
+export class Cache {
+  readonly options: CacheOptions;
+  readonly #backend: CachedBackend;
+  readonly #context: InformerContext;
+  readonly #entries = new Map<string, { kindCache: KindCache; users: number }>();
+  readonly #byGroupKind = new Map<string, Set<KindCache>>();
+
+  constructor(connection: { server: ApiServer; backend: Backend }, log: Logger, options: CacheOptions = {}) {
+    const clock = new Clock();
+    this.options = options;
+    this.#context = { server: connection.server, clock, log, stallTimeout: options.stallTimeout };
+    this.#backend = new CachedBackend(this, connection.backend, clock);
+  }
+
+  get backend(): Backend {
+    return this.#backend;
+  }
+
+  get kindCaches(): KindCache[] {
+    return [...this.#entries.values()].map(({ kindCache }) => kindCache);
+  }
+
+  /** Caches a kind, within the scope that the options give it. */
+  hold(kind: KindRef<KubeObject>): CacheHold {
+    const id = formatKind(kind);
+    const given = this.options.scopes?.find((entry) => formatKind(entry.kind) === id);
+    const scope = { ...given, kind, namespaces: given?.namespaces ?? this.options.namespaces };
+    // A list from the server's own cache might not show what this process has written.
+    return this.#hold(id, () => new KindCache(this.#context, scope, () => !this.#backend.hasWritten));
+  }
+
+  /** Caches one whole object, through the kind's informer where that surely has it. */
+  holdObject(kind: KindRef<KubeObject>, key: ObjectKey): CacheHold {
+    const shared = this.find(kind);
+    const scope = shared?.scope;
+    const isSteady =
+      scope?.namespaces === undefined ||
+      typeof scope.namespaces === 'string' ||
+      Array.isArray(scope.namespaces);
+    if (
+      scope &&
+      isSteady &&
+      !scope.labels &&
+      !scope.fields &&
+      !isPartial(scope) &&
+      shared.readerFor(key.namespace)
+    ) {
+      return this.hold(kind);
+    }
+    const narrow = {
+      kind,
+      namespaces: key.namespace ? [key.namespace] : undefined,
+      fields: { 'metadata.name': key.name },
+    };
+    return this.#hold(
+      `${formatKind(kind)} ${formatKey(key)}`,
+      () => new KindCache(this.#context, narrow, () => false),
+    );
+  }
+
+  /** The cache of a kind that someone holds. */
+  find(kind: KindRef<KubeObject>): KindCache | undefined {
+    return this.#entries.get(formatKind(kind))?.kindCache;
+  }
+
+  /** Every store that a write to this kind may concern, in any version. */
+  *readersOf(kind: KindRef<KubeObject>): Generator<Reader> {
+    for (const kindCache of this.#byGroupKind.get(groupKind(kind)) ?? []) yield* kindCache.readers;
+  }
+
+  #hold(id: string, create: () => KindCache): CacheHold {
+    const entry = this.#entries.get(id) ?? { kindCache: create(), users: 0 };
+    const { kindCache } = entry;
+    const group = groupKind(kindCache.scope.kind);
+    const siblings = this.#byGroupKind.get(group) ?? new Set();
+    this.#entries.set(id, entry);
+    this.#byGroupKind.set(group, siblings.add(kindCache));
+    entry.users++;
+
+    let isHeld = true;
+    const release = (): void => {
+      if (!isHeld) return;
+      isHeld = false;
+      if (--entry.users > 0) return;
+      this.#entries.delete(id);
+      siblings.delete(kindCache);
+      kindCache.stop();
+    };
+    return { kindCache, release };
+  }
+}
+
+function groupKind(kind: KindRef<KubeObject>): string {
+  return `${kind.kind}.${groupOf(kind)}`;
+}

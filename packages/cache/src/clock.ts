@@ -1,0 +1,8 @@
+/** Orders what happens in this process, where resource versions cannot: a deletion is answered without one. */
+export class Clock {
+  #now = 0;
+
+  tick(): number {
+    return ++this.#now;
+  }
+}

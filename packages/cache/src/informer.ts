@@ -1,0 +1,178 @@
+import {
+  ApiError,
+  currentVersion,
+  KindNotFoundError,
+  listWatch,
+  type ApiServer,
+  type ListRequest,
+  type ListWatchEvent,
+  type Logger,
+} from '@keelson/client';
+import { describeObject, formatKey, formatKind, type StoredObject } from '@keelson/resource';
+import { BehaviorSubject, Subject, type Subscription } from 'rxjs';
+import type { Clock } from './clock.js';
+import { Indexes } from './indexes.js';
+import { isKeyField, type InformerScope } from './scope.js';
+import { Store, type ObjectEvent } from './store.js';
+import { trim } from './trim.js';
+
+/** What the informers of one cache share. */
+export interface InformerContext {
+  server: ApiServer;
+  clock: Clock;
+  log: Logger;
+  stallTimeout: number | undefined;
+}
+
+export type InformerState =
+  | { name: 'syncing' | 'watching' }
+  /** `waiting`: the kind is not served. `refused`: asking again will not help until someone acts. */
+  | { name: 'waiting' | 'refused' | 'broken'; error: Error; since: number };
+
+/** `initial` events are of objects that were there before the informer or the subscriber. */
+export type InformerEvent = ObjectEvent & { initial?: boolean };
+
+/** Tombstones and marks that the watch never clears are left alone until there are this many. */
+const overridesToExpire = 100;
+
+/** Keeps one store filled from one list-and-watch, and announces each change. */
+export class Informer {
+  readonly scope: InformerScope;
+  readonly store: Store;
+  readonly events = new Subject<InformerEvent>();
+  readonly state = new BehaviorSubject<InformerState>({ name: 'syncing' });
+  readonly #context: InformerContext;
+  readonly #subscription: Subscription;
+  #listing: { objects: Map<string, StoredObject>; askedAt: number } | undefined;
+  #hasListed = false;
+  #isFilled = false;
+
+  constructor(context: InformerContext, scope: InformerScope, allowStale: boolean) {
+    const { server, clock, stallTimeout } = context;
+    this.scope = scope;
+    this.#context = context;
+    const indexes = new Indexes((err, object) =>
+      context.log.error(
+        { err },
+        `An index function threw on ${describeObject(object)}, so that index omits it`,
+      ),
+    );
+    this.store = new Store({ clock, indexes, hasSelector: this.hasSelector });
+    this.#subscription = listWatch(server, { ...scope, allowStale, stallTimeout }).subscribe((event) =>
+      this.#receive(event),
+    );
+  }
+
+  /** Whether the store can answer reads. It does through an outage, with what it last knew. */
+  get isFilled(): boolean {
+    return this.#isFilled;
+  }
+
+  /** Whether an object can leave the store and still exist. */
+  get hasSelector(): boolean {
+    return this.scope.labels.length > 0 || this.scope.fields.some(({ field }) => !isKeyField(field));
+  }
+
+  describe(): string {
+    const { kind, namespace } = this.scope;
+    return formatKind(kind) + (namespace ? ` in namespace ${namespace}` : '');
+  }
+
+  stop(): void {
+    this.#subscription.unsubscribe();
+    this.#isFilled = false;
+    this.events.complete();
+    this.state.complete();
+  }
+
+  /** The form in which this informer caches `object`, which it takes over. */
+  trim(object: StoredObject): StoredObject {
+    return trim(object, this.scope, (err) =>
+      this.#context.log.error(
+        { err },
+        `The cache's transform failed on ${describeObject(object)}, which is cached whole`,
+      ),
+    );
+  }
+
+  /** A request for all that this informer holds. */
+  async listRequest(signal?: AbortSignal): Promise<ListRequest> {
+    const { kind, namespace, labels, fields, metadataOnly } = this.scope;
+    const resource = await this.#context.server.discovery.resolve(kind, signal);
+    return { resource, namespace, labels, fields, metadataOnly, signal };
+  }
+
+  #receive(event: ListWatchEvent): void {
+    switch (event.type) {
+      case 'listing':
+        this.#listing = { objects: new Map(), askedAt: event.consistent ? this.#context.clock.tick() : 0 };
+        break;
+      case 'item': {
+        const key = formatKey(event.object.metadata);
+        this.#listing?.objects.set(key, this.store.intern(key, this.trim(event.object)));
+        break;
+      }
+      case 'listed':
+        this.#replace(event.version);
+        break;
+      case 'watching':
+        this.#recover();
+        break;
+      case 'BOOKMARK':
+        this.store.advance(event.object.metadata.resourceVersion);
+        break;
+      case 'failed':
+        this.#fail(event.error);
+        break;
+      default:
+        for (const change of this.store.observe(this.trim(event.object), event.type === 'DELETED'))
+          this.events.next(change);
+    }
+  }
+
+  #replace(version: string): void {
+    if (!this.#listing) return;
+    const changes: InformerEvent[] = this.store.replace(
+      this.#listing.objects,
+      version,
+      this.#listing.askedAt,
+    );
+    const initial = !this.#hasListed;
+    this.#listing = undefined;
+    this.#hasListed = this.#isFilled = true;
+    for (const change of changes) this.events.next(initial ? { ...change, initial } : change);
+  }
+
+  #recover(): void {
+    const was = this.state.value;
+    if ('error' in was) this.#context.log.info(`Watching ${this.describe()} again`);
+    if (was.name !== 'watching') this.state.next({ name: 'watching' });
+    // A failure here shows in the watch too, and the next watch tries again.
+    if (this.store.overrideCount > overridesToExpire) this.#expireOverrides().catch(() => undefined);
+  }
+
+  async #expireOverrides(): Promise<void> {
+    const askedAt = this.#context.clock.tick();
+    this.store.expireAt(await currentVersion(this.#context.server, await this.listRequest()), askedAt);
+  }
+
+  #fail(error: Error): void {
+    const was = this.state.value;
+    const state = failedState(error, was);
+    this.#listing = undefined;
+    // The store stays as it was: a 404 from a starting server is no proof that the objects are gone.
+    if (state.name === 'waiting') this.#isFilled = false;
+    if (was.name !== state.name) {
+      const verb = state.name === 'waiting' ? 'Waiting for' : 'Cannot watch, and retrying:';
+      this.#context.log.warn(`${verb} ${this.describe()}. ${error.message}`);
+    }
+    this.state.next(state);
+  }
+}
+
+export function failedState(error: Error, was: InformerState): InformerState {
+  const since = 'since' in was ? was.since : performance.now();
+  if (error instanceof KindNotFoundError) return { name: 'waiting', error, since };
+  const isRefusal = error instanceof ApiError && [400, 401, 403, 405].includes(error.code);
+  return { name: isRefusal ? 'refused' : 'broken', error, since };
+}

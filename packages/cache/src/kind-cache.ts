@@ -1,0 +1,185 @@
+import { jitteredBackoff, sleep, toError } from '@keelson/client';
+import {
+  formatKind,
+  parseLabels,
+  type Index,
+  type Labels,
+  type ObjectKey,
+  type StoredObject,
+} from '@keelson/resource';
+import { BehaviorSubject, concat, defer, map, Subject, type Observable } from 'rxjs';
+import {
+  failedState,
+  Informer,
+  type InformerContext,
+  type InformerEvent,
+  type InformerState,
+} from './informer.js';
+import { Reader, type Query } from './reader.js';
+import { toSelection, type KindScope } from './scope.js';
+
+/** From the state that says most to the one that says least. */
+const precedence: InformerState['name'][] = ['refused', 'waiting', 'broken', 'syncing', 'watching'];
+
+/** All that is cached of one kind: an informer for each namespace in scope, or one for the whole cluster. */
+export class KindCache {
+  readonly scope: KindScope;
+  /** That of the informer which is worst off. */
+  readonly state = new BehaviorSubject<InformerState>({ name: 'syncing' });
+  readonly #context: InformerContext;
+  readonly #mayListStale: () => boolean;
+  readonly #changes = new Subject<InformerEvent>();
+  /** By namespace, with `''` for all. */
+  readonly #readers = new Map<string, Reader>();
+  readonly #indexUsers = new Map<Index, number>();
+  readonly #stopped = new AbortController();
+  #namespaces: Informer | undefined;
+  /** Until the informers exist. */
+  #opening: InformerState | undefined = { name: 'syncing' };
+
+  constructor(context: InformerContext, scope: KindScope, mayListStale: () => boolean) {
+    this.scope = scope;
+    this.#context = context;
+    this.#mayListStale = mayListStale;
+    void this.#open();
+  }
+
+  get readers(): Iterable<Reader> {
+    return this.#readers.values();
+  }
+
+  get informers(): Informer[] {
+    const informers = [...this.#readers.values()].map(({ informer }) => informer);
+    return this.#namespaces ? [this.#namespaces, ...informers] : informers;
+  }
+
+  /** Each change from now on. The objects are the store's own. */
+  get changes(): Observable<InformerEvent> {
+    return this.#changes;
+  }
+
+  /** An `initial` event for each object there now, then each change. */
+  get events(): Observable<InformerEvent> {
+    const existing = defer(() => this.objects()).pipe(
+      map((object) => ({ type: 'added' as const, object, initial: true })),
+    );
+    return concat(existing, this.#changes);
+  }
+
+  /** As the watches have delivered them. */
+  objects(): StoredObject[] {
+    return [...this.#readers.values()].flatMap(({ informer }) => [...informer.store.watched.values()]);
+  }
+
+  /** The reader whose store covers a namespace (or all of them), if it can answer yet. */
+  readerFor(namespace: string | undefined): Reader | undefined {
+    const reader = this.#readers.get('') ?? this.#readers.get(namespace ?? '');
+    return reader?.informer.isFilled ? reader : undefined;
+  }
+
+  /** The store's own object, or `undefined` when it is absent or out of scope. */
+  async peek(key: ObjectKey, signal?: AbortSignal): Promise<StoredObject | undefined> {
+    return this.readerFor(key.namespace)?.get(key, signal);
+  }
+
+  /** The store's own objects in key order, or `undefined` when the query reaches outside the scope. */
+  async list(query: Query): Promise<StoredObject[] | undefined> {
+    const reader = this.readerFor(query.namespace);
+    if (!reader?.covers(query)) return undefined;
+    return (await reader.list(query)).sort(([a], [b]) => (a < b ? -1 : 1)).map(([, object]) => object);
+  }
+
+  /** Returns the function that takes the index away again. */
+  addIndex(index: Index): () => void {
+    const count = (change: number): number => {
+      const users = (this.#indexUsers.get(index) ?? 0) + change;
+      if (users > 0) this.#indexUsers.set(index, users);
+      else this.#indexUsers.delete(index);
+      return users;
+    };
+    if (count(1) === 1)
+      for (const { informer } of this.readers) informer.store.indexes.add(index, informer.store.entries());
+    return () => {
+      if (count(-1) === 0) for (const { informer } of this.readers) informer.store.indexes.remove(index);
+    };
+  }
+
+  stop(): void {
+    this.#stopped.abort();
+    for (const informer of this.informers) informer.stop();
+    this.#readers.clear();
+    this.#changes.complete();
+    this.state.complete();
+  }
+
+  async #open(): Promise<void> {
+    const { namespaces = 'all' } = this.scope;
+    const isLimited = namespaces !== 'all' && (await this.#isNamespaced());
+    if (this.#stopped.signal.aborted) return;
+    if (!isLimited) this.#startInformer('');
+    else if ('labels' in namespaces) this.#followNamespaces(namespaces.labels);
+    else for (const namespace of new Set(namespaces)) this.#startInformer(namespace);
+    this.#opening = undefined;
+    this.#publishState();
+  }
+
+  async #isNamespaced(): Promise<boolean> {
+    const { signal } = this.#stopped;
+    const { kind } = this.scope;
+    for (let failures = 0; !signal.aborted; failures++) {
+      try {
+        return (await this.#context.server.discovery.resolve(kind, signal)).namespaced;
+      } catch (thrown) {
+        const error = toError(thrown);
+        if (error === signal.reason) break;
+        if (failures === 0) this.#context.log.warn(`Waiting for ${formatKind(kind)}. ${error.message}`);
+        this.#opening = failedState(error, this.state.value);
+        this.#publishState();
+        await sleep(jitteredBackoff(failures, 100, 2000), signal).catch(() => undefined);
+      }
+    }
+    return false;
+  }
+
+  #followNamespaces(labels: Labels): void {
+    const scope = {
+      kind: { apiVersion: 'v1', kind: 'Namespace' },
+      labels: parseLabels(labels),
+      fields: [],
+      metadataOnly: true,
+    };
+    this.#namespaces = new Informer(this.#context, scope, false);
+    this.#namespaces.events.subscribe(({ type, object }) => {
+      if (type === 'added') this.#startInformer(object.metadata.name);
+      if (type === 'deleted') this.#stopInformer(object.metadata.name);
+    });
+    this.#namespaces.state.subscribe(() => this.#publishState());
+  }
+
+  #startInformer(namespace: string): void {
+    const scope = { ...toSelection(this.scope), namespace: namespace || undefined };
+    const informer = new Informer(this.#context, scope, this.#mayListStale());
+    for (const index of this.#indexUsers.keys()) informer.store.indexes.add(index, []);
+    this.#readers.set(namespace, new Reader(this.#context, informer));
+    informer.events.subscribe((event) => this.#changes.next(event));
+    informer.state.subscribe(() => this.#publishState());
+  }
+
+  #stopInformer(namespace: string): void {
+    const informer = this.#readers.get(namespace)?.informer;
+    this.#readers.delete(namespace);
+    informer?.stop();
+    // As when an object leaves a label selector.
+    for (const object of informer?.store.watched.values() ?? [])
+      this.#changes.next({ type: 'deleted', object });
+    this.#publishState();
+  }
+
+  #publishState(): void {
+    let worst: InformerState = this.#opening ?? { name: 'watching' };
+    for (const { state } of this.informers) {
+      if (precedence.indexOf(state.value.name) < precedence.indexOf(worst.name)) worst = state.value;
+    }
+    this.state.next(worst);
+  }
+}

@@ -1,0 +1,134 @@
+import type { ListRequest } from '@keelson/client';
+import {
+  clone,
+  formatKey,
+  impliesLabels,
+  isEqual,
+  isOwnedByUid,
+  matchesIndex,
+  matchesLabels,
+  parseKey,
+  type ObjectKey,
+  type StoredObject,
+} from '@keelson/resource';
+import type { Informer, InformerContext } from './informer.js';
+import { isKeyField, matchesFields } from './scope.js';
+import { isSameVersion } from './store.js';
+
+/** With more stale keys than this, one list of the namespace is cheaper than a request for each. */
+const singleFetches = 8;
+
+export type Query = Omit<ListRequest, 'resource'>;
+
+/** Reads one informer's store, after fetching whatever this process's writes have put in doubt. */
+export class Reader {
+  readonly informer: Informer;
+  readonly #context: InformerContext;
+  /** Namespaces (`''` without one) where a write of unknown outcome had no name, and since when. */
+  readonly #staleNamespaces = new Map<string, number>();
+
+  constructor(context: InformerContext, informer: Informer) {
+    this.informer = informer;
+    this.#context = context;
+  }
+
+  markNamespaceStale(namespace = ''): void {
+    this.#staleNamespaces.set(namespace, this.#context.clock.tick());
+  }
+
+  /** The store's own object: not to be changed. */
+  async get(key: ObjectKey, signal: AbortSignal | undefined): Promise<StoredObject | undefined> {
+    const { store } = this.informer;
+    const text = formatKey(key);
+    if (this.#staleNamespaces.has(key.namespace ?? ''))
+      await this.#fetch({ namespace: key.namespace }, signal);
+    else if (store.stale.has(text)) await this.#fetch(key, signal);
+    return store.get(text);
+  }
+
+  /** Whether the store holds every object that the query could match. */
+  covers({ labels = [], fields = [] }: Query): boolean {
+    const { scope, isFilled } = this.informer;
+    return (
+      isFilled &&
+      impliesLabels(labels, scope.labels) &&
+      scope.fields.every((required) => fields.some((asked) => isEqual(asked, required))) &&
+      fields.every(
+        (asked) => isKeyField(asked.field) || scope.fields.some((required) => isEqual(asked, required)),
+      )
+    );
+  }
+
+  /** The store's own objects, by key, in no order. */
+  async list(query: Query): Promise<[string, StoredObject][]> {
+    const { namespace, labels = [], fields = [], ownerUid, index } = query;
+    const { store } = this.informer;
+    await this.#fetchStale(namespace, query.signal);
+
+    const indexed = index && store.indexes.lookUp(index.index, index.value);
+    let keys = indexed;
+    if (ownerUid !== undefined) keys ??= store.indexes.byOwner.get(ownerUid);
+    if (namespace !== undefined) keys ??= store.indexes.byNamespace.get(namespace);
+
+    const found: [string, StoredObject][] = [];
+    const consider = (key: string, object: StoredObject | undefined): void => {
+      if (!object || (namespace !== undefined && object.metadata.namespace !== namespace)) return;
+      if (!matchesLabels(labels, object.metadata.labels) || matchesFields(fields, object.metadata) === false)
+        return;
+      if (ownerUid !== undefined && !isOwnedByUid(object, ownerUid)) return;
+      if (!index || indexed || matchesIndex(index, clone(object))) found.push([key, object]);
+    };
+    if (keys) for (const key of keys) consider(key, store.get(key));
+    else for (const [key, object] of store.entries()) consider(key, object);
+    return found;
+  }
+
+  async #fetchStale(namespace: string | undefined, signal: AbortSignal | undefined): Promise<void> {
+    const { stale } = this.informer.store;
+    if (stale.size === 0 && this.#staleNamespaces.size === 0) return;
+    const isCovered = (other = ''): boolean => namespace === undefined || other === namespace;
+    const keys = [...stale].map(parseKey).filter((key) => isCovered(key.namespace));
+    const namespaces = new Set([...this.#staleNamespaces.keys()].filter(isCovered));
+    if (keys.length > singleFetches) for (const key of keys) namespaces.add(key.namespace ?? '');
+    const parts: Partial<ObjectKey>[] = [
+      ...[...namespaces].map((name) => ({ namespace: name || undefined })),
+      ...keys.filter((key) => !namespaces.has(key.namespace ?? '')),
+    ];
+    await Promise.all(
+      (parts.length > singleFetches ? [{ namespace }] : parts).map((part) => this.#fetch(part, signal)),
+    );
+  }
+
+  /** Lists even for one name: unlike a 404, an empty list has a version, which orders it among the watch's events. */
+  async #fetch({ namespace, name }: Partial<ObjectKey>, signal: AbortSignal | undefined): Promise<void> {
+    const { informer } = this;
+    const { store } = informer;
+    const askedAt = this.#context.clock.tick();
+    const request = await informer.listRequest(signal);
+    request.namespace ??= namespace;
+    if (name !== undefined)
+      request.fields = [...informer.scope.fields, { field: 'metadata.name', operator: '=', value: name }];
+
+    const fetched = new Map<string, StoredObject>();
+    const { resourceVersion } = await this.#context.server.listEach(request, {}, (object) => {
+      const key = formatKey(object.metadata);
+      fetched.set(key, store.intern(key, informer.trim(object)));
+    });
+    if (name !== undefined) {
+      const key = formatKey({ namespace, name });
+      store.record(key, fetched.get(key), resourceVersion, askedAt);
+      return;
+    }
+    const held = [...store.entries()].map(([key]) => key).concat([...store.stale]);
+    for (const key of new Set([...held, ...fetched.keys()])) {
+      if (namespace !== undefined && parseKey(key).namespace !== namespace) continue;
+      const object = fetched.get(key);
+      const isUpToDate = object && isSameVersion(store.watched.get(key), object) && !store.stale.has(key);
+      if (!isUpToDate) store.record(key, object, resourceVersion, askedAt);
+    }
+    for (const [marked, at] of this.#staleNamespaces) {
+      if (at < askedAt && (namespace === undefined || marked === namespace))
+        this.#staleNamespaces.delete(marked);
+    }
+  }
+}

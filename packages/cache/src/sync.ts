@@ -1,0 +1,55 @@
+import { abortable, longestTimer, type ApiServer } from '@keelson/client';
+import { formatKey, formatKind } from '@keelson/resource';
+import { first, firstValueFrom, timeout } from 'rxjs';
+import type { Cache } from './cache.js';
+import type { Informer } from './informer.js';
+import type { KindCache } from './kind-cache.js';
+import { isSameVersion } from './store.js';
+
+/** Resolves once the kind is watched, or is found not to be served yet. Rejects at once if the server refuses. */
+export async function untilStarted(kindCache: KindCache, cache: Cache, signal?: AbortSignal): Promise<void> {
+  const { syncTimeout = 120_000 } = cache.options;
+  const { state, scope } = kindCache;
+  const giveUp = (): never => {
+    const reason =
+      'error' in state.value
+        ? state.value.error.message
+        : 'Raise cache.syncTimeout, or narrow it with cache.scopes.';
+    throw new Error(
+      `The cache of ${formatKind(scope.kind)} did not sync within ${syncTimeout} ms. ${reason}`,
+    );
+  };
+  const decided = state.pipe(
+    first(({ name }) => name !== 'syncing' && name !== 'broken', undefined),
+    timeout({ first: Math.min(syncTimeout, longestTimer), with: giveUp }),
+  );
+  const outcome = await abortable(firstValueFrom(decided), signal);
+  if (outcome?.name === 'refused') throw outcome.error;
+}
+
+/** Says, for each informer whose watch has not delivered what a fresh list shows, where it is behind. */
+export async function findLag(cache: Cache, server: ApiServer): Promise<string[]> {
+  const lags: string[] = [];
+  for (const kindCache of cache.kindCaches) {
+    const state = kindCache.state.value;
+    if (state.name !== 'watching') {
+      lags.push(
+        `the cache of ${formatKind(kindCache.scope.kind)} is ${state.name}${'error' in state ? `: ${state.error.message}` : ''}`,
+      );
+      continue;
+    }
+    for (const informer of kindCache.informers) {
+      const key = await firstDifference(informer, server);
+      if (key !== undefined) lags.push(`the watch of ${informer.describe()} is behind on ${key}`);
+    }
+  }
+  return lags;
+}
+
+async function firstDifference(informer: Informer, server: ApiServer): Promise<string | undefined> {
+  const listed = await server.list({ ...(await informer.listRequest()), metadataOnly: true });
+  const current = new Map(listed.map((object) => [formatKey(object.metadata), object]));
+  const { watched } = informer.store;
+  for (const [key, object] of current) if (!isSameVersion(watched.get(key), object)) return key;
+  return [...watched.keys()].find((key) => !current.has(key));
+}

@@ -1,0 +1,32 @@
+import { clone, isJsonObject, type StoredObject } from '@keelson/resource';
+import type { InformerScope } from './scope.js';
+
+/** The form in which an object is cached. It takes `object` over. */
+export function trim(
+  object: StoredObject,
+  scope: InformerScope,
+  onError: (error: unknown) => void,
+): StoredObject {
+  const { apiVersion, kind } = object;
+  // A copy without the field is a quarter smaller than the same object after `delete`.
+  const { managedFields, ...metadata } = object.metadata;
+  object.metadata = metadata;
+  const kept = scope.metadataOnly ? { apiVersion, kind, metadata } : object;
+  if (!scope.transform) return kept;
+  try {
+    const transformed: unknown = scope.transform(clone(kept));
+    if (!isJsonObject(transformed)) throw new TypeError('It returned no object.');
+    // The cache and the controllers rely on the rest of the metadata.
+    const { annotations: original, ...essential } = metadata;
+    const { annotations } = (transformed as Partial<StoredObject>).metadata ?? {};
+    return {
+      ...transformed,
+      apiVersion,
+      kind,
+      metadata: annotations ? { ...essential, annotations } : essential,
+    };
+  } catch (error) {
+    onError(error);
+    return kept;
+  }
+}

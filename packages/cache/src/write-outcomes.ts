@@ -1,0 +1,84 @@
+import { ApiError, type WriteRequest } from '@keelson/client';
+import { clone, formatKey, matchesLabels, type KubeObject, type StoredObject } from '@keelson/resource';
+import type { Reader } from './reader.js';
+import { matchesFields } from './scope.js';
+
+/** What a write tells about one name, or with no name about a whole namespace. */
+export type Outcome =
+  | { type: 'stored'; name: string; object: StoredObject }
+  | { type: 'deleted'; name: string; uid: string }
+  | { type: 'unknown'; name: string | undefined };
+
+type Answer = Partial<StoredObject> & { items?: StoredObject[] | null; details?: { uid?: string } };
+
+export function outcomesOfAnswer(request: WriteRequest, given: KubeObject | undefined): Outcome[] {
+  const { verb, resource, name } = request;
+  const answer = (given ?? {}) as Answer;
+  if (verb === 'deleteAllOf' && answer.items !== undefined) {
+    // The items are as they were before, those that a finalizer holds included.
+    return (answer.items ?? []).map(({ metadata }) => ({ type: 'unknown', name: metadata.name }));
+  }
+  if (answer.kind === resource.kind && answer.apiVersion === resource.apiVersion && answer.metadata?.uid) {
+    const object = answer as StoredObject;
+    const { name: storedName, uid, deletionTimestamp } = object.metadata;
+    if (deletionTimestamp ? isPastHolding(object) : verb === 'delete')
+      return [{ type: 'deleted', name: storedName, uid }];
+    // The last write to a terminating namespace removes it, and is answered with the version before.
+    if (verb === 'delete' || (deletionTimestamp && isNamespace(object)))
+      return [{ type: 'unknown', name: storedName }];
+    return [{ type: 'stored', name: storedName, object }];
+  }
+  const uid = answer.details?.uid;
+  return [
+    verb === 'delete' && name !== undefined && uid
+      ? { type: 'deleted', name, uid }
+      : { type: 'unknown', name },
+  ];
+}
+
+export function outcomesOfFailure({ name }: WriteRequest, error: unknown): Outcome[] {
+  const wasRefused = error instanceof ApiError && error.code < 500;
+  // After a conflict or a 404 nothing was written, but the cache is likely behind, and a retry needs the truth.
+  const isCacheBehind = wasRefused && name !== undefined && (error.code === 409 || error.code === 404);
+  return !wasRefused || isCacheBehind ? [{ type: 'unknown', name }] : [];
+}
+
+/** Whether the server removed a terminating object in this very write. */
+function isPastHolding(object: StoredObject): boolean {
+  const { finalizers, deletionGracePeriodSeconds } = object.metadata;
+  return !finalizers?.length && !deletionGracePeriodSeconds && !isNamespace(object);
+}
+
+function isNamespace({ apiVersion, kind }: StoredObject): boolean {
+  return kind === 'Namespace' && apiVersion === 'v1';
+}
+
+/** Tells one informer's store of a write that began at `askedAt`. */
+export function noteOutcome(
+  reader: Reader,
+  { namespace }: WriteRequest,
+  outcome: Outcome,
+  askedAt: number,
+): void {
+  const { informer } = reader;
+  const { scope, store } = informer;
+  const { name } = outcome;
+  if (scope.namespace !== undefined && scope.namespace !== namespace) return;
+  if (name === undefined) {
+    reader.markNamespaceStale(namespace);
+    return;
+  }
+  const fieldsMatch = matchesFields(scope.fields, { namespace, name });
+  if (fieldsMatch === false) return;
+
+  const key = formatKey({ namespace, name });
+  if (outcome.type === 'deleted') store.recordDeletion(key, outcome.uid);
+  else if (outcome.type === 'unknown' || !fieldsMatch || outcome.object.apiVersion !== scope.kind.apiVersion)
+    store.markStale(key);
+  else {
+    const { managedFields, ...metadata } = outcome.object.metadata;
+    const isInScope = matchesLabels(scope.labels, metadata.labels);
+    const object = isInScope ? informer.trim(clone({ ...outcome.object, metadata })) : undefined;
+    store.record(key, object, metadata.resourceVersion, askedAt);
+  }
+}
