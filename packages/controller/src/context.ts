@@ -1,0 +1,47 @@
+import type { Client, Logger } from '@keelson/client';
+import type { ConditionInput, KindRef, KubeObject, ObjectKey, Stored } from '@keelson/resource';
+
+export interface OwnOptions {
+  /** Creates the object if it is absent, and otherwise returns it as stored. Default: false. */
+  once?: boolean | undefined;
+  /** Takes over an existing object of that name which has no controller. Default: false. */
+  adopt?: boolean | undefined;
+}
+
+/** Something that happened to the object, for `kubectl describe`. */
+export interface EventInput {
+  /** Default: `'Normal'`. */
+  type?: 'Normal' | 'Warning' | undefined;
+  /** Why, as one CamelCase word. */
+  reason: string;
+  /** For people. Cut to 1,024 bytes. */
+  message: string;
+  /** What was done or tried, as one CamelCase word. Default: `'Reconcile'`. */
+  action?: string | undefined;
+}
+
+/** The tools for one pass over one object. Its members can be destructured. */
+export interface Context {
+  /** Reads declared kinds from the cache, and writes as this reconciler. Its calls abort with `signal`. */
+  readonly client: Client;
+  /** Has the fields `controller`, `controllerGroup`, `controllerKind`, `namespace`, `name` and `reconcileID`. */
+  readonly log: Logger;
+  /** Aborts at the reconciler's `timeout`, and when the manager can wait no longer. */
+  readonly signal: AbortSignal;
+  /**
+   * Applies a dependent of a kind in `owns`, with the object as its controller. Its namespace defaults to
+   * the owner's. No request is made when neither the body nor the stored object changed since the last apply.
+   */
+  readonly own: <T extends KubeObject>(dependent: T, options?: OwnOptions) => Promise<Stored<T>>;
+  /** Deletes what this reconciler owned for the object before, and did not pass to `own` in this pass. */
+  readonly prune: () => Promise<void>;
+  /** The last value of each type is written when the pass ends, also by a throw, if it changed. */
+  readonly setCondition: (condition: ConditionInput) => void;
+  /**
+   * Reads one object of a kind in `tracks`, and reconciles again when it appears, changes or goes.
+   * Its namespace defaults to that of the reconciled object.
+   */
+  readonly track: <T extends KubeObject>(kind: KindRef<T>, key: ObjectKey) => Promise<T | undefined>;
+  /** Records an Event in the background. It never blocks or fails the pass, and repeats fold into a series. */
+  readonly recordEvent: (event: EventInput) => void;
+}

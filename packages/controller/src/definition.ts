@@ -1,0 +1,137 @@
+import { assertDuration, isBuiltInGroup } from '@keelson/client';
+import {
+  assertKind,
+  formatKind,
+  groupOf,
+  type Index,
+  type KindRef,
+  type KubeObject,
+} from '@keelson/resource';
+import type { Permission } from './permission.js';
+import type { Reconciler } from './reconciler.js';
+import type { Predicate } from './sources/predicates.js';
+import type { Watch } from './sources/watch.js';
+
+/** What a reconciler's class declares, checked and with its defaults. */
+export interface Definition {
+  name: string;
+  kind: KindRef<KubeObject>;
+  owns: readonly KindRef<KubeObject>[];
+  tracks: readonly KindRef<KubeObject>[];
+  watches: readonly Watch[];
+  indexes: readonly Index[];
+  predicates: readonly Predicate[];
+  permissions: readonly Permission[];
+  /** Each kind once. */
+  cached: readonly KindRef<KubeObject>[];
+  finalizer: string | undefined;
+  concurrency: number;
+  timeout: number;
+  resyncPeriod: number;
+}
+
+const labelValue = /^[a-zA-Z0-9]([\w.-]{0,61}[a-zA-Z0-9])?$/;
+const qualifiedName = /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?\/[a-zA-Z0-9]([\w.-]{0,61}[a-zA-Z0-9])?$/;
+
+export function definitionOf(reconciler: Reconciler): Definition {
+  const refuse = (problem: string): never => {
+    throw new TypeError(`${reconciler.constructor.name} ${problem}`);
+  };
+  const {
+    kind,
+    owns = [],
+    tracks = [],
+    watches = [],
+    indexes = [],
+    predicates = [],
+    permissions = [],
+  } = reconciler;
+  const { concurrency = 1, timeout = 600_000, resyncPeriod = 36_000_000 } = reconciler;
+  if (!(kind as unknown)) refuse('has no kind. Add a field such as "readonly kind = Website".');
+  for (const [field, entries] of Object.entries({
+    owns,
+    tracks,
+    watches,
+    indexes,
+    predicates,
+    permissions,
+  })) {
+    if (!Array.isArray(entries) || !entries.every(Boolean)) {
+      refuse(
+        `has a bad "${field}". It has to be a list; an undefined entry usually comes from a circular import.`,
+      );
+    }
+  }
+  for (const declared of [kind, ...owns, ...tracks]) assertKind(declared);
+  if (!Number.isInteger(concurrency) || concurrency < 1)
+    refuse(`has the concurrency ${concurrency}. Give a whole number from 1 up.`);
+  assertDuration(`The timeout of ${reconciler.constructor.name}`, timeout);
+  assertDuration(`The resyncPeriod of ${reconciler.constructor.name}`, resyncPeriod);
+
+  const sources = [kind, ...owns, ...watches.flatMap((watch) => watch.kind ?? [])];
+  for (const predicate of predicates) {
+    if (includesKind(sources, predicate.kind)) continue;
+    refuse(
+      `has a predicate for ${formatKind(predicate.kind)}, which is not in its kind, owns or watches. Add it there, or drop the predicate.`,
+    );
+  }
+  const cached = [
+    ...new Map(
+      [...sources, ...indexes.map((index) => index.kind)].map((each) => [formatKind(each), each]),
+    ).values(),
+  ];
+  const declared = {
+    kind,
+    owns,
+    tracks,
+    watches,
+    indexes,
+    predicates,
+    permissions,
+    concurrency,
+    timeout,
+    resyncPeriod,
+  };
+  return { ...declared, ...namesOf(reconciler, refuse), cached };
+}
+
+function namesOf(
+  reconciler: Reconciler,
+  refuse: (problem: string) => never,
+): Pick<Definition, 'name' | 'finalizer'> {
+  const { kind } = reconciler;
+  const group = groupOf(kind);
+  if (isBuiltInGroup(group)) {
+    const example = `my-${kind.kind.toLowerCase()}-operator`;
+    if (reconciler.name === undefined) {
+      refuse(
+        `reconciles the built-in kind ${kind.kind}, so it needs a name that no other operator has. Add "override readonly name = '${example}'".`,
+      );
+    }
+    if (reconciler.finalize && reconciler.finalizer === undefined) {
+      refuse(
+        `finalizes the built-in kind ${kind.kind}, so it needs a finalizer in your own domain. Add "override readonly finalizer = 'example.com/${example}'".`,
+      );
+    }
+  }
+  const name = reconciler.name ?? kind.kind.toLowerCase();
+  const finalizer = reconciler.finalizer ?? (reconciler.finalize && `${group}/${name}`);
+  if (!labelValue.test(name)) {
+    refuse(
+      `has the name ${JSON.stringify(name)}. It becomes a label: use up to 63 letters, digits, "-", "_" and ".".`,
+    );
+  }
+  if (finalizer !== undefined && !qualifiedName.test(finalizer)) {
+    refuse(
+      `has the finalizer ${JSON.stringify(finalizer)}. Give "<domain>/<name>", such as "example.com/cleanup".`,
+    );
+  }
+  return { name, finalizer };
+}
+
+export function includesKind(
+  kinds: readonly KindRef<KubeObject>[],
+  { apiVersion, kind }: KindRef<KubeObject>,
+): boolean {
+  return kinds.some((other) => other.kind === kind && other.apiVersion === apiVersion);
+}

@@ -1,0 +1,143 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { isNotFound, mergePatch, sleep, toError, type Client, type Logger } from '@keelson/client';
+import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import type { EventInput } from './context.js';
+
+/** A repeat this long after the last starts a new Event, as in client-go. */
+const seriesWindow = 6 * 60_000;
+const remembered = 4096;
+const mostPending = 1000;
+/** Repeats within this pause share one request. */
+const seriesPause = 1000;
+const longestNote = 1024;
+
+interface Series {
+  event: KubeObject;
+  subject: string;
+  count: number;
+  lastSeen: Date;
+  isStored: boolean;
+}
+
+/** Writes Events one at a time, in the background. When the server cannot keep up, it drops them. */
+export class EventRecorder {
+  readonly #controller: string;
+  readonly #client: Client;
+  readonly #log: Logger;
+  readonly #series = new Map<string, Series>();
+  readonly #pending = new Set<Series>();
+  readonly #closing = new AbortController();
+  #sending: Promise<void> | undefined;
+  #isWriting = false;
+  #hasWarned = false;
+
+  constructor(controller: string, client: Client, log: Logger) {
+    this.#controller = controller;
+    this.#client = client;
+    this.#log = log;
+  }
+
+  get isBusy(): boolean {
+    return this.#isWriting || this.#pending.size > 0;
+  }
+
+  record(object: StoredObject, input: EventInput): void {
+    const { type = 'Normal', action = 'Reconcile', reason } = input;
+    const note = cutToBytes(toError(input.message).message, longestNote);
+    const id = JSON.stringify([object.metadata.uid, type, action, reason, note]);
+    const now = new Date();
+    let series = this.#series.get(id);
+    if (!series || now.getTime() - series.lastSeen.getTime() > seriesWindow) {
+      const event = this.#makeEvent(object, { type, action, reason, note, eventTime: microTime(now) });
+      series = { event, subject: describeObject(object), count: 0, lastSeen: now, isStored: false };
+    }
+    series.count++;
+    series.lastSeen = now;
+    // Moved to the end, so that the first is the one seen longest ago.
+    this.#series.delete(id);
+    this.#series.set(id, series);
+    if (this.#series.size > remembered) this.#series.delete(this.#series.keys().next().value ?? id);
+
+    if (this.#closing.signal.aborted) return;
+    if (this.#pending.size < mostPending) this.#pending.add(series);
+    else this.#warn(series, new Error(`${mostPending} events are waiting already`));
+    this.#sending ??= this.#sendPending();
+  }
+
+  /** Resolves when what is pending has been sent. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#sending;
+  }
+
+  async #sendPending(): Promise<void> {
+    do {
+      let hasRepeats = false;
+      this.#isWriting = true;
+      for (const series of [...this.#pending]) {
+        this.#pending.delete(series);
+        hasRepeats ||= series.count > 1;
+        await this.#send(series).catch((error: unknown) => this.#warn(series, toError(error)));
+      }
+      this.#isWriting = false;
+      await sleep(hasRepeats ? seriesPause : 0, this.#closing.signal).catch(() => undefined);
+    } while (this.#pending.size > 0);
+    this.#sending = undefined;
+  }
+
+  async #send(series: Series): Promise<void> {
+    const { event, count, lastSeen } = series;
+    const repeats = count > 1 ? { series: { count, lastObservedTime: microTime(lastSeen) } } : {};
+    if (series.isStored) {
+      try {
+        await this.#client.patch(event, mergePatch(repeats));
+        return;
+      } catch (error) {
+        // The server expires Events.
+        if (!isNotFound(error)) throw error;
+      }
+    }
+    // Set first: if the answer is lost, the next repeat tries a patch and then a create.
+    series.isStored = true;
+    await this.#client.create({ ...event, ...repeats });
+    this.#hasWarned = false;
+  }
+
+  #warn({ subject }: Series, error: Error): void {
+    this.#log[this.#hasWarned ? 'debug' : 'warn'](`An event about ${subject} was dropped. ${error.message}`);
+    this.#hasWarned = true;
+  }
+
+  #makeEvent({ apiVersion, kind, metadata }: StoredObject, fields: object): KubeObject {
+    const { namespace, name, uid, resourceVersion } = metadata;
+    // Names such as a ClusterRole's may hold characters that an Event's may not.
+    const stem =
+      name
+        .toLowerCase()
+        .slice(0, 200)
+        .replace(/[^a-z0-9]+/g, '-')
+        .replace(/^-|-$/g, '') || 'event';
+    return {
+      apiVersion: 'events.k8s.io/v1',
+      kind: 'Event',
+      metadata: { namespace: namespace ?? 'default', name: `${stem}.${randomBytes(8).toString('hex')}` },
+      ...fields,
+      ...{
+        regarding: { apiVersion, kind, namespace, name, uid, resourceVersion },
+        reportingController: this.#controller,
+        reportingInstance: `${this.#controller}-${hostname()}`.slice(0, 128),
+      },
+    };
+  }
+}
+
+/** The server takes exactly six digits of fraction. */
+export function microTime(time: Date): string {
+  return time.toISOString().replace('Z', '000Z');
+}
+
+function cutToBytes(text: string, limit: number): string {
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(limit));
+  return text.slice(0, read);
+}

@@ -1,0 +1,10 @@
+export type { Context, EventInput, OwnOptions } from './context.js';
+export { Controller, type ControllerEnvironment } from './controller.js';
+export { definitionOf, type Definition } from './definition.js';
+export { microTime } from './event-recorder.js';
+export { ControllerMetrics } from './metrics.js';
+export { allow, type AllowOptions, type Permission, type PermissionVerb } from './permission.js';
+export { Reconciler, TerminalError, type Result } from './reconciler.js';
+export { and, annotationsChanged, changed, generationChanged, hasLabels } from './sources/predicates.js';
+export { labelsChanged, not, or, predicate, type Predicate } from './sources/predicates.js';
+export { watch, type MapToKeys, type Watch, type WatchContext, type WatchOptions } from './sources/watch.js';

@@ -1,0 +1,106 @@
+import { hash } from 'node:crypto';
+import { isSameVersion, type Cache } from '@keelson/cache';
+import {
+  ApiError,
+  describeTarget,
+  type Backend,
+  type GetRequest,
+  type ListRequest,
+  type WriteRequest,
+} from '@keelson/client';
+import { clone, getField, type KubeObject, type StoredObject } from '@keelson/resource';
+
+/** One write of a pass. */
+export interface WriteRecord {
+  request: WriteRequest;
+  /** Whether it was answered from the cache, as it could change nothing. */
+  skipped: boolean;
+  /** The version that the server answered with. */
+  version: string | undefined;
+}
+
+interface LastApply {
+  digest: string;
+  hasConditions: boolean;
+}
+
+/**
+ * The applies whose result is a cached object, by field manager and subresource. The cache keeps one
+ * object for each uid and version, so a record ends by itself when anyone changes or deletes it.
+ */
+export class AppliedBodies extends WeakMap<StoredObject, Map<string, LastApply>> {
+  /** Keeps the records across a write of ours that changed only conditions. */
+  carry(from: StoredObject, to: StoredObject): void {
+    const kept = [...(this.get(from) ?? [])].filter(([, { hasConditions }]) => !hasConditions);
+    if (kept.length > 0) this.set(to, new Map(kept));
+  }
+}
+
+/** Records a pass's writes, and leaves out the applies that would repeat the last one. */
+export class PassBackend implements Backend {
+  readonly writes: WriteRecord[] = [];
+  readonly #cache: Cache;
+  readonly #applied: AppliedBodies;
+
+  constructor(cache: Cache, applied: AppliedBodies) {
+    this.#cache = cache;
+    this.#applied = applied;
+  }
+
+  get(request: GetRequest): Promise<StoredObject | undefined> {
+    return this.#cache.backend.get(request);
+  }
+
+  list(request: ListRequest): Promise<StoredObject[]> {
+    return this.#cache.backend.list(request);
+  }
+
+  async write(request: WriteRequest): Promise<KubeObject> {
+    const { verb, subResource = '', namespace, name = '', signal } = request;
+    const kindCache =
+      verb === 'apply' && ['', 'status'].includes(subResource) && this.#cache.find(request.resource);
+    if (!kindCache) return this.#send(request);
+
+    signal?.throwIfAborted();
+    const cached = await kindCache.peek({ namespace, name }, signal);
+    const body = request.body as KubeObject;
+    const { uid, resourceVersion, ...metadata } = body.metadata;
+    const isOtherObject = cached && uid !== undefined && uid !== cached.metadata.uid;
+    // The server would write this status onto the successor.
+    if (isOtherObject && subResource) throw replaced(request);
+    if (request.dryRun) return this.#send(request);
+
+    const slot = `${request.fieldManager ?? ''}/${subResource}`;
+    const digest = hash('sha256', JSON.stringify({ ...body, metadata }), 'base64');
+    const wouldConflict =
+      isOtherObject ||
+      (resourceVersion !== undefined && resourceVersion !== cached?.metadata.resourceVersion);
+    if (cached && !wouldConflict && this.#applied.get(cached)?.get(slot)?.digest === digest) {
+      this.writes.push({ request, skipped: true, version: undefined });
+      return clone(cached);
+    }
+
+    const answer = (await this.#send(request)) as StoredObject;
+    const stored = await kindCache.peek({ namespace, name }, signal).catch(() => undefined);
+    if (isSameVersion(stored, answer)) {
+      const hasConditions = getField(getField(body, 'status'), 'conditions') !== undefined;
+      this.#applied.set(
+        stored,
+        (this.#applied.get(stored) ?? new Map<string, LastApply>()).set(slot, { digest, hasConditions }),
+      );
+    }
+    return answer;
+  }
+
+  async #send(request: WriteRequest): Promise<KubeObject> {
+    const answer = await this.#cache.backend.write(request);
+    const version = (answer as Partial<KubeObject> | undefined)?.metadata?.resourceVersion;
+    if (!request.dryRun) this.writes.push({ request, skipped: false, version });
+    return answer;
+  }
+}
+
+function replaced(request: WriteRequest): ApiError {
+  const message = `Cannot apply ${describeTarget(request)}: the object was deleted, and another has its name. That one gets a reconcile of its own.`;
+  return new ApiError(message, { code: 409, reason: 'Conflict', message });
+}

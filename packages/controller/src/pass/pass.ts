@@ -1,0 +1,219 @@
+import { randomUUID } from 'node:crypto';
+import type { Cache, KindCache } from '@keelson/cache';
+import {
+  ApiClient,
+  objectTarget,
+  toError,
+  type Client,
+  type ClientSettings,
+  type Logger,
+} from '@keelson/client';
+import {
+  assertKind,
+  clone,
+  describeObject,
+  formatKey,
+  type ConditionInput,
+  type KindRef,
+  type KubeObject,
+  type ObjectKey,
+  type Stored,
+  type StoredObject,
+} from '@keelson/resource';
+import type { Context } from '../context.js';
+import { includesKind, type Definition } from '../definition.js';
+import type { EventRecorder } from '../event-recorder.js';
+import { TerminalError, type Reconciler, type Result } from '../reconciler.js';
+import { trackingId, type Tracker } from '../sources/tracker.js';
+import { Bookkeeping } from './bookkeeping.js';
+import { Dependents } from './dependents.js';
+import { PassBackend, type AppliedBodies, type WriteRecord } from './pass-backend.js';
+
+/** What the passes of one controller share. */
+export interface PassTools {
+  reconciler: Reconciler;
+  definition: Definition;
+  connection: ClientSettings;
+  cache: Cache;
+  primary: KindCache;
+  applied: AppliedBodies;
+  tracker: Tracker;
+  recorder: EventRecorder;
+  log: Logger;
+}
+
+export interface PassSignals {
+  /** For the reconciler's own work. */
+  work: AbortSignal;
+  /** Outlasts a timeout, so that the conditions of a pass that ran out of time are still written. */
+  wrapUp: AbortSignal;
+}
+
+/** One turn of one key: `deleted`, `finalize` or `reconcile`, and what Keelson writes around them. */
+export class Pass {
+  readonly log: Logger;
+  /** Whether any of the reconciler's code ran. */
+  hasRun = false;
+  readonly #tools: PassTools;
+  readonly #key: ObjectKey;
+  readonly #signals: PassSignals;
+  readonly #backend: PassBackend;
+  readonly #settings: ClientSettings;
+  readonly #client: Client;
+  readonly #conditions = new Map<string, ConditionInput>();
+  readonly #tracked = new Set<string>();
+
+  constructor(tools: PassTools, key: ObjectKey, signals: PassSignals) {
+    this.log = tools.log.child({ ...key, reconcileID: randomUUID() });
+    this.#tools = tools;
+    this.#key = key;
+    this.#signals = signals;
+    this.#backend = new PassBackend(tools.cache, tools.applied);
+    this.#settings = {
+      ...tools.connection,
+      backend: this.#backend,
+      signal: signals.work,
+      forceStatusApply: true,
+    };
+    this.#client = new ApiClient(this.#settings);
+  }
+
+  get writes(): readonly WriteRecord[] {
+    return this.#backend.writes;
+  }
+
+  /** Tells the reconciler that the object with this uid is gone, unless it has only left the cache's scope. */
+  async announceDeletion(uid: string): Promise<void> {
+    const { reconciler, definition, primary } = this.#tools;
+    const reader = primary.readerFor(this.#key.namespace);
+    if (!reader || reader.informer.hasSelector) {
+      const live = await this.#client.find(definition.kind, this.#key, { live: true });
+      if (live?.metadata.uid === uid) return;
+    }
+    this.hasRun = true;
+    await reconciler.deleted?.({ ...this.#key }, this.#contextFor(undefined));
+  }
+
+  async run(): Promise<Result> {
+    const object = await this.#tools.primary.peek(this.#key, this.#signals.work);
+    let result: Result = undefined;
+    if (object?.metadata.deletionTimestamp) result = await this.#finalize(object);
+    else if (object) result = await this.#reconcile(object);
+    // After a throw the earlier tracks stay, as the pass may not have reached them.
+    this.#tools.tracker.keepOnly(formatKey(this.#key), this.#tracked);
+    return result;
+  }
+
+  async #reconcile(found: StoredObject): Promise<Result> {
+    const { reconciler, definition, primary } = this.#tools;
+    const problems =
+      primary.scope.metadataOnly || primary.scope.transform ? [] : (definition.kind.validate?.(found) ?? []);
+    if (problems.length > 0) {
+      throw new TerminalError(
+        `${describeObject(found)} does not fit its schema (${problems.join('; ')}). Correct the object, and update the CRD so that the server refuses such values.`,
+      );
+    }
+    const finalizer = reconciler.finalize && definition.finalizer;
+    const needsFinalizer = finalizer !== undefined && !found.metadata.finalizers?.includes(finalizer);
+    const object = needsFinalizer ? await this.#bookkeeping(found).addFinalizer(finalizer) : found;
+    if (object) return this.#call(object, (copy, context) => reconciler.reconcile(copy, context));
+  }
+
+  async #finalize(object: StoredObject): Promise<Result> {
+    const { reconciler, definition } = this.#tools;
+    const { finalizer } = definition;
+    if (finalizer === undefined || !object.metadata.finalizers?.includes(finalizer)) return;
+    const result = await this.#call(object, (copy, context) => reconciler.finalize?.(copy, context));
+    if (result?.requeueAfter !== undefined) return result;
+    await this.#bookkeeping(object).removeFinalizer(finalizer);
+  }
+
+  async #call(
+    object: StoredObject,
+    method: (copy: StoredObject, context: Context) => Promise<Result> | Result,
+  ): Promise<Result> {
+    const writeConditions = async (): Promise<void> => {
+      if (this.#conditions.size > 0)
+        await this.#bookkeeping(object).writeConditions([...this.#conditions.values()]);
+    };
+    this.hasRun = true;
+    let result: Result;
+    try {
+      result = await method(clone(object), this.#contextFor(object));
+    } catch (error) {
+      await writeConditions().catch((err: unknown) => {
+        // A terminal error gets no retry, and the condition that explains it would be lost.
+        if (error instanceof TerminalError) throw err;
+        this.log.warn({ err: toError(err) }, 'The conditions of a failed reconcile could not be written');
+      });
+      throw error;
+    }
+    await writeConditions();
+    return result;
+  }
+
+  #bookkeeping(object: StoredObject): Bookkeeping {
+    const { primary: kindCache, applied } = this.#tools;
+    return new Bookkeeping(object, {
+      kindCache,
+      applied,
+      client: new ApiClient({ ...this.#settings, signal: this.#signals.wrapUp }),
+    });
+  }
+
+  #contextFor(object: StoredObject | undefined): Context {
+    const { definition, cache, recorder } = this.#tools;
+    const subject = (member: string): StoredObject => {
+      if (object) return object;
+      throw new TerminalError(
+        `${member}() needs the object, which is gone by the time deleted() runs. Use finalize().`,
+      );
+    };
+    let dependents: Dependents | undefined;
+    const dependentsFor = (member: string): Dependents =>
+      (dependents ??= new Dependents(subject(member), {
+        definition,
+        cache,
+        client: this.#client,
+        settings: this.#settings,
+      }));
+    return {
+      client: this.#client,
+      log: this.log,
+      signal: this.#signals.work,
+      own: async (dependent, options) =>
+        (await dependentsFor('own').own(dependent, options)) as Stored<typeof dependent>,
+      prune: async () => dependentsFor('prune').prune(),
+      track: async (kind, key) => this.#track(subject('track'), kind, key),
+      recordEvent: (event) => recorder.record(subject('recordEvent'), event),
+      setCondition: (condition) => {
+        subject('setCondition');
+        this.#conditions.set(condition.type, { ...condition });
+      },
+    };
+  }
+
+  async #track<T extends KubeObject>(
+    reader: StoredObject,
+    kind: KindRef<T>,
+    wanted: ObjectKey,
+  ): Promise<T | undefined> {
+    const { definition, tracker } = this.#tools;
+    assertKind(kind);
+    if (!includesKind(definition.tracks, kind)) {
+      throw new TypeError(
+        `Cannot track a ${kind.kind}: add that kind to the "tracks" field of the ${definition.name} reconciler.`,
+      );
+    }
+    const { name } = wanted;
+    const { namespace } = await objectTarget(
+      this.#settings,
+      kind,
+      { name, namespace: wanted.namespace || reader.metadata.namespace },
+      {},
+    );
+    this.#tracked.add(trackingId(kind, { namespace, name }));
+    return clone(await tracker.read(formatKey(this.#key), kind, { namespace, name }, this.#signals.work)) as
+      T | undefined;
+  }
+}

@@ -1,0 +1,69 @@
+import type { Index, KindRef, KubeObject, ObjectKey } from '@keelson/resource';
+import type { Context } from './context.js';
+import type { Permission } from './permission.js';
+import type { Predicate } from './sources/predicates.js';
+import type { Watch } from './sources/watch.js';
+
+/** Nothing when the object is as it should be, or when to look again, in milliseconds. */
+// eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a method that returns nothing has to fit
+export type Result = { requeueAfter?: number | undefined } | void;
+
+/** Throw it when trying again cannot help. The object is reconciled again when it changes. */
+export class TerminalError extends Error {
+  override readonly name: string = 'TerminalError';
+}
+
+/**
+ * Brings the world in line with each object of one kind. The class declares what is watched, cached and allowed.
+ *
+ * @example
+ * class WebsiteReconciler extends Reconciler<Website> {
+ *   readonly kind = Website;
+ *   override readonly owns = [ConfigMap];
+ *
+ *   async reconcile(site: Website, { own }: Context): Promise<Result> {
+ *     await own(ConfigMap.make({ metadata: { name: site.metadata.name }, data: { html: site.spec.html } }));
+ *   }
+ * }
+ */
+export abstract class Reconciler<T extends KubeObject = KubeObject> {
+  /** The kind that is reconciled. */
+  abstract readonly kind: KindRef<T>;
+  /**
+   * The field manager, and the label on dependents, so a new name disowns what the old one wrote.
+   * Default: the lower-case kind. Required for a built-in kind.
+   */
+  declare readonly name?: string;
+  /** The kinds that `own` writes. They are cached, and a change to one reconciles its owner. */
+  declare readonly owns?: readonly KindRef<KubeObject>[];
+  /** The kinds that `track` reads. Only the tracked objects are watched. */
+  declare readonly tracks?: readonly KindRef<KubeObject>[];
+  /** Other reasons to reconcile, made with `watch`. */
+  declare readonly watches?: readonly Watch[];
+  /** Made with `index`. Their kinds are cached. */
+  declare readonly indexes?: readonly Index[];
+  /** Each filters the events of its own kind. An event has to pass all of them. */
+  declare readonly predicates?: readonly Predicate[];
+  /** RBAC beyond what the other fields imply, made with `allow`. */
+  declare readonly permissions?: readonly Permission[];
+  /** Default: `<group>/<name>`. Required for a built-in kind that has `finalize`. */
+  declare readonly finalizer?: string;
+  /** How many objects are reconciled at once. One object never is twice at once. Default: 1. */
+  declare readonly concurrency?: number;
+  /** When a pass's `signal` aborts, in milliseconds, or `Infinity`. Default: 10 minutes. */
+  declare readonly timeout?: number;
+  /** How often every object is reconciled unprompted, in milliseconds ± 10%, or `Infinity`. Default: 10 hours. */
+  declare readonly resyncPeriod?: number;
+
+  /** `object` is this pass's own copy. A throw is retried with backoff, unless it is a `TerminalError`. */
+  abstract reconcile(object: T, context: Context): Promise<Result> | Result;
+
+  /**
+   * Runs in place of `reconcile` while the object is being deleted. Defining it adds the finalizer.
+   * Returning nothing removes the finalizer; `requeueAfter` or a throw keeps it.
+   */
+  finalize?(object: T, context: Context): Promise<Result> | Result;
+
+  /** Runs once the object is gone. Best-effort: a deletion while the operator is down is missed. */
+  deleted?(key: ObjectKey, context: Context): Promise<void> | void;
+}

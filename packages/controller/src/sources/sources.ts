@@ -1,0 +1,176 @@
+import type { InformerEvent, KindCache, ObjectEvent } from '@keelson/cache';
+import { jitteredBackoff, sleep } from '@keelson/client';
+import {
+  clone,
+  controllerOf,
+  describeObject,
+  formatKind,
+  isSameGroupKind,
+  type KindRef,
+  type KubeObject,
+  type ObjectKey,
+  type StoredObject,
+} from '@keelson/resource';
+import { filter, map, merge, mergeMap, retry, tap, timer, type Observable } from 'rxjs';
+import type { Definition } from '../definition.js';
+import type { Predicate } from './predicates.js';
+import type { Watch, WatchContext } from './watch.js';
+
+/** A reason to reconcile one key. Without an event, it came from a user's Observable. */
+export interface Trigger {
+  key: ObjectKey;
+  event?: InformerEvent | undefined;
+}
+
+const concurrentMappings = 16;
+const mappingAttempts = 12;
+
+/** Turns the events of a reconciler's kinds, and its own Observables, into keys. */
+export class Sources {
+  /** Values whose mapping function has not answered yet. */
+  pendingMappings = 0;
+  readonly #definition: Definition;
+  readonly #cacheOf: (kind: KindRef<KubeObject>) => KindCache;
+  readonly #context: WatchContext;
+
+  constructor(
+    definition: Definition,
+    cacheOf: (kind: KindRef<KubeObject>) => KindCache,
+    context: WatchContext,
+  ) {
+    this.#definition = definition;
+    this.#cacheOf = cacheOf;
+    this.#context = context;
+  }
+
+  /** Begins with the objects that are there already. */
+  triggers(): Observable<Trigger> {
+    const { kind, owns, watches } = this.#definition;
+    return merge(
+      this.#cacheOf(kind).events.pipe(
+        filter(this.#primaryFilter()),
+        map((event) => ({ key: event.object.metadata, event })),
+      ),
+      ...owns.map((owned) => this.#owners(owned)),
+      ...watches.map((watch) => this.#mapped(watch)),
+    );
+  }
+
+  /** Every object of the reconciled kind that passes the predicates, as at start-up. */
+  existing(): Trigger[] {
+    const events = this.#cacheOf(this.#definition.kind)
+      .objects()
+      .map((object) => ({ type: 'added' as const, object, initial: true }));
+    return events.filter(this.#primaryFilter()).map((event) => ({ key: event.object.metadata, event }));
+  }
+
+  #primaryFilter(): (event: ObjectEvent) => boolean {
+    const passes = this.#filter(this.#definition.kind);
+    // No predicate may strand a finalizer, or keep a deleted object's timers and tracks alive.
+    return (event) =>
+      event.type === 'deleted' || event.object.metadata.deletionTimestamp !== undefined || passes(event);
+  }
+
+  /** Whether the predicates of the reconciled kind let a deletion through to `deleted`. */
+  passes(event: ObjectEvent): boolean {
+    return this.#filter(this.#definition.kind)(event);
+  }
+
+  #filter(kind: KindRef<KubeObject>, extra: readonly Predicate[] = []): (event: ObjectEvent) => boolean {
+    const predicates = [...this.#definition.predicates, ...extra].filter(
+      (each) => formatKind(each.kind) === formatKind(kind),
+    );
+    if (predicates.length === 0) return () => true;
+    return (event) => {
+      const copy = clone(event);
+      try {
+        return predicates.every((each) => each.test(copy));
+      } catch (err) {
+        this.#context.log.error(
+          { err },
+          `A predicate threw on ${describeObject(event.object)}, so the event passes`,
+        );
+        return true;
+      }
+    };
+  }
+
+  #owners(owned: KindRef<KubeObject>): Observable<Trigger> {
+    // Every owner is reconciled at start-up anyway, so only later changes count.
+    return this.#cacheOf(owned).changes.pipe(
+      filter(this.#filter(owned)),
+      mergeMap((event) =>
+        statesOf(event).flatMap((object) => {
+          const owner = controllerOf(object);
+          const isOurs = owner && isSameGroupKind(owner, this.#definition.kind);
+          return isOurs ? { key: { namespace: object.metadata.namespace, name: owner.name }, event } : [];
+        }),
+      ),
+    );
+  }
+
+  #mapped(watch: Watch): Observable<Trigger> {
+    return this.#valuesOf(watch).pipe(
+      tap(() => this.pendingMappings++),
+      mergeMap(
+        async ({ value, event }) => (await this.#map(watch, value)).map((key) => ({ key, event })),
+        concurrentMappings,
+      ),
+      mergeMap((triggers) => {
+        this.pendingMappings--;
+        return triggers;
+      }),
+    );
+  }
+
+  #valuesOf({ kind, source, predicates }: Watch): Observable<{ value: unknown; event?: InformerEvent }> {
+    if (kind) {
+      return this.#cacheOf(kind).events.pipe(
+        filter(this.#filter(kind, predicates)),
+        mergeMap((event) => statesOf(event).map((object) => ({ value: clone(object), event }))),
+      );
+    }
+    const resubscribe = (err: unknown, failures: number): Observable<unknown> => {
+      this.#context.log.error({ err }, 'A source in "watches" failed, and is subscribed to again');
+      return timer(jitteredBackoff(failures, 50, 30_000));
+    };
+    return merge(source ?? []).pipe(
+      retry({ delay: resubscribe, resetOnSuccess: true }),
+      map((value) => ({ value })),
+    );
+  }
+
+  async #map(watch: Watch, value: unknown): Promise<readonly ObjectKey[]> {
+    const { log, signal } = this.#context;
+    for (let attempt = 1; !signal.aborted; attempt++) {
+      try {
+        const keys: unknown = await watch.map(value as never, this.#context);
+        if (isKeyList(keys)) return keys;
+        log.error(
+          'A function in "watches" has to return a list of { namespace, name }, such as objects\' metadata',
+        );
+        break;
+      } catch (err) {
+        if (err === signal.reason) break;
+        const isLast = attempt === mappingAttempts;
+        log.error(
+          { err },
+          `A function in "watches" threw, and ${isLast ? 'its event is dropped' : 'is tried again'}`,
+        );
+        if (isLast) break;
+        await sleep(jitteredBackoff(attempt, 10, 10_000), signal).catch(() => undefined);
+      }
+    }
+    return [];
+  }
+}
+
+function statesOf(event: ObjectEvent): StoredObject[] {
+  return event.type === 'updated' ? [event.previous, event.object] : [event.object];
+}
+
+function isKeyList(keys: unknown): keys is ObjectKey[] {
+  return (
+    Array.isArray(keys) && keys.every((key: Partial<ObjectKey> | undefined) => typeof key?.name === 'string')
+  );
+}

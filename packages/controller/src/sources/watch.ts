@@ -1,0 +1,56 @@
+import { assertKind, type KindRef, type KubeObject, type ObjectKey } from '@keelson/resource';
+import { isObservable, type Observable } from 'rxjs';
+import type { Context } from '../context.js';
+import { assertOneKind, type Predicate } from './predicates.js';
+
+/** What a mapping function may use. */
+export type WatchContext = Pick<Context, 'client' | 'log' | 'signal'>;
+
+/** Says which objects of the reconciler's kind a value concerns. If it throws, it is tried again. */
+export type MapToKeys<T> = (
+  value: T,
+  context: WatchContext,
+) => Promise<readonly ObjectKey[]> | readonly ObjectKey[];
+
+export interface WatchOptions<T extends KubeObject> {
+  /** Filter the events of this watch alone. */
+  predicates?: readonly Predicate<T>[] | undefined;
+}
+
+/** A further reason to reconcile: the changes of a kind, or the values of an Observable. */
+export interface Watch {
+  readonly kind?: KindRef<KubeObject>;
+  readonly source?: Observable<unknown>;
+  readonly predicates: readonly Predicate[];
+  readonly map: MapToKeys<never>;
+}
+
+/**
+ * Caches a kind, and reconciles the keys that `map` gives for each change. For an update, `map` sees
+ * the object before and after.
+ *
+ * @example
+ * watch(Secret, async ({ metadata: { namespace, name } }, { client }) => {
+ *   const users = await client.list(Database, { namespace, index: byTls.equals(name) });
+ *   return users.map((db) => db.metadata);
+ * });
+ */
+export function watch<T extends KubeObject>(
+  kind: KindRef<T>,
+  map: MapToKeys<T>,
+  options?: WatchOptions<NoInfer<T>>,
+): Watch;
+/** Reconciles the keys that `map` gives for each value of `source`, which is subscribed to again if it fails. */
+export function watch<T>(source: Observable<T>, map: MapToKeys<T>): Watch;
+export function watch(
+  from: KindRef<KubeObject> | Observable<unknown>,
+  map: MapToKeys<never>,
+  { predicates = [] }: WatchOptions<KubeObject> = {},
+): Watch {
+  if (typeof map !== 'function')
+    throw new TypeError('watch() needs a function that maps each value to a list of keys.');
+  if (isObservable(from)) return { source: from, predicates, map };
+  assertKind(from);
+  assertOneKind(from, predicates);
+  return { kind: from, predicates, map };
+}

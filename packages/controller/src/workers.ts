@@ -1,0 +1,257 @@
+import { setMaxListeners } from 'node:events';
+import type { ObjectEvent } from '@keelson/cache';
+import { isConflict, isFieldManagerConflict, longestTimer, toError } from '@keelson/client';
+import { formatKey, parseKey } from '@keelson/resource';
+import { LoopDetector } from './loop-detector.js';
+import type { ControllerMetrics, ControllerSeries, ResultLabel } from './metrics.js';
+import { Pass, type PassTools } from './pass/pass.js';
+import { WorkQueue, type Work } from './queue/work-queue.js';
+import { TerminalError, type Result } from './reconciler.js';
+import type { Trigger } from './sources/sources.js';
+
+const causesKept = 16;
+
+interface Running {
+  began: number;
+  abort(reason: Error): void;
+  /** Resolves when the pass has ended, or has run out of time and is no longer waited for. */
+  released: Promise<void>;
+}
+
+/** Runs the passes of one controller from its queue, and decides what follows each. */
+export class Workers {
+  readonly #tools: PassTools;
+  readonly #series: ControllerSeries;
+  readonly #queue: WorkQueue;
+  readonly #loops = new LoopDetector();
+  readonly #running = new Map<string, Running>();
+  /** The events behind each waiting key. */
+  readonly #causes = new Map<string, ObjectEvent[]>();
+  /** The uid of each deleted object that the reconciler has yet to hear of. */
+  readonly #deletions = new Map<string, string>();
+  readonly #lastErrors = new Map<string, string>();
+  #freeSlots: number;
+  #isPaused = true;
+  #isScheduled = false;
+  #isStopped = false;
+
+  constructor(tools: PassTools, metrics: ControllerMetrics) {
+    const { name, concurrency } = tools.definition;
+    this.#tools = tools;
+    this.#freeSlots = concurrency;
+    this.#queue = new WorkQueue((isNew) => {
+      if (isNew) this.#series.counters.adds.inc();
+      this.#schedule();
+    });
+    this.#series = metrics.add(name, () => ({
+      concurrency,
+      depth: this.#queue.depth,
+      runningFor: [...this.#running.values()].map(({ began }) => (performance.now() - began) / 1000),
+    }));
+  }
+
+  enqueue({ key, event }: Trigger): void {
+    if (this.#isStopped) return;
+    const text = formatKey(key);
+    if (event && !event.initial)
+      this.#causes.set(text, [...(this.#causes.get(text) ?? []), event].slice(-causesKept));
+    this.#queue.add(text, event?.initial ? 'backlog' : 'fresh');
+  }
+
+  /** Has `deleted` called in the key's next pass. */
+  noteDeletion(key: string, uid: string): void {
+    this.#deletions.set(key, uid);
+  }
+
+  setPaused(isPaused: boolean): void {
+    this.#isPaused = isPaused;
+    this.#schedule();
+  }
+
+  /** What keeps this controller from being at rest. */
+  activity(): string[] {
+    return [
+      ...[...this.#running.keys()].map((key) => `${key} is being reconciled`),
+      ...[...this.#queue.waiting].map((key) => `${key} is queued`),
+      ...this.#queue.backingOff.map(
+        (key) => `${key} waits for a retry: ${this.#lastErrors.get(key) ?? 'it asked for one'}`,
+      ),
+    ];
+  }
+
+  /** Starts no further pass, and waits for the running ones. `deadline` aborts them and ends the wait. */
+  async stop(deadline: AbortSignal): Promise<void> {
+    this.#isStopped = true;
+    this.#queue.drop(() => true);
+    const running = [...this.#running.values()];
+    const abort = (): void => running.forEach((pass) => pass.abort(toError(deadline.reason)));
+    if (deadline.aborted) abort();
+    deadline.addEventListener('abort', abort);
+    await Promise.all(running.map(({ released }) => released));
+    deadline.removeEventListener('abort', abort);
+    // Passes that outran their timeout may not write their conditions later.
+    for (const pass of this.#running.values()) pass.abort(new Error('The controller has stopped.'));
+    this.#series.remove();
+  }
+
+  #schedule(): void {
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    // Not a microtask: passes that make no request would keep the watches from ever being read.
+    setImmediate(() => {
+      this.#isScheduled = false;
+      while (this.#freeSlots > 0 && !this.#isPaused && !this.#isStopped) {
+        const work = this.#queue.take();
+        if (!work) break;
+        void this.#process(work);
+      }
+    });
+  }
+
+  async #process(work: Work): Promise<void> {
+    const { key } = work;
+    const { timeout } = this.#tools.definition;
+    const began = performance.now();
+    const [working, wrappingUp] = [new AbortController(), new AbortController()];
+    setMaxListeners(0, working.signal);
+    const pass = new Pass(this.#tools, parseKey(key), { work: working.signal, wrapUp: wrappingUp.signal });
+    const causes = this.#causes.get(key) ?? [];
+    this.#causes.delete(key);
+
+    const slot = this.#takeSlot();
+    const timer = setTimeout(
+      () => {
+        if (timeout > longestTimer) return;
+        this.#series.counters.timeouts.inc();
+        pass.log.error(
+          `The reconcile of ${key} is past its timeout of ${timeout} ms. It does not run again until it ends`,
+        );
+        working.abort(
+          new DOMException(`The reconcile of ${key} timed out after ${timeout} ms.`, 'TimeoutError'),
+        );
+        slot.release();
+      },
+      Math.min(timeout, longestTimer),
+    );
+    const abort = (reason: Error): void => {
+      clearTimeout(timer);
+      working.abort(reason);
+      wrappingUp.abort(reason);
+      slot.release();
+    };
+    this.#running.set(key, { began, abort, released: slot.released });
+    this.#series.histograms.queueTime.observe((began - work.since) / 1000);
+
+    const outcome = await this.#run(key, pass).then(
+      (result) => ({ result }),
+      (error: unknown) => ({ error: toError(error) }),
+    );
+    clearTimeout(timer);
+    this.#running.delete(key);
+    if (!this.#isStopped) this.#conclude(work, pass, outcome, causes, (performance.now() - began) / 1000);
+    else if ('error' in outcome) pass.log.warn({ err: outcome.error }, 'Reconciler error during shutdown');
+    this.#queue.done(key);
+    slot.release();
+  }
+
+  #takeSlot(): { release(): void; released: Promise<void> } {
+    let resolve: (() => void) | undefined;
+    const released = new Promise<void>((onReleased) => (resolve = onReleased));
+    this.#freeSlots--;
+    const release = (): void => {
+      if (!resolve) return;
+      resolve();
+      resolve = undefined;
+      this.#freeSlots++;
+      this.#schedule();
+    };
+    return { release, released };
+  }
+
+  async #run(key: string, pass: Pass): Promise<Result> {
+    const uid = this.#deletions.get(key);
+    if (uid !== undefined) {
+      this.#deletions.delete(key);
+      await pass.announceDeletion(uid).catch((error: unknown) => {
+        // A successor must not wait for ever on the clean-up after its predecessor.
+        pass.log.error(
+          { err: toError(error) },
+          'deleted() failed, and is not tried again. Use finalize() for work that must be done',
+        );
+      });
+    }
+    const result = await pass.run();
+    const requeueAfter: unknown = result?.requeueAfter;
+    if (requeueAfter !== undefined && (typeof requeueAfter !== 'number' || Number.isNaN(requeueAfter))) {
+      throw new TypeError('The reconciler returned a requeueAfter that is not a number. Give milliseconds.');
+    }
+    return result;
+  }
+
+  #conclude(
+    work: Work,
+    pass: Pass,
+    outcome: { result: Result } | { error: Error },
+    causes: ObjectEvent[],
+    seconds: number,
+  ): void {
+    const { results, histograms } = this.#series;
+    this.#lastErrors.delete(work.key);
+    const label =
+      'error' in outcome
+        ? this.#afterError(work, pass, outcome.error)
+        : this.#afterResult(work, outcome.result);
+    histograms.workTime.observe(seconds);
+    if (!pass.hasRun && label === 'success') return;
+    results[label].inc();
+    histograms.reconcileTime.observe(seconds);
+    pass.log.debug({ result: label }, 'Reconciled');
+
+    const loop = this.#loops.observe(work.key, causes, pass.writes);
+    if (loop)
+      pass.log.warn(
+        `The reconcile of ${work.key} keeps triggering itself: ${loop}. Write a value only when it has really changed`,
+      );
+  }
+
+  #afterResult(work: Work, result: Result): ResultLabel {
+    const { requeueAfter = Infinity } = result ?? {};
+    if (requeueAfter <= 0) {
+      // Due already. With backoff, so that a reconciler that always says so cannot spin.
+      this.#retry(work);
+      return 'requeue';
+    }
+    this.#queue.forget(work.key);
+    if (requeueAfter === Infinity) return 'success';
+    this.#series.counters.retries.inc();
+    this.#queue.addAfter(work.key, work.priority, requeueAfter);
+    return 'requeue_after';
+  }
+
+  #afterError(work: Work, pass: Pass, err: Error): ResultLabel {
+    const { counters } = this.#series;
+    if (err instanceof TerminalError) {
+      counters.errors.inc();
+      counters.terminalErrors.inc();
+      this.#queue.forget(work.key);
+      pass.log.error({ err }, 'Reconciler error, not retried until the object changes');
+      return 'error';
+    }
+    this.#lastErrors.set(work.key, err.message);
+    const retryIn = this.#retry(work);
+    if (isConflict(err) && !isFieldManagerConflict(err)) {
+      counters.conflicts.inc();
+      // One that outlasts ten retries is no longer a lost race.
+      pass.log[retryIn > 5000 ? 'warn' : 'debug']({ retryIn }, err.message);
+      return 'requeue';
+    }
+    counters.errors.inc();
+    pass.log.error({ err, retryIn }, 'Reconciler error');
+    return 'error';
+  }
+
+  #retry({ key, priority }: Work): number {
+    this.#series.counters.retries.inc();
+    return this.#queue.retry(key, priority);
+  }
+}
