@@ -1,0 +1,38 @@
+import type { Cache, Informer } from '@keelson/cache';
+import type { ConnectionHooks } from '@keelson/client';
+import { groupOf } from '@keelson/resource';
+import { Counter, Gauge, type Registry } from 'prom-client';
+
+export function countRequests(registry: Registry): ConnectionHooks['onResponse'] {
+  const requests = new Counter({
+    name: 'rest_client_requests_total',
+    help: 'Requests to the API server, by status code, method and host',
+    labelNames: ['code', 'method', 'host'],
+    registers: [registry],
+  });
+  return (labels) => requests.inc(labels);
+}
+
+/** Labelled by kind alone: namespaces and tracked names are not a bounded set. */
+export function measureCache(registry: Registry, cache: Cache): void {
+  const gauge = (name: string, help: string, read: (informer: Informer) => number): void => {
+    const metric: Gauge = new Gauge({
+      name,
+      help,
+      labelNames: ['group', 'kind'],
+      registers: [registry],
+      collect: () => {
+        metric.reset();
+        for (const informer of cache.kindCaches.flatMap(({ informers }) => informers)) {
+          const { kind } = informer.scope;
+          metric.inc({ group: groupOf(kind), kind: kind.kind }, read(informer));
+        }
+      },
+    });
+  };
+  gauge('keelson_cache_objects', 'Objects in the cache', ({ store }) => store.watched.size);
+  gauge('keelson_cache_watches', 'Watches that the cache keeps', () => 1);
+  gauge('keelson_cache_broken_watches', 'Watches that are failing and being retried', ({ state }) =>
+    Number('error' in state.value),
+  );
+}

@@ -1,0 +1,37 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { ControlPlane } from '@keelson/control-plane';
+import type { BackendOptions, TestCluster } from './backend.js';
+
+type Starter = (options: BackendOptions, env: NodeJS.ProcessEnv) => Promise<TestCluster>;
+
+const starters: Record<NonNullable<BackendOptions['backend']>, Starter> = {
+  local: async ({ version, apiServerFlags }) => {
+    const plane = await ControlPlane.start({ version, apiServerFlags });
+    return { kubeconfig: plane.kubeconfig, isShared: false, stop: () => plane.stop() };
+  },
+  existing: (options, env) => {
+    const kubeconfig = options.kubeconfig ?? (env.KUBECONFIG || join(homedir(), '.kube', 'config'));
+    return Promise.resolve({ kubeconfig, isShared: true, stop: () => Promise.resolve() });
+  },
+};
+
+export async function startCluster(
+  options: BackendOptions,
+  env: NodeJS.ProcessEnv = process.env,
+): Promise<TestCluster> {
+  const usesExisting = env.USE_EXISTING_CLUSTER?.toLowerCase() === 'true';
+  const name = options.backend ?? (env.KEELSON_TEST_BACKEND || (usesExisting ? 'existing' : 'local'));
+  if (!Object.hasOwn(starters, name)) {
+    const source = options.backend ? 'The backend option' : 'KEELSON_TEST_BACKEND';
+    throw new TypeError(
+      `${source} is ${JSON.stringify(name)}. Give one of: ${Object.keys(starters).join(', ')}.`,
+    );
+  }
+  if (options.kubeconfig !== undefined && name !== 'existing') {
+    throw new TypeError(
+      `The ${name} backend makes its own kubeconfig. To test on that cluster, pass backend: 'existing'.`,
+    );
+  }
+  return starters[name as keyof typeof starters](options, env);
+}

@@ -1,0 +1,3 @@
+export type { CrdSource } from './crds.js';
+export { eventually, type EventuallyOptions } from './eventually.js';
+export { TestEnvironment, type TestEnvironmentOptions } from './test-environment.js';

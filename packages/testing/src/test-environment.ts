@@ -1,0 +1,128 @@
+import { connect, createLogger, isConflict, isNotFound, type Client, type Logger } from '@keelson/client';
+import { activityOf, isComponent, Manager, type Component, type ManagerOptions } from '@keelson/manager';
+import { Namespace } from '@keelson/resource/kinds';
+import type { BackendOptions, TestCluster } from './backends/backend.js';
+import { startCluster } from './backends/start-cluster.js';
+import { installCrd, loadCrds, type CrdSource } from './crds.js';
+import { eventually } from './eventually.js';
+
+export interface TestEnvironmentOptions extends BackendOptions {
+  /** Installed before `start` resolves. */
+  crds?: readonly CrdSource[] | undefined;
+  /** For the client and the managers. Default: warnings and errors on stdout, or the level in `LOG_LEVEL`. */
+  log?: Logger | undefined;
+}
+
+/**
+ * A real API server, a client for it, and the managers that a test runs.
+ *
+ * @example
+ * const env = await TestEnvironment.start({ crds: [Website] });
+ * await env.run(new WebsiteReconciler());
+ * await env.client.create(site);
+ * await env.settled();
+ * await env.stop();
+ */
+export class TestEnvironment {
+  /** An admin's client with no cache. */
+  readonly client: Client;
+  /** A path, for `kubectl` or `connect`. */
+  readonly kubeconfig: string;
+  readonly #cluster: TestCluster;
+  readonly #log: Logger;
+  readonly #managers = new Set<Manager>();
+  readonly #namespaces: Namespace[] = [];
+  #stopping: Promise<void> | undefined;
+
+  private constructor(cluster: TestCluster, client: Client, log: Logger) {
+    this.client = client;
+    this.kubeconfig = cluster.kubeconfig;
+    this.#cluster = cluster;
+    this.#log = log;
+  }
+
+  /** It never touches your own cluster unless the `existing` backend is asked for. */
+  static async start(options: TestEnvironmentOptions = {}): Promise<TestEnvironment> {
+    const { log = createLogger('warn') } = options;
+    const crds = await loadCrds(options.crds ?? []);
+    const cluster = await startCluster(options);
+    let client: Client | undefined;
+    try {
+      client = await connect({ kubeconfig: cluster.kubeconfig, fieldManager: 'keelson-test', log });
+      const env = new TestEnvironment(cluster, client, log);
+      await env.client.find(Namespace, { name: 'default' });
+      await env.installCrds(crds);
+      return env;
+    } catch (error) {
+      await client?.close();
+      await cluster.stop();
+      throw error;
+    }
+  }
+
+  /** Installs or updates CRDs, and resolves once they are served. They stay on an existing cluster. */
+  async installCrds(sources: readonly CrdSource[]): Promise<void> {
+    await Promise.all((await loadCrds(sources)).map((crd) => installCrd(this.client, crd)));
+  }
+
+  /** Resolves to the name of a new namespace. On an existing cluster, `stop` deletes it. */
+  async createNamespace(): Promise<string> {
+    const namespace = await this.client.create(Namespace.make({ metadata: { generateName: 'test-' } }));
+    this.#namespaces.push(namespace);
+    return namespace.metadata.name;
+  }
+
+  /** Starts a new manager for the components, with the options that come last. `stop` stops it. */
+  async run(...given: Component[] | [...Component[], ManagerOptions]): Promise<Manager> {
+    const last = given.at(-1);
+    const options =
+      last && !isComponent(last) && Object.getPrototypeOf(last) === Object.prototype ? last : undefined;
+    const components = (options ? given.slice(0, -1) : given) as Component[];
+    const manager = new Manager({
+      kubeconfig: this.kubeconfig,
+      log: this.#log,
+      shutdownGracePeriod: 2000,
+      ...options,
+    });
+    for (const component of components) manager.add(component);
+    this.#managers.add(manager);
+    await manager.start();
+    return manager;
+  }
+
+  /**
+   * Waits until, twice in a row, every informer has what a fresh list shows and nothing is queued, running
+   * or in error backoff. A future `requeueAfter` does not count. After `timeout` (default: 10 s) it rejects
+   * with what is still busy.
+   */
+  async settled({ timeout = 10_000 }: { timeout?: number } = {}): Promise<void> {
+    const assertQuiet = async (): Promise<void> => {
+      const busy = (await Promise.all([...this.#managers].map(activityOf))).flat();
+      if (busy.length === 0) return;
+      const more = busy.length > 20 ? [`and ${busy.length - 20} more`] : [];
+      throw new Error(
+        [`The operator did not settle within ${timeout} ms:`, ...busy.slice(0, 20), ...more].join('\n  '),
+      );
+    };
+    await eventually(() => assertQuiet().then(assertQuiet), { timeout, interval: 10 });
+  }
+
+  stop(): Promise<void> {
+    return (this.#stopping ??= this.#stop());
+  }
+
+  async #stop(): Promise<void> {
+    try {
+      await Promise.all([...this.#managers].map((manager) => manager.stop()));
+      for (const namespace of this.#cluster.isShared ? this.#namespaces : []) {
+        await this.client.delete(namespace).catch((error: unknown) => {
+          // 409: it is terminating already.
+          if (!isNotFound(error) && !isConflict(error)) throw error;
+        });
+      }
+    } finally {
+      await this.client.close();
+      await this.#cluster.stop();
+    }
+  }
+}

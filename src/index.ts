@@ -1,0 +1,118 @@
+// The public API. Whatever is named here has to keep working in every later release.
+
+export {
+  conditionsSchema,
+  controllerOf,
+  defineKind,
+  defineResource,
+  findCondition,
+  index,
+  isConditionTrue,
+  isControlledBy,
+  OwnershipError,
+  toCrd,
+  withCondition,
+  withoutCondition,
+  withoutOwner,
+  withOwner,
+} from '@keelson/resource';
+export type {
+  Condition,
+  ConditionInput,
+  CustomDraft,
+  CustomObject,
+  Draft,
+  Fields,
+  Index,
+  IndexQuery,
+  Kind,
+  KindOptions,
+  KindRef,
+  KubeObject,
+  Labels,
+  NamespacedMeta,
+  ObjectKey,
+  ObjectMeta,
+  ObjectOf,
+  OwnerOptions,
+  OwnerReference,
+  Resource,
+  ResourceOptions,
+  Stored,
+  StoredMeta,
+  StoredObject,
+} from '@keelson/resource';
+
+export {
+  ApiError,
+  connect,
+  ConnectionError,
+  isAlreadyExists,
+  isBadRequest,
+  isConflict,
+  isExpired,
+  isFieldManagerConflict,
+  isForbidden,
+  isInvalid,
+  isNotFound,
+  isTooManyRequests,
+  isUnauthorized,
+  jsonPatch,
+  jsonPointer,
+  KindNotFoundError,
+  mergePatch,
+  strategicMergePatch,
+  SubResourceNotFoundError,
+} from '@keelson/client';
+export type {
+  ApplyOptions,
+  Client,
+  ConnectOptions,
+  DeleteAllOfOptions,
+  DeleteOptions,
+  GetOptions,
+  JsonPatchOperation,
+  ListOptions,
+  Logger,
+  Patch,
+  RequestOptions,
+  SelectOptions,
+  StatusApplyOptions,
+  StatusClient,
+  WatchEvent,
+  WriteOptions,
+} from '@keelson/client';
+
+export { scope } from '@keelson/cache';
+export type { CacheOptions, KindScope, ObjectEvent, ScopeOptions } from '@keelson/cache';
+
+export {
+  allow,
+  and,
+  annotationsChanged,
+  changed,
+  generationChanged,
+  hasLabels,
+  labelsChanged,
+  not,
+  or,
+  predicate,
+  Reconciler,
+  TerminalError,
+  watch,
+} from '@keelson/controller';
+export type {
+  AllowOptions,
+  Context,
+  EventInput,
+  OwnOptions,
+  Permission,
+  Predicate,
+  Result,
+  Watch,
+  WatchContext,
+  WatchOptions,
+} from '@keelson/controller';
+
+export { Manager } from '@keelson/manager';
+export type { ManagerOptions, Runnable, RunnableContext } from '@keelson/manager';
