@@ -19,6 +19,10 @@ export async function eventually<T>(
   options: EventuallyOptions = {},
 ): Promise<T> {
   const { timeout = 10_000, interval = 25 } = options;
+  if (typeof check !== 'function') {
+    throw new TypeError('eventually takes a function that it can call again. Write eventually(() => …).');
+  }
+  if (!(timeout >= 0)) throw new RangeError(`timeout is ${timeout}. Give a number of milliseconds.`);
   const deadline = performance.now() + timeout;
   for (;;) {
     try {
@@ -29,6 +33,6 @@ export async function eventually<T>(
     } catch (error) {
       if (performance.now() >= deadline) throw error;
     }
-    await setTimeout(interval);
+    await setTimeout(Math.max(0, Math.min(interval, deadline - performance.now())));
   }
 }

@@ -74,6 +74,7 @@ export class TestEnvironment {
 
   /** Starts a new manager for the components, with the options that come last. `stop` stops it. */
   async run(...given: Component[] | [...Component[], ManagerOptions]): Promise<Manager> {
+    if (this.#stopping) throw new Error('This test environment has stopped. Start a new one.');
     const last = given.at(-1);
     const options =
       last && !isComponent(last) && Object.getPrototypeOf(last) === Object.prototype ? last : undefined;

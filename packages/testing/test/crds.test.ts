@@ -1,0 +1,98 @@
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { defineResource, toCrd } from '@keelson/resource';
+import { CustomResourceDefinition } from '@keelson/resource/kinds';
+import { stringify } from 'yaml';
+import type { CrdSource } from '../src/index.js';
+import { defineThing, folderOf, startOnUsersCluster } from './support/fixtures.js';
+
+const yamlOf = (kind: string) => stringify(toCrd(defineThing(kind)));
+
+/** With no wait in between: `start` has to resolve only once the kinds are served. */
+async function assertServes(crds: CrdSource[], kinds: string[]) {
+  const { client } = await startOnUsersCluster({ crds });
+  // A list, as the server holds back for 2 s each create of a newly installed kind.
+  for (const kind of kinds) assert.deepEqual(await client.list(defineThing(kind)), []);
+}
+
+describe('crds', () => {
+  it('takes resources and CRD objects', async () => {
+    await assertServes([defineThing('Anchor'), toCrd(defineThing('Boom'))], ['Anchor', 'Boom']);
+  });
+
+  it('takes a file of several documents, and skips those of other kinds', async () => {
+    const text = [yamlOf('Cleat'), 'kind: Kustomization\n', '', yamlOf('Davit')].join('---\n');
+    await assertServes([join(folderOf({ 'all.yaml': text }), 'all.yaml')], ['Cleat', 'Davit']);
+  });
+
+  it('takes the YAML and JSON files of a folder', async () => {
+    const folder = folderOf({
+      'a.yaml': yamlOf('Ensign'),
+      'b.yml': yamlOf('Fender'),
+      'c.json': JSON.stringify(toCrd(defineThing('Galley'))),
+      'README.md': '{ not: [ yaml',
+    });
+    await assertServes([folder], ['Ensign', 'Fender', 'Galley']);
+  });
+
+  it('updates a CRD that is there already', async () => {
+    const crd = toCrd(defineThing('Hull'));
+    const env = await startOnUsersCluster({ crds: [crd] });
+    await env.installCrds([
+      { ...crd, spec: { ...crd.spec, names: { ...crd.spec.names, shortNames: ['hl'] } } },
+    ]);
+
+    const stored = await env.client.get(CustomResourceDefinition, { name: 'hulls.testing.example.com' });
+    assert.deepEqual(stored.spec.names.shortNames, ['hl']);
+  });
+
+  it('takes a CRD that was read from a cluster', async () => {
+    const env = await startOnUsersCluster({ crds: [defineThing('Jib')] });
+    const exported = await env.client.get(CustomResourceDefinition, { name: 'jibs.testing.example.com' });
+    await assertServes([exported], ['Jib']);
+  });
+
+  describe('with bad input', () => {
+    const refuses = (crds: unknown, message: RegExp) =>
+      assert.rejects(startOnUsersCluster({ crds: crds as CrdSource[] }), message);
+
+    it('names a path that does not exist', async () => {
+      await refuses([join(folderOf({}), 'absent')], /Cannot read CRDs from .*absent.*Check the path/);
+    });
+
+    it('names a folder with no CRD', async () => {
+      await refuses(
+        [folderOf({ 'a.yaml': 'kind: Pod' })],
+        /keelson-testing-.* holds no CustomResourceDefinition/,
+      );
+    });
+
+    it('names a file with broken YAML, even beside a good one', async () => {
+      const folder = folderOf({ 'good.yaml': yamlOf('Keel'), 'broken.yaml': 'kind: [Custom' });
+      await refuses([folder], /broken\.yaml is not valid YAML/);
+    });
+
+    it('refuses what is not a CRD', async () => {
+      for (const entry of [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } }, undefined]) {
+        await refuses([entry], /crds\[0\] is not a CRD.*defineResource/);
+      }
+      await refuses('config/crd', /crds is not an array/);
+    });
+
+    it('names a misspelt field, which the server would otherwise drop', async () => {
+      const crd = toCrd(defineThing('Mast'));
+      await refuses([{ ...crd, spec: { ...crd.spec, scoop: 'Cluster' } }], /scoop/);
+    });
+
+    it('names a CRD whose kind is taken', async () => {
+      await startOnUsersCluster({ crds: [defineThing('Oar')] });
+      const rival = defineResource({
+        group: 'testing.example.com',
+        version: 'v1',
+        kind: 'Oar',
+        plural: 'paddles',
+      });
+      await refuses([rival], /paddles\.testing\.example\.com is not established.*already in use/);
+    });
+  });
+});

@@ -1,0 +1,3 @@
+import { defineParallelSuite } from './parallel-suite.js';
+
+defineParallelSuite();
