@@ -1,0 +1,3 @@
+import { buildAll } from './support/build-all.js';
+
+if (!(await buildAll())) process.exitCode = 1;
