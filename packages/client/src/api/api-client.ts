@@ -24,6 +24,7 @@ import type {
   ListOptions,
   LogOptions,
   PageOptions,
+  RequestOptions,
   SelectOptions,
   WriteOptions,
 } from './options.js';
@@ -189,6 +190,12 @@ export class ApiClient implements Client {
   subResource(name: string): SubResourceClient;
   subResource(name: string): object {
     return new ApiSubResourceClient(this.#settings, name);
+  }
+
+  /** @internal */
+  async hasSubResource(kind: KindRef<KubeObject>, name: string, options: RequestOptions): Promise<boolean> {
+    const { resource } = await collectionTarget(this.#settings, kind, undefined, options);
+    return resource.subResources.has(name);
   }
 
   logs(pod: ObjectKey, { ...options }: LogOptions = {}): Promise<string> {

@@ -11,6 +11,7 @@ import type {
   ListOptions,
   LogOptions,
   PageOptions,
+  RequestOptions,
   SelectOptions,
   WriteOptions,
 } from './options.js';
@@ -70,6 +71,12 @@ export interface Client {
   /** A known name fixes the body and result types. */
   subResource<Name extends keyof KnownSubResources>(name: Name): KnownSubResources[Name];
   subResource(name: string): SubResourceClient;
+
+  /**
+   * What discovery last said of the kind.
+   * @internal
+   */
+  hasSubResource(kind: KindRef<KubeObject>, name: string, options: RequestOptions): Promise<boolean>;
 
   /** A pod's log so far. */
   logs(pod: ObjectKey, options?: LogOptions): Promise<string>;

@@ -105,7 +105,12 @@ export async function sendPatch(
       `Cannot patch ${describeTarget(target)}: that is not a patch. Make one with mergeFrom, mergePatch, strategicMergePatch or jsonPatch.`,
     );
   }
-  const body = await patch.render({ object, server: settings.server, signal: signalFor(settings, options) });
+  const body = await patch.render({
+    object,
+    target,
+    server: settings.server,
+    signal: signalFor(settings, options),
+  });
   return (
     body &&
     send(settings, target, { verb: 'patch', body: clone(body), contentType: patch.contentType, uid }, options)

@@ -1,5 +1,6 @@
 import type { KubeObject, Stored } from '@keelson/resource';
 import type { ApiServer } from '../server/api-server.js';
+import type { Target } from '../server/target.js';
 
 declare const target: unique symbol;
 
@@ -7,6 +8,7 @@ declare const target: unique symbol;
 export interface PatchContext {
   /** The object that was passed beside the patch, or the `body` option. */
   object: KubeObject;
+  target: Target;
   server: ApiServer;
   signal: AbortSignal | undefined;
 }

@@ -64,7 +64,12 @@ export function jsonPatch(operations: readonly JsonPatchOperation[]): Patch {
   return fixedPatch(jsonPatchType, operations);
 }
 
-/** Joins field names into a JSON Pointer, escaping the `/` in keys like `example.com/gpu`. */
+/**
+ * Joins field names into a JSON Pointer, escaping the `/` in keys like `example.com/gpu`.
+ *
+ * @example
+ * jsonPointer('status', 'capacity', 'example.com/gpu'); // '/status/capacity/example.com~1gpu'
+ */
 export function jsonPointer(...segments: (string | number)[]): string {
   return segments
     .map((segment) => `/${String(segment).replaceAll('~', '~0').replaceAll('/', '~1')}`)

@@ -1,0 +1,47 @@
+import { formatKind } from '@keelson/resource';
+import { ApiError } from '../errors.js';
+import type { ApiServer } from '../server/api-server.js';
+import { apiPath } from '../server/discovery.js';
+import { describeTarget } from '../server/target.js';
+import { abortable } from '../timing.js';
+import { readMergeRules, type MergeRules, type OpenApiDocument } from './merge-rules.js';
+import type { PatchContext } from './patch.js';
+
+type RulesByKind = Map<string, MergeRules>;
+
+/** By connection, and then by group version. */
+const fetched = new WeakMap<ApiServer, Map<string, Promise<RulesByKind>>>();
+
+/** The rules for the object that is being patched. A Scale is described in its parent's document. */
+export async function fetchMergeRules({ object, target, server, signal }: PatchContext): Promise<MergeRules> {
+  const { apiVersion } = target.resource;
+  const documents = fetched.get(server) ?? new Map<string, Promise<RulesByKind>>();
+  fetched.set(server, documents);
+  let pending = documents.get(apiVersion);
+  if (!pending) {
+    // Without the caller's signal, as others may come to wait for it too.
+    pending = download(server, apiVersion);
+    documents.set(apiVersion, pending);
+    pending.catch(() => documents.delete(apiVersion));
+  }
+  const rules = (await abortable(pending, signal)).get(formatKind(object));
+  if (rules) return rules;
+  // An upgrade of the server may bring the kind.
+  documents.delete(apiVersion);
+  throw new Error(
+    `Cannot patch ${describeTarget(target)}: the server's OpenAPI has no merge keys for ${formatKind(object)}. Use mergeFrom.`,
+  );
+}
+
+async function download(server: ApiServer, apiVersion: string): Promise<RulesByKind> {
+  const path = `/openapi/v3${apiPath(apiVersion)}`;
+  const action = `read the merge keys of ${apiVersion} from ${path}`;
+  try {
+    return readMergeRules((await server.transport.json({ method: 'GET', path, action })) as OpenApiDocument);
+  } catch (error) {
+    if (!(error instanceof ApiError && (error.code === 403 || error.code === 404))) throw error;
+    // Without a reason, this 404 cannot pass for a deleted object.
+    const status = error.code === 404 ? { ...error.status, reason: '' } : error.status;
+    throw new ApiError(`${error.message.replace(/\.?$/, '.')} Use mergeFrom, which needs none.`, status);
+  }
+}
