@@ -21,7 +21,7 @@ export async function runDemo(): Promise<void> {
   const env = await TestEnvironment.start({ backend: 'local', crds: [Website] });
   try {
     await env.run(new WebsiteReconciler());
-    await Promise.race([interrupted, giveTour(env)]);
+    if (!interrupt.signal.aborted) await Promise.race([interrupted, giveTour(env)]);
     if (interrupt.signal.aborted) process.exitCode = 130;
     else if (process.stdin.isTTY && process.stdout.isTTY) {
       const command = `${quote(kubectl)} --kubeconfig ${quote(env.kubeconfig)}`;

@@ -51,7 +51,7 @@ describe('the website operator', () => {
       assert.deepEqual(page.data, { 'index.html': 'one' });
       assert.equal(server.spec.replicas, 2);
       assert.equal(server.spec.template.spec?.volumes?.[0]?.configMap?.name, page.metadata.name);
-      assert.deepEqual(service.spec?.selector, server.spec.template.metadata?.labels);
+      assert.deepEqual(service.spec.selector, server.spec.template.metadata?.labels);
       for (const dependent of [page, server, service]) assert.ok(isControlledBy(dependent, site));
     });
 
