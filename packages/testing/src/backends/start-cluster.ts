@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { ControlPlane } from '@keelson/control-plane';
 import type { BackendOptions, TestCluster } from './backend.js';
+import { defaultK3sImage, startK3s } from './k3s.js';
 
 type Starter = (options: BackendOptions, env: NodeJS.ProcessEnv) => Promise<TestCluster>;
 
@@ -14,6 +15,7 @@ const starters: Record<NonNullable<BackendOptions['backend']>, Starter> = {
     const kubeconfig = options.kubeconfig ?? (env.KUBECONFIG || join(homedir(), '.kube', 'config'));
     return Promise.resolve({ kubeconfig, isShared: true, stop: () => Promise.resolve() });
   },
+  k3s: ({ image }, env) => startK3s(image ?? (env.KEELSON_K3S_IMAGE || defaultK3sImage)),
 };
 
 export async function startCluster(
