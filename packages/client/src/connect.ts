@@ -2,6 +2,7 @@ import { ApiClient } from './api/api-client.js';
 import type { Client } from './api/client.js';
 import type { ClientSettings } from './api/requests.js';
 import { locateCluster, type ClusterOptions } from './connection/locate.js';
+import { DroppedFieldsGuard, droppedFieldsModes, type DroppedFieldsMode } from './dropped-fields/guard.js';
 import type { TransportOptions } from './http/transport.js';
 import { createLogger, type Logger } from './log.js';
 import { ApiServer } from './server/api-server.js';
@@ -12,6 +13,8 @@ export interface ConnectOptions extends ClusterOptions {
   fieldManager?: string | undefined;
   /** How long one request may take, or a list be silent, in milliseconds. Watches are exempt. Default: 60 s. */
   requestTimeout?: number | undefined;
+  /** What happens when the server stores only a part of a write, such as a spec without its status. Default: `'warn'`. */
+  droppedFields?: DroppedFieldsMode | undefined;
   /** Default: a pino logger on stdout, at the level in `LOG_LEVEL`. */
   log?: Logger | undefined;
 }
@@ -21,11 +24,21 @@ export type ConnectionHooks = Pick<TransportOptions, 'beforeWrite' | 'onResponse
 
 /** Reads the kubeconfig. The server is not contacted before the first call. */
 export function openConnection(options: ConnectOptions, hooks: ConnectionHooks = {}): ClientSettings {
-  const { fieldManager = 'keelson', requestTimeout = 60_000, log = createLogger() } = options;
+  const {
+    fieldManager = 'keelson',
+    requestTimeout = 60_000,
+    droppedFields = 'warn',
+    log = createLogger(),
+  } = options;
   assertDuration('requestTimeout', requestTimeout);
+  if (!droppedFieldsModes.includes(droppedFields)) {
+    throw new TypeError(
+      `droppedFields is ${JSON.stringify(droppedFields)}. Give one of: ${droppedFieldsModes.join(', ')}.`,
+    );
+  }
   const cluster = locateCluster(options);
   const server = new ApiServer(cluster, { ...hooks, userAgent: 'keelson', requestTimeout, log });
-  return { server, backend: server, fieldManager };
+  return { server, backend: new DroppedFieldsGuard(server, droppedFields), fieldManager };
 }
 
 /**

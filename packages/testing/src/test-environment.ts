@@ -48,7 +48,12 @@ export class TestEnvironment {
     const cluster = await startCluster(options);
     let client: Client | undefined;
     try {
-      client = await connect({ kubeconfig: cluster.kubeconfig, fieldManager: 'keelson-test', log });
+      client = await connect({
+        kubeconfig: cluster.kubeconfig,
+        fieldManager: 'keelson-test',
+        droppedFields: 'error',
+        log,
+      });
       const env = new TestEnvironment(cluster, client, log);
       await env.client.find(Namespace, { name: 'default' });
       await env.installCrds(crds);
@@ -83,6 +88,7 @@ export class TestEnvironment {
       kubeconfig: this.kubeconfig,
       log: this.#log,
       shutdownGracePeriod: 2000,
+      droppedFields: 'error',
       ...options,
     });
     for (const component of components) manager.add(component);

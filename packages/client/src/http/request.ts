@@ -13,6 +13,8 @@ export interface HttpRequest {
   idleTimeout?: number;
   /** False for a caller that has a retry loop of its own. */
   retry?: boolean;
+  /** Called when the answer is 201. */
+  onCreated?: (() => void) | undefined;
 }
 
 /** Receives the body of a successful answer. What it throws ends the request. */

@@ -50,6 +50,7 @@ export class Transport {
     const answer = { mayBeEmpty: false };
     const open = (code: number): void => {
       body.take();
+      if (code === 201) request.onCreated?.();
       // An empty 200 is a proxy's fault, and must not pass for an absent object or a stored write.
       answer.mayBeEmpty = request.method !== 'GET' && (code === 202 || code === 204);
     };

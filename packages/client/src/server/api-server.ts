@@ -149,7 +149,7 @@ export class ApiServer implements Backend {
     await this.#endpoints.call('get', target, request, (http) => this.transport.stream(http, { write }));
   }
 
-  async write(request: WriteRequest): Promise<KubeObject> {
+  async write(request: WriteRequest, onCreated?: () => void): Promise<KubeObject> {
     const { verb, dryRun, fieldManager, fieldValidation, signal } = request;
     const method = methods[verb];
     const isDelete = method === 'DELETE';
@@ -161,7 +161,7 @@ export class ApiServer implements Backend {
       ? selectorQuery(request)
       : { fieldManager, fieldValidation, force, dryRun: dryRun ? 'All' : undefined };
     const contentType = verb === 'apply' ? 'application/apply-patch+yaml' : request.contentType;
-    return (await this.#json(verb, request, { method, query, body, contentType, signal })) as KubeObject;
+    return (await this.#json(verb, request, { method, query, body, contentType, signal, onCreated })) as KubeObject;
   }
 
   #json(verb: string, target: Target, call: Call): Promise<unknown> {
