@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { isNotFound, KindNotFoundError } from '../src/index.js';
 import { client, configMap, failureOf, namespace, relay, useCluster } from './support/fixture.js';
 import { admin, install } from './support/server.js';
-import { until } from './support/until.js';
+import { until } from '../../../test/support/until.js';
 
 describe('discovery', () => {
   useCluster();

@@ -16,7 +16,7 @@ import {
 } from './support/fixture.js';
 import { record } from './support/recording.js';
 import { admin } from './support/server.js';
-import { until } from './support/until.js';
+import { until } from '../../../test/support/until.js';
 
 const objects = { resource: 'configmaps' };
 const calls = Object.values({ ...reads, ...writes });

@@ -5,7 +5,7 @@ import type { ApiServer, ListWatchOptions } from '../src/index.js';
 import { configMap, namespace, relay, useCluster } from './support/fixture.js';
 import { record } from './support/recording.js';
 import { admin, silent } from './support/server.js';
-import { until } from './support/until.js';
+import { until } from '../../../test/support/until.js';
 
 describe('listWatch', () => {
   useCluster();

@@ -6,7 +6,7 @@ import { client, configMap, namespace, relay, useCluster } from './support/fixtu
 import { Widget } from './support/kinds.js';
 import { record } from './support/recording.js';
 import { admin } from './support/server.js';
-import { until } from './support/until.js';
+import { until } from '../../../test/support/until.js';
 
 /** Resolves once the list is over and changes are being watched. */
 async function watching(options: SelectOptions = {}) {

@@ -131,10 +131,10 @@ class ListWatch {
       await this.#watch(request, { sendInitialEvents: true, resourceVersionMatch: 'NotOlderThan' });
     } catch (error) {
       // 422 where the feature is off; an ERROR event with 500 where etcd is too old for it.
-      const isRefusal = error instanceof ApiError && [400, 422, 500].includes(error.code);
+      const isRefusal = error instanceof ApiError && [400, 403, 422, 500].includes(error.code);
       if (this.#step !== 'list' || !isRefusal) throw error;
-      // A 400 may be about this watch's selector, and says nothing of the next watch.
-      if (error.code !== 400) this.#server.streamsLists = false;
+      // A 400 or 403 is about this watch alone, and the plain list says better what is wrong.
+      if (error.code > 403) this.#server.streamsLists = false;
     }
   }
 

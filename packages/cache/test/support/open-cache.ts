@@ -1,0 +1,53 @@
+import { ApiClient, openConnection, type Client } from '@keelson/client';
+import type { KindRef, KubeObject } from '@keelson/resource';
+import { afterTest, kubeconfig, log, namespace } from '../../../../test/support/cluster.js';
+import { until } from '../../../../test/support/until.js';
+import { Cache, findLag, untilStarted, type CacheOptions, type InformerEvent } from '../../src/index.js';
+
+export interface OpenOptions extends CacheOptions {
+  kubeconfig?: string;
+  requestTimeout?: number;
+}
+
+/** A cache of the test's namespace, through the relay. */
+export function openCache(options: OpenOptions = {}) {
+  const connection = openConnection({ kubeconfig, log, ...options });
+  const cache = new Cache(connection, log, { namespaces: [namespace], ...options });
+  const client: Client = new ApiClient({ ...connection, backend: cache.backend });
+  afterTest(() => connection.server.transport.close());
+
+  const hold = (kind: KindRef<KubeObject>) => {
+    const held = cache.hold(kind);
+    afterTest(() => held.release());
+    return held;
+  };
+  return {
+    cache,
+    client,
+    hold,
+    caughtUp: () =>
+      until(
+        async () => (await findLag(cache, connection.server).catch(() => ['unreachable'])).length === 0,
+        30_000,
+      ),
+  };
+}
+
+/** As `openCache`, with one kind synced and its later events recorded. */
+export async function cacheOf(kind: KindRef<KubeObject>, options: OpenOptions = {}) {
+  const opened = openCache(options);
+  const { kindCache } = opened.hold(kind);
+  await untilStarted(kindCache, opened.cache);
+  const events: InformerEvent[] = [];
+  kindCache.changes.subscribe((event) => events.push(event));
+  return {
+    ...opened,
+    kindCache,
+    events,
+    story: () => events.map(({ type, object }) => `${type} ${object.metadata.name}`),
+  };
+}
+
+export function namesOf(objects: KubeObject[]): (string | undefined)[] {
+  return objects.map(({ metadata }) => metadata.name);
+}

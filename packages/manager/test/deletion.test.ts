@@ -1,0 +1,140 @@
+import assert from 'node:assert/strict';
+import { scope } from '@keelson/cache';
+import { mergePatch } from '@keelson/client';
+import { hasLabels, predicate, TerminalError, type Result } from '@keelson/controller';
+import { isConditionTrue } from '@keelson/resource';
+import { admin, complaints, namespace, putThing, relay } from '../../../test/support/cluster.js';
+import { Thing } from '../../../test/support/kinds.js';
+import { until } from '../../../test/support/until.js';
+import { gate, getThing, resync, run, settled, TestReconciler } from './support/operator.js';
+
+const finalizers = async (name = 'a') => (await admin.find(Thing, { namespace, name }))?.metadata.finalizers;
+const setMetadata = async (metadata: object) => admin.patch(await putThing('a'), mergePatch({ metadata }));
+
+describe('finalize', () => {
+  it('has its finalizer stored before the first reconcile, and runs alone during deletion, whatever the predicates', async () => {
+    const story: unknown[] = [];
+    const manager = await run(
+      new TestReconciler({
+        predicates: [predicate(Thing, ({ type }) => type === 'added')],
+        reconcile: async ({ metadata }) => void story.push(metadata.finalizers, await finalizers()),
+        finalize: () => void story.push('finalize'),
+      }),
+    );
+    const thing = await putThing('a');
+    await settled(manager);
+    await admin.delete(thing);
+    await settled(manager);
+    assert.deepEqual(story, [['test.example.com/thing'], ['test.example.com/thing'], 'finalize']);
+    assert.equal(await admin.find(Thing, thing.metadata), undefined);
+  });
+
+  it('keeps the finalizer through requeueAfter and any throw, and writes its conditions', async () => {
+    const endings: (() => Result)[] = [
+      () => ({ requeueAfter: 1 }),
+      () => assert.fail('not yet'),
+      () => {
+        throw new TerminalError('no');
+      },
+    ];
+    let isDone = false;
+    const manager = await run(
+      new TestReconciler({
+        finalize: (_, { setCondition }) => {
+          setCondition({ type: 'Terminating', status: 'True', reason: 'Deleting' });
+          return isDone ? undefined : (endings.length > 1 ? endings.shift()! : endings[0]!)();
+        },
+      }),
+    );
+    await putThing('a');
+    await settled(manager);
+    await admin.delete(await getThing());
+    await until(() => complaints().some((line) => line.includes('not retried')));
+    assert.ok(isConditionTrue(await getThing(), 'Terminating'));
+    isDone = true;
+    await resync(manager);
+    assert.equal(await finalizers(), undefined);
+  });
+
+  it('of two controllers at the same moment changes only its own entry', async () => {
+    const { opened, open } = gate();
+    const finalized: string[] = [];
+    const finalizing = (name: string) =>
+      new TestReconciler({ name, concurrency: 10, finalize: () => (finalized.push(name), opened) });
+    const names = Array.from({ length: 10 }, (_, n) => `n${n}`);
+    for (const name of names)
+      await admin.patch(
+        await putThing(name),
+        mergePatch({ metadata: { finalizers: ['example.com/third'] } }),
+      );
+    const managers = await Promise.all([run(finalizing('first')), run(finalizing('second'))]);
+    await until(async () =>
+      (await admin.list(Thing, { namespace })).every(({ metadata }) => metadata.finalizers!.length === 3),
+    );
+    await admin.deleteAllOf(Thing, { namespace });
+    await until(() => finalized.length === 20);
+    open();
+    for (const manager of managers) await settled(manager);
+    for (const name of names) assert.deepEqual(await finalizers(name), ['example.com/third']);
+    assert.deepEqual([finalized.length, complaints()], [20, []]);
+  });
+
+  it('does not run, nor does reconcile, for an object that was deleted before the finalizer was stored', async () => {
+    const held = relay.hold({ verb: 'patch' });
+    const reconciler = new TestReconciler({ finalize: () => assert.fail('finalize') });
+    const thing = await setMetadata({ finalizers: ['example.com/third'] });
+    const manager = await run(reconciler);
+    await until(() => held.hits === 1);
+    await admin.delete(thing);
+    held.remove();
+    await settled(manager);
+    assert.deepEqual([reconciler.passes, await finalizers(), complaints()], [[], ['example.com/third'], []]);
+  });
+
+  it('can be retired: a finalizer without it is removed on deletion, and never added', async () => {
+    await setMetadata({ finalizers: ['example.com/old'] });
+    await putThing('b');
+    const manager = await run(new TestReconciler({ finalizer: 'example.com/old' }));
+    await admin.delete(await getThing());
+    await settled(manager);
+    assert.deepEqual(
+      (await admin.list(Thing, { namespace })).map(({ metadata }) => [metadata.name, metadata.finalizers]),
+      [['b', undefined]],
+    );
+  });
+});
+
+describe('deleted', () => {
+  const listening = (keys: unknown[], fields = {}) =>
+    new TestReconciler({ deleted: (key) => void keys.push(key), ...fields });
+
+  it('is called once with the key, for the objects that the predicates pass', async () => {
+    const keys: unknown[] = [];
+    await setMetadata({ labels: { ours: '' } });
+    await putThing('b');
+    const manager = await run(listening(keys, { predicates: [hasLabels(Thing, 'ours')] }));
+    await admin.deleteAllOf(Thing, { namespace });
+    await settled(manager);
+    assert.deepEqual(keys, [{ namespace, name: 'a' }]);
+  });
+
+  it("is not called for an object that only left the cache's selector", async () => {
+    const keys: unknown[] = [];
+    await setMetadata({ labels: { ours: '' } });
+    const manager = await run(listening(keys), { cache: { scopes: [scope(Thing, { labels: 'ours' })] } });
+    await setMetadata({ labels: { ours: null } });
+    await settled(manager);
+    assert.deepEqual(keys, []);
+    await admin.delete(await setMetadata({ labels: { ours: '' } }));
+    await settled(manager);
+    assert.equal(keys.length, 1);
+  });
+
+  it('says what needs the object', async () => {
+    await putThing('a');
+    const manager = await run(new TestReconciler({ deleted: (_, { prune }) => prune() }));
+    await admin.delete(await getThing());
+    await settled(manager);
+    assert.match(complaints().join(), /prune\(\) needs the object.*Use finalize\(\)/);
+  });
+});
