@@ -184,10 +184,11 @@ describe('what the cache knows ahead of the watch', () => {
   it('is let go when the watch has caught up, tombstones too', async () => {
     const { client, kindCache, caughtUp } = await cacheOf(ConfigMap, { stallTimeout: 1500 });
     const { store } = kindCache.informers[0]!;
+    const overrides = () => store.overrideCount;
     const names = Array.from({ length: 120 }, (_, n) => `n${n}`);
     await Promise.all(names.map((name) => client.create(configMap(name))));
     await caughtUp();
-    assert.equal(store.overrideCount, 0);
+    assert.equal(overrides(), 0);
 
     // Each deletion is seen by the watch before it is confirmed, so no event will clear its tombstone.
     const held = relay.holdResponse({ verb: 'delete' });
@@ -195,12 +196,7 @@ describe('what the cache knows ahead of the watch', () => {
     await until(() => store.watched.size === 0);
     held.remove();
     await deleting;
-    assert.ok(store.overrideCount > 100);
-    let writes = 0;
-    await until(
-      async () =>
-        (await admin.apply(configMap('other', String(writes++)))) &&
-        kindCache.informers[0]!.store.overrideCount === 0,
-    );
+    assert.ok(overrides() > 100);
+    for (let writes = 0; overrides() > 0; writes++) await admin.apply(configMap('other', String(writes)));
   });
 });

@@ -197,7 +197,11 @@ describe('the store, under writes, late answers, late events and relists in any 
           next(world);
           world.check();
         }
-        for (settle(); world.position < world.now; world.check()) world.deliver();
+        settle();
+        while (world.position < world.now) {
+          world.deliver();
+          world.check();
+        }
         for (const key of names) world.read(key);
         settle();
         for (const key of names) assert.equal(world.store.get(key), world.selected(key));

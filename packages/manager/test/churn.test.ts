@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { mergePatch } from '@keelson/client';
-import { withOwner, type StoredObject } from '@keelson/resource';
+import { withOwner, type KindRef, type StoredObject } from '@keelson/resource';
 import { ConfigMap, Secret } from '@keelson/resource/kinds';
 import fc from 'fast-check';
 import { admin, namespace, plane, putThing, relay } from '../../../test/support/cluster.js';
@@ -87,9 +87,8 @@ describe('under churn, with watches cut, delayed and expired, and a restart of t
     }
     await settled(manager, 90_000);
 
-    for (const kind of [Thing, ConfigMap, Secret] as const) {
-      const list = (live: boolean) =>
-        manager.client.list<StoredObject>(kind, { namespace, live }).then(versions);
+    for (const kind of [Thing, ConfigMap, Secret] as KindRef[]) {
+      const list = (live: boolean) => manager.client.list(kind, { namespace, live }).then(versions);
       assert.deepEqual(await list(false), await list(true), `the cache of ${kind.kind}`);
     }
     const things = await admin.list(Thing, { namespace });

@@ -16,7 +16,8 @@ export function holds(sent: unknown, stored: unknown, how: Comparison): boolean 
   if (sent === undefined) return !how.isWhole || stored === undefined;
   if (sent === null) return !how.nullRemoves || stored === undefined || stored === null;
   if (Array.isArray(sent)) return holdsList(sent, Array.isArray(stored) ? stored : [], how);
-  if (!isJsonObject(sent)) return sent === stored || (how.omitsZeroes && !sent && stored === undefined);
+  if (!isJsonObject(sent))
+    return sent === stored || (how.omitsZeroes && isZero(sent) && stored === undefined);
   const names = Object.keys(how.isWhole && isJsonObject(stored) ? { ...stored, ...sent } : sent);
   return names.every(
     (name) => name.startsWith('$') || holds(getField(sent, name), getField(stored, name), how),
@@ -37,6 +38,10 @@ function holdsList(sent: unknown[], stored: unknown[], how: Comparison): boolean
   });
 }
 
+function isZero(value: unknown): boolean {
+  return value === 0 || value === false || value === '';
+}
+
 /** Whether a value says nothing. */
 export function isBlank(value: unknown, ignore: { zeroes: boolean; nulls: boolean }): boolean {
   if (value === undefined) return true;
@@ -44,5 +49,5 @@ export function isBlank(value: unknown, ignore: { zeroes: boolean; nulls: boolea
   if (Array.isArray(value)) return ignore.nulls && value.length === 0;
   return isJsonObject(value)
     ? Object.values(value).every((field) => isBlank(field, ignore))
-    : ignore.zeroes && !value;
+    : ignore.zeroes && isZero(value);
 }
