@@ -3,6 +3,7 @@ import { Observable } from 'rxjs';
 import { ItemBuffer } from '../http/limits.js';
 import { LineSplitter } from '../http/line-splitter.js';
 import type { BodySink } from '../http/request.js';
+import { describeTarget } from '../server/target.js';
 import type { LogOptions } from './options.js';
 import { objectTarget, signalFor, type ClientSettings } from './requests.js';
 
@@ -30,7 +31,9 @@ export function followLogs(
         lines.end();
         subscriber.complete();
       },
-      (error: unknown) => subscriber.error(error),
+      // As with a watch, closing the client is an end and no failure.
+      (error: unknown) =>
+        settings.server.transport.closed.aborted ? subscriber.complete() : subscriber.error(error),
     );
     return () => unsubscribed.abort();
   });
@@ -43,6 +46,13 @@ async function streamLogs(
   sink: BodySink,
 ): Promise<void> {
   const { container, previous, timestamps, tailLines, limitBytes, follow, since } = options;
+  const parent = await objectTarget(settings, { apiVersion: 'v1', kind: 'Pod' }, pod, options);
+  const target = { ...parent, subResource: 'log' };
+  if (since !== undefined && !(since instanceof Date && Number.isFinite(since.getTime()))) {
+    throw new TypeError(
+      `Cannot get ${describeTarget(target)}: since is not a valid Date. Give one, as in new Date(Date.now() - 60_000).`,
+    );
+  }
   const query = {
     container,
     previous,
@@ -52,9 +62,6 @@ async function streamLogs(
     follow,
     sinceTime: since?.toISOString(),
   };
-  const target = await objectTarget(settings, { apiVersion: 'v1', kind: 'Pod' }, pod, options);
   const call = { query, signal: signalFor(settings, options) };
-  await settings.server.readText({ ...target, subResource: 'log' }, call, follow, (chunk) =>
-    sink.write(chunk),
-  );
+  await settings.server.readText(target, call, follow, (chunk) => sink.write(chunk));
 }

@@ -13,7 +13,7 @@ const notJson: Record<string, string> = {
   portforward: "Use client-node's PortForward with client.kubeConfig().",
 };
 
-type Body = Partial<KubeObject> & { deleteOptions?: { preconditions?: object } };
+type Body = Partial<KubeObject> & { deleteOptions?: { preconditions?: { uid?: string } } };
 
 /** One subresource of any kind. The types that users see are in `sub-resources.ts`. */
 export class ApiSubResourceClient {
@@ -39,7 +39,7 @@ export class ApiSubResourceClient {
     const [parent, fields] = [snapshot(object), clone(given) as Body];
     const { uid } = parent.metadata;
     // As with a delete, a successor of the same name is not the object that was meant.
-    if (uid && this.#name === 'eviction') (fields.deleteOptions ??= {}).preconditions ??= { uid };
+    if (uid && this.#name === 'eviction') ((fields.deleteOptions ??= {}).preconditions ??= {}).uid ??= uid;
     else if (uid) fields.metadata = { uid, ...fields.metadata };
     const target = await this.#target(parent, options);
     const body = await this.#complete(target, fields, options);
@@ -98,7 +98,7 @@ export class ApiSubResourceClient {
       ?.verbs.includes(verb === 'apply' ? 'patch' : verb);
     if (!given && verb !== 'patch' && supportsVerb && takes.kind !== parent.kind) {
       throw new TypeError(
-        `Cannot ${verb} ${describeTarget(target)}: it takes a ${formatKind(takes)}. Pass one as { body }.`,
+        `Cannot ${verb} ${describeTarget(target)}: it takes the kind ${formatKind(takes)}. Pass one as { body }.`,
       );
     }
     const body = given ? await this.#complete(target, given, options) : parent;

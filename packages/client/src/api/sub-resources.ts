@@ -53,7 +53,10 @@ export interface StatusClient {
     options?: WriteOptions & BodyOption<NoInfer<Stored<T>>>,
   ): Promise<Stored<T>>;
   /** Sends the object's identity and `status`, as the field manager's whole intent for the status. */
-  apply<T extends KubeObject>(object: WithCheckedStatus<T>, options?: StatusApplyOptions): Promise<Stored<T>>;
+  apply<T extends KubeObject>(
+    object: WithCheckedStatus<T>,
+    options?: StatusApplyOptions & BodyOption<NoInfer<Stored<T>>>,
+  ): Promise<Stored<T>>;
 }
 
 /** A Scale to send. Its apiVersion, kind and name are filled in. */
@@ -118,6 +121,9 @@ export interface KnownSubResources {
 
 type Unstructured = StoredObject & Record<string, unknown>;
 
+/** Without its target type: `Patch<never>` would make `mergePatch` infer a body that nothing fits. */
+type AnyPatch = Omit<Patch, symbol>;
+
 /** Any subresource. Name the result's type, as in `get<Report>(object)`. */
 export interface SubResourceClient {
   get<Result = Unstructured>(object: KubeObject, options?: RequestOptions): Promise<Result>;
@@ -128,7 +134,7 @@ export interface SubResourceClient {
   ): Promise<Result>;
   patch<Result = Unstructured>(
     object: KubeObject,
-    patch: Patch<never>,
+    patch: AnyPatch,
     options?: WriteOptions & BodyOption<object>,
   ): Promise<Result>;
   apply<Result = Unstructured>(

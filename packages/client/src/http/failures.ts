@@ -5,6 +5,13 @@ import type { HttpRequest } from './request.js';
 
 export function refusal(action: string, status: FailureStatus): ApiError {
   const message = `Cannot ${action}: ${status.message ?? `the server answered ${status.code}`}`;
+  // Here and not with the other advice, as a new client meets its 401 in discovery.
+  if (status.code === 401) {
+    return new ApiError(
+      `${message}. Check the credentials in the kubeconfig; they may have expired.`,
+      status,
+    );
+  }
   return hasCause(status, 'DisruptionBudget')
     ? new EvictionBlockedError(message, status)
     : new ApiError(message, status);

@@ -28,7 +28,6 @@ function adviceFor(
     const role = namespace ? `a Role in namespace ${namespace} or a ClusterRole` : 'a ClusterRole';
     return `Grant it with this rule in ${role}: {apiGroups: ["${resource.group}"], resources: ["${path}"], verbs: ["${denied}"]}`;
   }
-  if (error.code === 401) return 'Check the credentials in the kubeconfig; they may have expired.';
   if (error.code === 405) {
     const { verbs = [] } = (subResource ? resource.subResources.get(subResource) : resource) ?? {};
     const unsupported = verbs.length > 0 && !verbs.includes(serverVerbs[verb] ?? verb);
@@ -40,7 +39,7 @@ function adviceFor(
   if (hasCause(error.status, 'FieldManagerConflict')) {
     return 'Leave those fields out, or pass { force: true } to take them over.';
   }
-  if (hasCause(error.status, 'DisruptionBudget')) return 'Try again when more of its pods are ready.';
+  if (hasCause(error.status, 'DisruptionBudget')) return budgetAdvice(error.status);
   if (verb === 'apply' && text.includes('field not declared in schema')) {
     return "Remove that field, or add it to the kind's schema.";
   }
@@ -62,6 +61,16 @@ function adviceFor(
     return 'In a JSON patch, a "test" failed or the parent of a path is missing. Build paths with jsonPointer(), which escapes "/".';
   }
   return undefined;
+}
+
+/** Only the cause names the budget. The server asks for a retry while the budget's status is out of date. */
+function budgetAdvice({ details }: FailureStatus): string {
+  const cause = details?.causes?.find(({ reason }) => reason === 'DisruptionBudget')?.message;
+  const advice =
+    details?.retryAfterSeconds === undefined
+      ? 'Try again when more of its pods are ready.'
+      : 'Try again shortly. If this lasts, check that the disruption controller runs.';
+  return cause ? `${cause.replace(/\.?$/, '.')} ${advice}` : advice;
 }
 
 const crdSnippets: Record<string, string> = {

@@ -1,0 +1,9 @@
+import { Pod, type PodSpec } from '@keelson/resource/kinds';
+import { namespace } from './fixture.js';
+import { admin } from './server.js';
+
+export function createPod(spec: Partial<PodSpec> = {}, name = 'a'): Promise<Pod> {
+  const containers = [{ name: 'app', image: 'example.invalid/app' }];
+  const metadata = { namespace, name, labels: { app: 'a' } };
+  return admin.create(Pod.make({ metadata, spec: { containers, ...spec } }));
+}
