@@ -24,6 +24,7 @@ export { pluralOf } from './plural.js';
 export type { ResourceOptions } from './resource-options.js';
 export type { CustomDraft, CustomObject, Resource } from './resource-types.js';
 export { defineResource, isResource } from './resource.js';
+export type { PrinterColumn, ScaleOptions } from './version-options.js';
 export { formatFields, parseFields, type FieldRequirement, type Fields } from './selectors/fields.js';
 export { impliesLabels, matchesLabels } from './selectors/label-matching.js';
 export { formatLabels } from './selectors/label-syntax.js';

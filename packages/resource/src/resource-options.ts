@@ -1,5 +1,8 @@
 import type { $ZodType } from 'zod/v4/core';
+import { isJsonObject } from './json.js';
 import type { Scope } from './kind.js';
+import { assertRules, listOf, matching, oneOf, type Rule } from './option-rules.js';
+import type { PrinterColumn, ScaleOptions, VersionOptions } from './version-options.js';
 
 /** What `defineResource` takes. */
 export interface ResourceOptions<
@@ -9,7 +12,7 @@ export interface ResourceOptions<
   S extends Scope = Scope,
   Spec extends $ZodType | undefined = $ZodType | undefined,
   Status extends $ZodType | undefined = $ZodType | undefined,
-> {
+> extends VersionOptions {
   /** A domain of yours, such as `web.example.com`. */
   group: Group;
   /** Such as `v1` or `v1alpha1`. */
@@ -20,6 +23,10 @@ export interface ResourceOptions<
   scope?: S;
   /** The name in URLs and RBAC rules. Default: the lower-case English plural of `kind`. */
   plural?: string;
+  /** Other names that kubectl takes, such as `['ws']`. */
+  shortNames?: readonly string[];
+  /** Groups of kinds that list this one, such as `['all']` for `kubectl get all`. */
+  categories?: readonly string[];
   /** An object schema. An object may leave `spec` out only if the schema accepts `{}`. */
   spec?: Spec;
   /** An object schema. Giving one turns the `/status` subresource on. */
@@ -29,18 +36,38 @@ export interface ResourceOptions<
 const label = /^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const domain = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)+$/;
 
-const matching =
-  (pattern: RegExp) =>
-  (value: unknown): boolean =>
-    typeof value === 'string' && pattern.test(value);
-
 const isSchema = (value: unknown): boolean => typeof value === 'object' && value !== null && '_zod' in value;
 
-interface Rule {
-  isValid: (value: unknown) => boolean;
-  advice: string;
-  optional?: true;
-}
+const isPathIn = (sections: string): Rule['isValid'] =>
+  matching(new RegExp(`^\\.(${sections})(\\.[^.[\\]]+)+$`));
+
+const columnRules: Record<keyof PrinterColumn, Rule> = {
+  name: { isValid: matching(/\S/), advice: 'a heading such as "Ready"' },
+  type: oneOf('string', 'integer', 'number', 'boolean', 'date'),
+  jsonPath: { isValid: matching(/^\./), advice: 'a path that starts with a dot, such as ".spec.replicas"' },
+  description: { isValid: matching(/^/), advice: 'a string', optional: true },
+  format: {
+    ...oneOf('int32', 'int64', 'float', 'double', 'byte', 'date', 'date-time', 'password'),
+    optional: true,
+  },
+  priority: { isValid: Number.isInteger, advice: '0, or 1 for a column of -o wide', optional: true },
+};
+
+const scaleRules: Record<keyof ScaleOptions, Rule> = {
+  specReplicasPath: {
+    isValid: isPathIn('spec'),
+    advice: 'a path in spec with no brackets, such as ".spec.replicas"',
+  },
+  statusReplicasPath: {
+    isValid: isPathIn('status'),
+    advice: 'a path in status with no brackets, such as ".status.replicas"',
+  },
+  labelSelectorPath: {
+    isValid: isPathIn('spec|status'),
+    advice: 'a path with no brackets, such as ".status.selector"',
+    optional: true,
+  },
+};
 
 const rules: Record<keyof ResourceOptions, Rule> = {
   // The name of the list kind, four letters longer, must fit in 63.
@@ -50,26 +77,41 @@ const rules: Record<keyof ResourceOptions, Rule> = {
   },
   group: { isValid: matching(domain), advice: 'a lower-case domain with a dot, such as "web.example.com"' },
   version: { isValid: matching(label), advice: 'a lower-case name such as "v1" or "v1alpha1"' },
-  scope: { isValid: matching(/^(Namespaced|Cluster)$/), advice: '"Namespaced" or "Cluster"', optional: true },
+  scope: { ...oneOf('Namespaced', 'Cluster'), optional: true },
   plural: { isValid: matching(label), advice: 'a lower-case name such as "websites"', optional: true },
   spec: { isValid: isSchema, advice: 'a zod 4 schema, such as z.object({ … })', optional: true },
   status: { isValid: isSchema, advice: 'a zod 4 schema, such as z.object({ … })', optional: true },
+  shortNames: {
+    isValid: listOf(matching(label)),
+    advice: 'distinct lower-case names, such as ["ws"]',
+    optional: true,
+  },
+  categories: {
+    isValid: listOf(matching(label)),
+    advice: 'distinct lower-case names, such as ["all"]',
+    optional: true,
+  },
+  printerColumns: {
+    isValid: listOf(isJsonObject),
+    advice: 'a list of { name, type, jsonPath }',
+    optional: true,
+    fields: columnRules,
+  },
+  selectableFields: {
+    isValid: listOf(isPathIn('spec|status'), 8),
+    advice: 'at most 8 distinct paths in spec or status with no brackets, such as [".spec.color"]',
+    optional: true,
+  },
+  scale: {
+    isValid: isJsonObject,
+    advice: '{ specReplicasPath, statusReplicasPath }',
+    optional: true,
+    fields: scaleRules,
+  },
 };
 
 /** Refuses at once what the server would refuse, less clearly, when the CRD is installed. */
 export function assertResourceOptions(options: ResourceOptions): void {
   const subject = rules.kind.isValid(options.kind) ? options.kind : 'a resource';
-  for (const [name, { isValid, advice, optional }] of Object.entries(rules)) {
-    const value = options[name as keyof ResourceOptions];
-    if (isValid(value) || (optional && value === undefined)) continue;
-    const shown = typeof value === 'string' ? ` ${JSON.stringify(value)}` : '';
-    const problem = value === undefined ? 'missing' : 'invalid';
-    throw new TypeError(`Cannot define ${subject}: the ${name}${shown} is ${problem}. Give ${advice}.`);
-  }
-  const unknown = Object.keys(options).find((name) => !Object.hasOwn(rules, name));
-  if (unknown !== undefined) {
-    throw new TypeError(
-      `Cannot define ${subject}: there is no option "${unknown}". The options are ${Object.keys(rules).join(', ')}.`,
-    );
-  }
+  assertRules(options, rules, subject);
 }

@@ -1,9 +1,10 @@
 import type { $ZodType, input, output } from 'zod/v4/core';
 import type { Kind, Scope } from './kind.js';
 import type { Forms, KubeObject, NamespacedMeta, ObjectMeta, StoredMeta, StoredObject } from './object.js';
+import type { VersionOptions } from './version-options.js';
 
 /** One version of a resource, from which its entry in the CRD is made. */
-export interface ResourceVersion {
+export interface ResourceVersion extends Readonly<VersionOptions> {
   readonly name: string;
   readonly spec?: $ZodType | undefined;
   readonly status?: $ZodType | undefined;
@@ -13,6 +14,8 @@ export interface ResourceVersion {
 export interface Resource<T extends KubeObject = StoredObject> extends Kind<T> {
   readonly plural: string;
   readonly scope: Scope;
+  readonly shortNames?: readonly string[] | undefined;
+  readonly categories?: readonly string[] | undefined;
   readonly validate: (object: KubeObject) => string[];
   /** The versions that the CRD serves. The first is the one that is stored. */
   readonly versions: readonly ResourceVersion[];

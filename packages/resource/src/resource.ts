@@ -30,13 +30,16 @@ export function defineResource<
   options: ResourceOptions<Group, Version, Name, S, Spec, Status>,
 ): ResourceOf<{ apiVersion: `${Group}/${Version}`; kind: Name }, S, Spec, Status> {
   assertResourceOptions(options);
-  const { group, version, kind, spec, status } = options;
+  const { group, version, kind, spec, status, shortNames, categories } = options;
+  const { printerColumns, selectableFields, scale } = options;
   const apiVersion = `${group}/${version}`;
   const resource: Resource = {
     ...defineKind({ apiVersion, kind }),
     plural: pluralOf({ apiVersion, kind, plural: options.plural }),
     scope: options.scope ?? 'Namespaced',
-    versions: [{ name: version, spec, status }],
+    shortNames,
+    categories,
+    versions: [{ name: version, spec, status, printerColumns, selectableFields, scale }],
     validate: (object) => (spec ? validateSpec(spec, getField(object, 'spec')) : []),
   };
   return resource as ResourceOf<{ apiVersion: `${Group}/${Version}`; kind: Name }, S, Spec, Status>;

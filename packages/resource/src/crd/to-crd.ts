@@ -10,6 +10,7 @@ import type { Resource, ResourceVersion } from '../resource-types.js';
 import { isResource } from '../resource.js';
 import { isRequired } from './containers.js';
 import { convertSchema } from './convert.js';
+import { convertVersionOptions } from './version-options.js';
 
 /**
  * Defaults to `{}` wherever that is valid. The server fills in no defaults below an absent parent, and
@@ -42,12 +43,13 @@ function toCrdVersion(
   kind: string,
   storage: boolean,
 ): CustomResourceDefinitionVersion {
+  const root = rootSchema(version, kind);
   return {
     name: version.name,
     served: true,
     storage,
-    schema: { openAPIV3Schema: rootSchema(version, kind) },
-    ...(version.status && { subresources: { status: {} } }),
+    schema: { openAPIV3Schema: root },
+    ...convertVersionOptions(version, root, kind),
   };
 }
 
@@ -63,7 +65,7 @@ export function toCrd(resource: Resource): Draft<CustomResourceDefinition> {
   if (!isResource(given)) {
     throw new TypeError('toCrd needs the result of defineResource. A kind from defineKind has no schema.');
   }
-  const { kind, plural, scope, versions } = resource;
+  const { kind, plural, scope, versions, shortNames = [], categories = [] } = resource;
   const group = groupOf(resource);
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
@@ -71,7 +73,14 @@ export function toCrd(resource: Resource): Draft<CustomResourceDefinition> {
     metadata: { name: `${plural}.${group}` },
     spec: {
       group,
-      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase() },
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural,
+        singular: kind.toLowerCase(),
+        ...(shortNames.length > 0 && { shortNames: [...shortNames] }),
+        ...(categories.length > 0 && { categories: [...categories] }),
+      },
       scope,
       versions: versions.map((version, position) => toCrdVersion(version, kind, position === 0)),
     },
