@@ -9,9 +9,10 @@ import {
 } from '@keelson/resource';
 import { defer, fromEvent, mergeMap, Observable, takeUntil } from 'rxjs';
 import type { KubeConfigLike } from '../connection/cluster.js';
+import { isExpired } from '../errors.js';
 import type { Patch, Patched } from '../patch/patch.js';
 import type { ListRequest } from '../server/backend.js';
-import { assertSegment } from '../server/target.js';
+import { assertSegment, describeTarget } from '../server/target.js';
 import { listWatch } from '../watch/list-watch.js';
 import { toWatchEvents, type WatchEvent } from '../watch/watch-objects.js';
 import { snapshot, toApplyBody } from './bodies.js';
@@ -95,9 +96,17 @@ export class ApiClient implements Client {
     do {
       const page: KubeObject[] = [];
       const query = { limit, continue: token };
-      ({ continue: token } = await this.#settings.server.listEach(request, { query }, (object) =>
-        page.push(object),
-      ));
+      try {
+        ({ continue: token } = await this.#settings.server.listEach(request, { query }, (object) =>
+          page.push(object),
+        ));
+      } catch (error) {
+        if (isExpired(error)) {
+          // The server's own text offers a token for an inconsistent rest, which `pages` does not take.
+          error.message = `Cannot list ${describeTarget(request)}: the server no longer holds the moment at which the first page was read. Start again, and spend less time between pages or raise the limit.`;
+        }
+        throw error;
+      }
       if (page.length > 0) yield page as T[];
     } while (token);
   }

@@ -18,9 +18,12 @@ export type StrategicPatchBody<T> = unknown extends T
   : T extends readonly (infer Item)[]
     ? readonly StrategicPatchBody<Item>[]
     : T extends object
-      ? { [Name in keyof Fields<T>]?: StrategicPatchBody<Fields<T>[Name]> | null } & Directives<T>
+      ? StrategicFields<T> | (StrategicFields<T> & Directives<T>)
       : T;
 
+type StrategicFields<T> = { [Name in keyof Fields<T>]?: StrategicPatchBody<Fields<T>[Name]> | null };
+
+/** Optional as a whole, since a value of an interface type, such as a `Container`, fits no index signature. */
 type Directives<T> = string extends keyof T ? unknown : { [directive: `$${string}`]: unknown };
 
 /** One step of a JSON patch (RFC 6902). */
