@@ -1,6 +1,7 @@
 import { ApiClient } from './api/api-client.js';
 import type { Client } from './api/client.js';
 import type { ClientSettings } from './api/requests.js';
+import type { Cluster } from './connection/cluster.js';
 import { locateCluster, type ClusterOptions } from './connection/locate.js';
 import { DroppedFieldsGuard, droppedFieldsModes, type DroppedFieldsMode } from './dropped-fields/guard.js';
 import type { TransportOptions } from './http/transport.js';
@@ -20,7 +21,10 @@ export interface ConnectOptions extends ClusterOptions {
 }
 
 /** What a manager adds to a connection. */
-export type ConnectionHooks = Pick<TransportOptions, 'beforeWrite' | 'onResponse'>;
+export interface ConnectionHooks extends Pick<TransportOptions, 'onResponse'> {
+  /** That of another connection, whose credentials this one shares. It has sockets of its own. */
+  cluster?: Cluster;
+}
 
 /** Reads the kubeconfig. The server is not contacted before the first call. */
 export function openConnection(options: ConnectOptions, hooks: ConnectionHooks = {}): ClientSettings {
@@ -36,7 +40,7 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
       `droppedFields is ${JSON.stringify(droppedFields)}. Give one of: ${droppedFieldsModes.join(', ')}.`,
     );
   }
-  const cluster = locateCluster(options);
+  const cluster = hooks.cluster ?? locateCluster(options);
   const server = new ApiServer(cluster, { ...hooks, userAgent: 'keelson', requestTimeout, log });
   return { server, backend: new DroppedFieldsGuard(server, droppedFields), fieldManager };
 }

@@ -13,6 +13,8 @@ export interface ClientSettings {
   fieldManager: string;
   /** Aborts every call, beside the call's own signal. */
   signal?: AbortSignal;
+  /** Runs just before each write is sent, retries included. What it throws stops the write. */
+  guard?: (() => void) | undefined;
   dryRun?: boolean;
   /** The only namespace that may be addressed. */
   namespace?: string;
@@ -89,6 +91,7 @@ export function send(
     fieldManager: options.fieldManager ?? settings.fieldManager,
     fieldValidation: options.fieldValidation,
     force: options.force,
+    guard: settings.guard,
     signal: signalFor(settings, options),
   });
 }

@@ -13,6 +13,8 @@ export interface HttpRequest {
   idleTimeout?: number;
   /** False for a caller that has a retry loop of its own. */
   retry?: boolean;
+  /** Runs at the last moment before each attempt is sent. What it throws stops the request. */
+  guard?: (() => void) | undefined;
   /** Called when the answer is 201. */
   onCreated?: (() => void) | undefined;
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
+import { TLSSocket } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import type { Cluster, Credentials } from '../connection/cluster.js';
 import { ApiError, ConnectionError, isUnauthorized, toError } from '../errors.js';
@@ -14,8 +15,6 @@ import { SocketPool } from './socket-pool.js';
 export interface TransportOptions {
   userAgent: string;
   requestTimeout: number;
-  /** Runs just before each write is sent, retries included. What it throws stops the write. */
-  beforeWrite?: (() => void) | undefined;
   /** `code` is `<error>` when no answer came. */
   onResponse?: ((response: { method: string; code: string; host: string }) => void) | undefined;
   onWarning(header: string): void;
@@ -114,7 +113,7 @@ export class Transport {
     return new Promise((resolve, reject) => {
       this.closed.throwIfAborted();
       signal?.throwIfAborted();
-      if (method !== 'GET') this.#options.beforeWrite?.();
+      request.guard?.();
 
       const outgoing = this.#open(request, credentials);
       let answered = false;
@@ -166,7 +165,7 @@ export class Transport {
         attempt.opened = true;
         sink.open?.(code);
       });
-      outgoing.end(request.body);
+      sendGuarded(outgoing, request, finish);
     });
   }
 
@@ -188,6 +187,32 @@ export class Transport {
       headers,
     });
   }
+}
+
+/** A new connection takes time, in which a lease may run out, so the guard has the last word. */
+function sendGuarded(
+  outgoing: http.ClientRequest,
+  { body, guard }: HttpRequest,
+  fail: (error: Error) => void,
+): void {
+  if (!guard) {
+    outgoing.end(body);
+    return;
+  }
+  const send = (): void => {
+    try {
+      guard();
+      outgoing.end(body);
+    } catch (error) {
+      fail(toError(error));
+    }
+  };
+  outgoing.once('socket', (socket) => {
+    // A TLS socket has sent its Finished message once the handshake is over.
+    if (socket instanceof TLSSocket && !socket.getFinished()) socket.once('secureConnect', send);
+    else if (socket.connecting) socket.once('connect', send);
+    else send();
+  });
 }
 
 function closedError(): Error {

@@ -150,7 +150,7 @@ export class ApiServer implements Backend {
   }
 
   async write(request: WriteRequest, onCreated?: () => void): Promise<KubeObject> {
-    const { verb, dryRun, fieldManager, fieldValidation, signal } = request;
+    const { verb, dryRun, fieldManager, fieldValidation, signal, guard } = request;
     const method = methods[verb];
     const isDelete = method === 'DELETE';
     // The server reads the options of a delete from its body alone.
@@ -161,7 +161,15 @@ export class ApiServer implements Backend {
       ? selectorQuery(request)
       : { fieldManager, fieldValidation, force, dryRun: dryRun ? 'All' : undefined };
     const contentType = verb === 'apply' ? 'application/apply-patch+yaml' : request.contentType;
-    return (await this.#json(verb, request, { method, query, body, contentType, signal, onCreated })) as KubeObject;
+    return (await this.#json(verb, request, {
+      method,
+      query,
+      body,
+      contentType,
+      signal,
+      guard,
+      onCreated,
+    })) as KubeObject;
   }
 
   #json(verb: string, target: Target, call: Call): Promise<unknown> {

@@ -39,6 +39,7 @@ export interface WriteRequest extends Target, Selection {
   fieldManager?: string | undefined;
   fieldValidation?: string | undefined;
   force?: boolean | undefined;
+  guard?: (() => void) | undefined;
   signal?: AbortSignal | undefined;
 }
 
