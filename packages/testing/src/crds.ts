@@ -1,6 +1,4 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
-import { sleep, toError, type Client } from '@keelson/client';
+import { sleep, type Client } from '@keelson/client';
 import {
   findCondition,
   getField,
@@ -11,13 +9,13 @@ import {
   type Resource,
 } from '@keelson/resource';
 import { CustomResourceDefinition } from '@keelson/resource/kinds';
-import { parseAllDocuments } from 'yaml';
 import { eventually } from './eventually.js';
+import type { Crd } from './manifests/check-crd.js';
+import { intentOf } from './manifests/intent.js';
+import { readCrds } from './manifests/read-crds.js';
 
 /** A resource from `defineResource`, a CRD object, or the path of a YAML or JSON file or a folder of them. */
 export type CrdSource = Resource | Draft<CustomResourceDefinition> | string;
-
-type Crd = Draft<CustomResourceDefinition>;
 
 const isCrd = (value: unknown): value is Crd => getField(value, 'kind') === 'CustomResourceDefinition';
 
@@ -25,7 +23,7 @@ export async function loadCrds(sources: readonly CrdSource[]): Promise<Crd[]> {
   const given: unknown = sources;
   if (!Array.isArray(given)) throw new TypeError('crds is not an array. Put it in brackets.');
   const loaded = given.map(async (source: unknown, position) => {
-    if (typeof source === 'string') return readCrds(source);
+    if (typeof source === 'string') return readCrds([source]);
     if (isResource(source)) return [toCrd(source)];
     if (isCrd(source)) return [source];
     throw new TypeError(
@@ -35,32 +33,9 @@ export async function loadCrds(sources: readonly CrdSource[]): Promise<Crd[]> {
   return (await Promise.all(loaded)).flat();
 }
 
-async function readCrds(path: string): Promise<Crd[]> {
-  const entry = await stat(path).catch((cause: unknown) => {
-    const message = `Cannot read CRDs from ${resolve(path)}: ${toError(cause).message}. Check the path.`;
-    throw new Error(message, { cause });
-  });
-  const files = entry.isDirectory()
-    ? (await readdir(path)).filter((name) => /\.(ya?ml|json)$/.test(name)).map((name) => join(path, name))
-    : [path];
-  const crds = (await Promise.all(files.map(readDocuments))).flat().filter(isCrd);
-  if (crds.length === 0) throw new Error(`${path} holds no CustomResourceDefinition. Check the path.`);
-  return crds;
-}
-
-async function readDocuments(file: string): Promise<unknown[]> {
-  return parseAllDocuments(await readFile(file, 'utf8')).map((document): unknown => {
-    // The parser does not throw: it returns what it could make of the text.
-    const [error] = document.errors;
-    if (error) throw new Error(`${file} is not valid YAML or JSON. Correct it: ${error.message}`);
-    return document.toJS() as unknown;
-  });
-}
-
 /** Resolves once every version is served. It applies, as `kubectl apply`'s annotation would not fit a large CRD. */
 export async function installCrd(client: Client, crd: Crd): Promise<void> {
-  const { status, ...intent } = crd;
-  let stored = await client.apply(intent, { force: true, fieldValidation: 'Strict' });
+  let stored = await client.apply(intentOf(crd), { force: true, fieldValidation: 'Strict' });
   const { name } = stored.metadata;
   for (const deadline = performance.now() + 30_000; !isConditionTrue(stored, 'Established');) {
     const names = findCondition(stored, 'NamesAccepted');

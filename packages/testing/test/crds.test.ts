@@ -69,7 +69,7 @@ describe('crds', () => {
 
     it('names a file with broken YAML, even beside a good one', async () => {
       const folder = folderOf({ 'good.yaml': yamlOf('Keel'), 'broken.yaml': 'kind: [Custom' });
-      await refuses([folder], /broken\.yaml is not valid YAML/);
+      await refuses([folder], /broken\.yaml:1: this is not valid YAML/);
     });
 
     it('refuses what is not a CRD', async () => {

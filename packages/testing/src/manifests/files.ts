@@ -1,0 +1,65 @@
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join } from 'node:path';
+import { isJsonObject } from '@keelson/resource';
+import { readDocuments } from './documents.js';
+import { errorAt } from './place.js';
+import { unreadable } from './text.js';
+
+const kustomizations = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+
+/** The files that a path stands for, in a stable order. `seen` ends cycles of links and of kustomizations. */
+export async function findFiles(path: string, seen = new Set<string>()): Promise<string[]> {
+  const fail = (cause: unknown): never => {
+    throw unreadable(path, cause);
+  };
+  const isFolder = (await stat(path).catch(fail)).isDirectory();
+  if (!isFolder && !kustomizations.includes(basename(path))) return [path];
+
+  const real = await realpath(path);
+  if (seen.has(real)) return [];
+  seen.add(real);
+  const files: string[] = [];
+  for (const entry of isFolder ? await entriesOf(path).catch(fail) : await resourcesOf(path)) {
+    files.push(...(await findFiles(entry, seen)));
+  }
+  return files;
+}
+
+async function entriesOf(folder: string): Promise<string[]> {
+  const names = (await readdir(folder)).sort();
+  // Beside a kustomization lie patches, which look like CRDs, and alternatives to the CRDs that it lists.
+  const kustomization = kustomizations.find((name) => names.includes(name));
+  if (kustomization) return [join(folder, kustomization)];
+
+  const entries: string[] = [];
+  for (const name of names.filter((name) => !name.startsWith('.') && name !== 'node_modules')) {
+    const path = join(folder, name);
+    const isWanted = /\.(ya?ml|json)$/i.test(name) || (await stat(path).catch(() => null))?.isDirectory();
+    if (isWanted) entries.push(path);
+  }
+  return entries;
+}
+
+async function resourcesOf(file: string): Promise<string[]> {
+  const { values, places } = await readDocuments(file);
+  const kustomization = values.find(isJsonObject) ?? {};
+  const paths: string[] = [];
+  for (const field of ['resources', 'bases', 'components']) {
+    const place = places.of(kustomization, field);
+    const entries = kustomization[field] ?? [];
+    if (!Array.isArray(entries) || !entries.every((entry) => typeof entry === 'string')) {
+      throw errorAt(place, `${field} is not a list of paths. Correct it.`);
+    }
+    for (const entry of entries) {
+      const path = isAbsolute(entry) ? entry : join(dirname(file), entry);
+      if (!(await stat(path).catch(() => null))) {
+        throw errorAt(
+          place,
+          `${JSON.stringify(entry)} is not a local file or folder. Correct it, or give the output of kubectl kustomize.`,
+        );
+      }
+      paths.push(path);
+    }
+  }
+  return paths;
+}

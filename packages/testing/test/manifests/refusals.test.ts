@@ -1,0 +1,48 @@
+import assert from 'node:assert/strict';
+import { readCrds } from '../../src/index.js';
+import { crdText, fileOf, treeOf } from './support.js';
+
+const text = crdText();
+const laughs = Array.from({ length: 12 }, (_, n) => `- &a${n + 1} [${`*a${n}, `.repeat(9)}]`).join('\n');
+
+describe('a CRD file that is refused', () => {
+  const cases: Record<string, [content: string | Buffer, message: RegExp]> = {
+    'bad syntax in a later document': [
+      `${text}---\na: 1\n\tb: 2\n`,
+      /crd\.yaml:1[67]: this is not valid YAML/,
+    ],
+    'documents with no --- between': [text + text, /:15: the key "apiVersion" is on line 1 too.*---/],
+    'a template': ['a: 1\nname: {{ .Values.name }}\n', /:2: a key is not text.*render it/],
+    'an alias with no anchor': ['a: 1\nb: *c\n', /:2: \*c has no anchor/],
+    'an alias inside its anchor': ['a: &a\n  b: *a\n', /:2: \*a is inside its own anchor/],
+    'a merge of a scalar': ['a: 1\n<<: 2\n', /:2: << merges only maps/],
+    'Latin-1': [Buffer.from(text, 'latin1'), /:11: this is not UTF-8/],
+    v1beta1: [text.replace('k8s.io/v1', 'k8s.io/v1beta1'), /:1: .*v1beta1, which Kubernetes 1.22 removed/],
+    'no scope': [text.replace('  scope: Namespaced\n', ''), /:5: .*"scope" is missing. Give Namespaced/],
+    'a path for a group': [text.replace('group: ', 'group: ../'), /:5: .*"group" is "\.\.\/testing/],
+    'a path for a kind': [text.replace('kind: Buoy', 'kind: a/b'), /:6: .*"kind" is "a\/b"/],
+    'a path for a version': [text.replace('name: v1', 'name: ..'), /:9: .*"name" is "\.\."/],
+    'a name that reads as true': [crdText('Buoy', 'required: [x, y]'), /:13: .*\["x",true\].*quotes/],
+    'two forms of one CRD': [
+      `${text}---\n${text.replace('Namespaced', 'Cluster')}`,
+      /:16: buoys\.testing\.example\.com is defined differently at .*crd\.yaml:1\./,
+    ],
+    'too many bytes': [Buffer.alloc(16 * 1024 * 1024 + 1, '#'), /crd\.yaml is larger than .* 16 MiB/],
+    'too many tokens': ['[' + '1,'.repeat(1_100_000), /crd\.yaml has more than .* 3000000 YAML tokens/],
+    'deep nesting': [`a:\n  ${'['.repeat(100_000)}`, /:2: the nesting is deeper than .* 200/],
+    'deep nesting through aliases': [
+      `- &a ${'['.repeat(150)}${']'.repeat(150)}\n- ${'['.repeat(150)}*a${']'.repeat(150)}`,
+      /:1: the nesting is deeper/,
+    ],
+    'aliases of aliases': [`- &a0 x\n${laughs}`, /:7: aliases expand to more than .* 16 MiB/],
+    'aliases of a long text': [`[&a ${'x'.repeat(100_000)}${', *a'.repeat(200)}]`, /:1: aliases expand/],
+  };
+  for (const [name, [content, message]] of Object.entries(cases)) {
+    it(`has ${name}`, () => assert.rejects(readCrds([fileOf(content)]), message));
+  }
+
+  it('is a kustomization with a remote resource', async () => {
+    const folder = treeOf({ 'kustomization.yaml': '# CRDs\nresources: [https://example.com/a.yaml]' });
+    await assert.rejects(readCrds([folder]), /kustomization\.yaml:2: .* is not a local file or folder/);
+  });
+});
