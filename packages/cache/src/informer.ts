@@ -40,6 +40,8 @@ export class Informer {
   readonly scope: InformerScope;
   readonly store: Store;
   readonly events = new Subject<InformerEvent>();
+  /** Emits as each list begins. */
+  readonly listings = new Subject<void>();
   readonly state = new BehaviorSubject<InformerState>({ name: 'syncing' });
   readonly #context: InformerContext;
   readonly #subscription: Subscription;
@@ -82,6 +84,7 @@ export class Informer {
     this.#subscription.unsubscribe();
     this.#isFilled = false;
     this.events.complete();
+    this.listings.complete();
     this.state.complete();
   }
 
@@ -106,6 +109,7 @@ export class Informer {
     switch (event.type) {
       case 'listing':
         this.#listing = { objects: new Map(), askedAt: event.consistent ? this.#context.clock.tick() : 0 };
+        this.listings.next();
         break;
       case 'item': {
         const key = formatKey(event.object.metadata);

@@ -34,6 +34,8 @@ export class KindCache {
   readonly #indexUsers = new Map<Index, number>();
   readonly #stopped = new AbortController();
   #namespaces: Informer | undefined;
+  /** The kind's scope when the informers were laid out, if they depend on it. */
+  #wasNamespaced: boolean | undefined;
   /** Until the informers exist. */
   #opening: InformerState | undefined = { name: 'syncing' };
 
@@ -114,13 +116,24 @@ export class KindCache {
 
   async #open(): Promise<void> {
     const { namespaces = 'all' } = this.scope;
-    const isLimited = namespaces !== 'all' && (await this.#isNamespaced());
+    if (namespaces !== 'all') this.#wasNamespaced = await this.#isNamespaced();
     if (this.#stopped.signal.aborted) return;
-    if (!isLimited) this.#startInformer('');
+    if (namespaces === 'all' || !this.#wasNamespaced) this.#startInformer('');
     else if ('labels' in namespaces) this.#followNamespaces(namespaces.labels);
     else for (const namespace of new Set(namespaces)) this.#startInformer(namespace);
     this.#opening = undefined;
     this.#publishState();
+  }
+
+  /** A CRD that is made again may have the other scope, which calls for other informers. */
+  #followScope(): void {
+    const isNamespaced = this.#context.server.discovery.known(this.scope.kind)?.namespaced;
+    if (this.#wasNamespaced === undefined || isNamespaced !== !this.#wasNamespaced) return;
+    this.#opening = { name: 'syncing' };
+    this.#namespaces?.stop();
+    this.#namespaces = undefined;
+    for (const namespace of [...this.#readers.keys()]) this.#stopInformer(namespace);
+    void this.#open();
   }
 
   async #isNamespaced(): Promise<boolean> {
@@ -162,6 +175,7 @@ export class KindCache {
     for (const index of this.#indexUsers.keys()) informer.store.indexes.add(index, []);
     this.#readers.set(namespace, new Reader(this.#context, informer));
     informer.events.subscribe((event) => this.#changes.next(event));
+    informer.listings.subscribe(() => this.#followScope());
     informer.state.subscribe(() => this.#publishState());
   }
 

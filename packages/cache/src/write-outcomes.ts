@@ -36,8 +36,9 @@ export function outcomesOfAnswer(request: WriteRequest, given: KubeObject | unde
   ];
 }
 
-export function outcomesOfFailure({ name }: WriteRequest, error: unknown): Outcome[] {
-  const wasRefused = error instanceof ApiError && error.code < 500;
+export function outcomesOfFailure({ verb, name }: WriteRequest, error: unknown): Outcome[] {
+  // A collection is deleted one by one, so a refusal may come after some are gone.
+  const wasRefused = error instanceof ApiError && error.code < 500 && verb !== 'deleteAllOf';
   // After a conflict or a 404 nothing was written, but the cache is likely behind, and a retry needs the truth.
   const isCacheBehind = wasRefused && name !== undefined && (error.code === 409 || error.code === 404);
   return !wasRefused || isCacheBehind ? [{ type: 'unknown', name }] : [];

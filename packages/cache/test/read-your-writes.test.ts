@@ -1,7 +1,13 @@
 import assert from 'node:assert/strict';
-import { isConflict, mergePatch } from '@keelson/client';
+import { isConflict, isInvalid, mergePatch } from '@keelson/client';
 import { index, toCrd } from '@keelson/resource';
-import { ConfigMap, Deployment, Pod } from '@keelson/resource/kinds';
+import {
+  ConfigMap,
+  Deployment,
+  Pod,
+  ValidatingAdmissionPolicy,
+  ValidatingAdmissionPolicyBinding,
+} from '@keelson/resource/kinds';
 import { admin, configMap, install, namespace, putThing, relay } from '../../../test/support/cluster.js';
 import { newKind, Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
@@ -134,6 +140,51 @@ describe('while the watch is behind, the cache shows', () => {
     assert.equal((await client.list(ConfigMap, { namespace })).length, 2);
     await client.list(ConfigMap, { namespace });
     assert.equal(reads(), 2);
+  });
+
+  it('a nameless write whose answer was lost, to a get, and while an earlier one is looked up', async () => {
+    const { client } = await behind(ConfigMap);
+    relay.loseResponse({ verb: 'create' });
+    const create = (generateName: string) =>
+      assert.rejects(client.create(ConfigMap.make({ metadata: { generateName } })));
+    await create('first-');
+    const held = relay.holdResponse({ verb: 'list' }, { times: 1 });
+    const listing = client.list(ConfigMap, { namespace });
+    await until(() => held.hits === 1);
+    await create('second-');
+    held.remove();
+    await listing;
+    const [, second] = await admin.list(ConfigMap, { namespace });
+    assert.ok(await client.find(ConfigMap, second!.metadata));
+  });
+
+  it('what a deleteAllOf removed before it was refused', async () => {
+    for (const name of ['a', 'kept']) await admin.create(configMap(name));
+    const metadata = { name: namespace };
+    const resourceRules = [
+      { apiGroups: [''], apiVersions: ['v1'], operations: ['DELETE'], resources: ['configmaps'] },
+    ];
+    const validations = [
+      { expression: `oldObject.metadata.namespace != '${namespace}' || oldObject.metadata.name != 'kept'` },
+    ];
+    await admin.create(
+      ValidatingAdmissionPolicy.make({
+        metadata,
+        spec: { matchConstraints: { resourceRules }, validations },
+      }),
+    );
+    await admin.create(
+      ValidatingAdmissionPolicyBinding.make({
+        metadata,
+        spec: { policyName: namespace, validationActions: ['Deny'] },
+      }),
+    );
+    await until(() => admin.delete(configMap('kept'), { dryRun: true }).then(() => false, isInvalid));
+
+    const { client } = await behind(ConfigMap);
+    await assert.rejects(client.deleteAllOf(ConfigMap, { namespace }), isInvalid);
+    assert.deepEqual(namesOf(await admin.list(ConfigMap, { namespace })), ['kept']);
+    assert.deepEqual(namesOf(await client.list(ConfigMap, { namespace })), ['kept']);
   });
 
   it('the version that a write conflicted with', async () => {

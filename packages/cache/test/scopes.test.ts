@@ -67,6 +67,20 @@ describe('a cache that is limited', () => {
     await until(() => relay.openWatches === 2);
   });
 
+  it('to labelled namespaces reads a new one from the server until it is synced', async () => {
+    const labels = { tenant: namespace };
+    const { client, kindCache, caughtUp } = await cacheOf(ConfigMap, { namespaces: { labels } });
+    const held = relay.hold({ verb: ['list', 'watch'], resource: 'configmaps' });
+    const late = await createNamespace(labels);
+    await createIn(late);
+    await until(() => held.hits === 1);
+    const read = () => source(() => client.get(ConfigMap, { namespace: late, name: 'a' }));
+    assert.deepEqual([kindCache.state.value.name, (await read())[0]], ['syncing', 'server']);
+    held.remove();
+    await caughtUp();
+    assert.equal((await read())[0], 'cache');
+  });
+
   it('by labels answers only the reads that they cover', async () => {
     await admin.create(configMap('in', '1', { app: 'a', tier: 'web' }));
     await admin.create(configMap('out'));
@@ -158,6 +172,14 @@ describe('a look-up', () => {
       client.list(Thing, { index: byValue.equals('x') as never }),
       /index of v1 ConfigMap cannot list/,
     );
+  });
+
+  it('by index keeps to the namespace that is asked for', async () => {
+    for (const each of [namespace, await createNamespace()]) await createIn(each);
+    const byName = index(ConfigMap, ({ metadata }) => [metadata.name]);
+    const { client, kindCache } = await cacheOf(ConfigMap, { namespaces: undefined });
+    kindCache.addIndex(byName);
+    assert.deepEqual(namesOf(await client.list(ConfigMap, { namespace, index: byName.equals('a') })), ['a']);
   });
 
   it('by namespace, owner or index touches only its answer', async () => {

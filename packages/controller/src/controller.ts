@@ -170,7 +170,9 @@ export class Controller {
       this.#teardown.add(deletions);
     }
     this.#teardown.add(
-      this.#sources.triggers().subscribe((trigger) => this.#workers.enqueue(this.#withScope(trigger))),
+      this.#sources
+        .triggers((trigger) => this.#withScope(trigger))
+        .subscribe((trigger) => this.#workers.enqueue(trigger)),
     );
     this.#scheduleResync();
   }

@@ -1,9 +1,10 @@
-import type { KindRef, KubeObject, StoredObject } from '@keelson/resource';
+import { groupOf, type KindRef, type KubeObject, type StoredObject } from '@keelson/resource';
 import { Observable, type Subscriber } from 'rxjs';
 import { ApiError, hasCause, isExpired, KindNotFoundError, toError } from '../errors.js';
 import { retryAfter } from '../http/retry.js';
 import type { ApiServer, RawEventType } from '../server/api-server.js';
 import type { ListRequest, Selection } from '../server/backend.js';
+import { isBuiltInGroup, type ApiResource } from '../server/discovery.js';
 import { jitteredBackoff, sleep } from '../timing.js';
 import { isNewer, isOrdered } from './resource-version.js';
 
@@ -65,6 +66,7 @@ class ListWatch {
   readonly #signal: AbortSignal;
   #step: Step = 'list';
   #version: string | undefined;
+  #isNamespaced: boolean | undefined;
   #failures = 0;
   #streamingFailed = false;
 
@@ -95,9 +97,9 @@ class ListWatch {
   }
 
   async #advance(): Promise<void> {
-    const { kind, namespace, labels, fields, metadataOnly } = this.#options;
+    const { namespace, labels, fields, metadataOnly } = this.#options;
     const signal = this.#signal;
-    const resource = await this.#server.discovery.resolve(kind, signal);
+    const resource = await this.#resolve();
     const request = {
       resource,
       namespace: resource.namespaced ? namespace : undefined,
@@ -110,6 +112,17 @@ class ListWatch {
     else if (this.#step === 'verify') await this.#verify(request);
     else if (this.#server.streamsLists && !this.#streamingFailed) await this.#streamList(request);
     else await this.#list(request);
+  }
+
+  /** After a break, a CRD may have been made again with the other scope, and the URL for all namespaces would not tell. */
+  async #resolve(): Promise<ApiResource> {
+    const { kind } = this.#options;
+    const mayHaveChanged =
+      this.#version !== undefined && this.#step !== 'watch' && !isBuiltInGroup(groupOf(kind));
+    const resource = await this.#server.discovery[mayHaveChanged ? 'refresh' : 'resolve'](kind, this.#signal);
+    if (resource.namespaced !== this.#isNamespaced) this.#step = 'list';
+    this.#isNamespaced = resource.namespaced;
+    return resource;
   }
 
   async #list(request: ListRequest): Promise<void> {

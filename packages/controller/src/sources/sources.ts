@@ -43,16 +43,16 @@ export class Sources {
     this.#context = context;
   }
 
-  /** Begins with the objects that are there already. */
-  triggers(): Observable<Trigger> {
+  /** Begins with the objects that are there already. `withScope` corrects the keys that are not an object's own. */
+  triggers(withScope: (trigger: Trigger) => Trigger): Observable<Trigger> {
     const { kind, owns, watches } = this.#definition;
     return merge(
       this.#cacheOf(kind).events.pipe(
         filter(this.#primaryFilter()),
         map((event) => ({ key: event.object.metadata, event })),
       ),
-      ...owns.map((owned) => this.#owners(owned)),
-      ...watches.map((watch) => this.#mapped(watch)),
+      ...owns.map((owned) => this.#owners(owned).pipe(map(withScope))),
+      ...watches.map((watch) => this.#mapped(watch).pipe(map(withScope))),
     );
   }
 
