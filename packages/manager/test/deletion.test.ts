@@ -3,9 +3,11 @@ import { scope } from '@keelson/cache';
 import { mergePatch } from '@keelson/client';
 import { hasLabels, predicate, TerminalError, type Result } from '@keelson/controller';
 import { isConditionTrue } from '@keelson/resource';
+import { Namespace } from '@keelson/resource/kinds';
 import { admin, complaints, namespace, putThing, relay } from '../../../test/support/cluster.js';
 import { Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
+import { interiorOf } from '../src/index.js';
 import { gate, getThing, resync, run, settled, TestReconciler } from './support/operator.js';
 
 const finalizers = async (name = 'a') => (await admin.find(Thing, { namespace, name }))?.metadata.finalizers;
@@ -128,6 +130,28 @@ describe('deleted', () => {
     await admin.delete(await setMetadata({ labels: { ours: '' } }));
     await settled(manager);
     assert.equal(keys.length, 1);
+  });
+
+  it('is not called for an object whose namespace left the cache and came back', async () => {
+    const keys: unknown[] = [];
+    const { opened, open } = gate();
+    const label = (tenant: string | null) =>
+      admin.patch(
+        Namespace.make({ metadata: { name: namespace } }),
+        mergePatch({ metadata: { labels: { tenant } } }),
+      );
+    await label(namespace);
+    await putThing('a');
+    const reconciler = listening(keys, { reconcile: () => opened });
+    const manager = await run(reconciler, { cache: { namespaces: { labels: { tenant: namespace } } } });
+    await until(() => reconciler.passes.length === 1);
+    for (const tenant of [null, namespace]) {
+      await label(tenant);
+      await until(() => interiorOf(manager)!.cache.find(Thing)!.objects().length === (tenant ? 1 : 0));
+    }
+    open();
+    await settled(manager);
+    assert.deepEqual(keys, []);
   });
 
   it('says what needs the object', async () => {

@@ -4,7 +4,15 @@ import { mergePatch } from '@keelson/client';
 import { TerminalError, type Context } from '@keelson/controller';
 import { isControlledBy, withOwner } from '@keelson/resource';
 import { ClusterRole, ConfigMap, Deployment, Secret } from '@keelson/resource/kinds';
-import { admin, complaints, configMap, namespace, putThing, relay } from '../../../test/support/cluster.js';
+import {
+  admin,
+  complaints,
+  configMap,
+  createNamespace,
+  namespace,
+  putThing,
+  relay,
+} from '../../../test/support/cluster.js';
 import { Fleet, type Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import { resync, run, settled, TestReconciler, writes } from './support/operator.js';
@@ -112,6 +120,20 @@ describe('own', () => {
     assert.deepEqual((await admin.get(Secret, { namespace, name: 'always' })).data, { key2: 'w6k=' });
   });
 
+  for (const once of [false, true]) {
+    it(`returns the whole object from a metadata-only cache, ${once ? 'with' : 'without'} once`, async () => {
+      const seen = new Set<unknown>();
+      await putThing('a');
+      const manager = await run(
+        owning(async (_, { own }) => seen.add((await own(configMap('child'), { once })).data?.value)),
+        { cache: { scopes: [scope(ConfigMap, { metadataOnly: true })] } },
+      );
+      await settled(manager);
+      await resync(manager);
+      assert.deepEqual([[...seen], writes()], [['1'], ['apply configmaps child']]);
+    });
+  }
+
   it('repairs a child that lost the label which the cache selects on', async () => {
     await putThing('a');
     const manager = await run(oneChild({ app: 'a' }), {
@@ -184,6 +206,17 @@ describe('own', () => {
     );
   });
 
+  it('does not adopt an object that got a controller unseen', async () => {
+    const boss = await admin.create(configMap('boss'));
+    await admin.create(configMap('child', 'theirs'));
+    const message = await refusal(async ({ own }) => {
+      const held = relay.holdWatches({ resource: 'configmaps' });
+      await admin.update(withOwner(configMap('child', 'theirs'), boss));
+      return own(configMap('child'), { adopt: true }).finally(() => held.remove());
+    });
+    assert.match(message, /controlled by ConfigMap boss/);
+  });
+
   it('refuses a kind that is not in owns', async () => {
     assert.match(
       await refusal(({ own }) => own(Secret.make({ metadata: { name: 'a' } }))),
@@ -242,7 +275,9 @@ describe('prune', () => {
   it('deletes only what this reconciler owned for this owner', async () => {
     const thing = await putThing('a', { size: 2 });
     await admin.create(withOwner(configMap('by-hand'), thing));
-    await admin.create(configMap('unowned', '1', { 'keelson.dev/reconciler': 'first' }));
+    const labels = { 'keelson.dev/reconciler': 'first' };
+    await admin.create(configMap('unowned', '1', labels));
+    await admin.create(withOwner(configMap('shared', '1', labels), thing, { controller: false }));
     const manager = await run([
       many('first'),
       owning((_, { own }) => own(configMap('second')), { name: 'second' }),
@@ -251,9 +286,46 @@ describe('prune', () => {
     relay.clear();
     await putThing('a', { size: 1 });
     await settled(manager);
-    assert.deepEqual(await childNames(), ['by-hand', 'first-0', 'second', 'unowned']);
+    assert.deepEqual(await childNames(), ['by-hand', 'first-0', 'second', 'shared', 'unowned']);
     assert.deepEqual(writes(), ['delete configmaps first-1']);
   });
+
+  for (const [labels, isCovered] of [
+    ['app=other', false],
+    ['keelson.dev/reconciler', true],
+  ] as const) {
+    it(`finds dependents under the selector ${labels}, ${isCovered ? 'in the cache' : 'on the server'}`, async () => {
+      await putThing('a', { size: 2 });
+      const manager = await run(many('first'), { cache: { scopes: [scope(ConfigMap, { labels })] } });
+      await settled(manager);
+      relay.clear();
+      await putThing('a', { size: 1 });
+      await until(async () => (await childNames()).length === 1);
+      assert.equal(relay.count({ verb: 'list', resource: 'configmaps' }) === 0, isCovered);
+    });
+  }
+
+  for (const where of ['outside the cache', 'in the cache, without the right to list elsewhere']) {
+    it(`finds the dependent of a cluster-scoped owner in a namespace ${where}`, async () => {
+      const isOutside = where === 'outside the cache';
+      const metadata = { namespace: isOutside ? await createNamespace() : namespace, name: 'child' };
+      const fleet = await admin.apply(Fleet.make({ metadata: { name: namespace }, spec: {} }));
+      const reconciler = owning(
+        async (owner, { own, prune }) => {
+          if (owner.metadata.name !== namespace) return;
+          if (owner.spec.size === 1) await own(ConfigMap.make({ metadata }));
+          await prune();
+        },
+        { kind: Fleet },
+      );
+      await settled(await run(reconciler));
+      assert.ok(await admin.find(ConfigMap, metadata));
+      if (!isOutside) relay.fail({ verb: 'list', resource: 'configmaps' }, { code: 403 });
+      await admin.patch(fleet, mergePatch({ spec: { size: 0 } }));
+      await until(async () => !(await admin.find(ConfigMap, metadata)));
+      assert.deepEqual(complaints(), []);
+    });
+  }
 
   it('spares a successor of the same name', async () => {
     await putThing('a');

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { scope } from '@keelson/cache';
 import { isConflict, mergePatch } from '@keelson/client';
-import { TerminalError } from '@keelson/controller';
+import { generationChanged, TerminalError } from '@keelson/controller';
 import { findCondition, withCondition } from '@keelson/resource';
-import { admin, complaints, putThing, relay } from '../../../test/support/cluster.js';
+import { Deployment } from '@keelson/resource/kinds';
+import { admin, complaints, namespace, putThing, relay } from '../../../test/support/cluster.js';
 import { Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import { gate, getThing, resync, run, settled, TestReconciler, writes } from './support/operator.js';
@@ -94,6 +95,28 @@ describe('setCondition', () => {
     });
   }
 
+  it('goes quiet on a built-in kind, whose conditions keep fewer fields', async () => {
+    const labels = { app: 'a' };
+    const template = { metadata: { labels }, spec: { containers: [{ name: 'app', image: 'app' }] } };
+    const { metadata } = await admin.create(
+      Deployment.make({
+        metadata: { namespace, name: 'a' },
+        spec: { selector: { matchLabels: labels }, template },
+      }),
+    );
+    const manager = await run(
+      new TestReconciler({
+        kind: Deployment as never,
+        name: 'checker',
+        reconcile: (_, { setCondition }) => setCondition(ready),
+      }),
+    );
+    await settled(manager);
+    await resync(manager);
+    assert.equal(findCondition(await admin.get(Deployment, metadata), 'Ready')?.status, 'True');
+    assert.deepEqual(writes(), ['patch deployments/status a']);
+  });
+
   it('names the generation that the pass saw', async () => {
     const seen: unknown[] = [];
     await putThing('a');
@@ -125,6 +148,56 @@ describe('status().apply in a reconciler', () => {
     await admin.status().patch(await getThing(), mergePatch({ status: { note: 'theirs' } }));
     await settled(manager);
     assert.deepEqual([(await getThing()).status?.note, writes().length], ['ours', 2]);
+  });
+
+  it('is sent again when setCondition has changed a condition that it holds', async () => {
+    await putThing('a');
+    const seen: unknown[] = [];
+    const applied = withCondition([], ready);
+    const reconciler = new TestReconciler({
+      predicates: [generationChanged(Thing)],
+      reconcile: async (thing, { client, setCondition }) => {
+        const stored = await client.status().apply({ ...thing, status: { conditions: applied } });
+        seen.push(findCondition(stored, 'Ready')?.status);
+        setCondition({ ...ready, status: 'False' });
+      },
+    });
+    const manager = await run(reconciler);
+    await settled(manager);
+    await resync(manager);
+    assert.deepEqual(seen, ['True', 'True']);
+  });
+
+  it('conflicts under an optimistic lock, even when it would change nothing', async () => {
+    await putThing('a');
+    let outcome: unknown;
+    const reconciler = new TestReconciler({
+      reconcile: async (thing, { client }) => {
+        const apply = () =>
+          client.status().apply({ ...thing, status: { note: 'ours' } }, { optimisticLock: true });
+        await apply();
+        outcome ??= await apply().catch((error: unknown) => error);
+      },
+    });
+    await settled(await run(reconciler));
+    assert.ok(isConflict(outcome));
+  });
+
+  it('does not bring back a deleted object, nor does a condition or an apply', async () => {
+    await putThing('a');
+    const outcomes: string[] = [];
+    const reconciler = new TestReconciler({
+      reconcile: async (thing, { client, setCondition }) => {
+        const held = relay.holdWatches();
+        await admin.delete(thing);
+        setCondition(ready);
+        const sent = [client.status().apply({ ...thing, status: { note: 'stale' } }), client.apply(thing)];
+        outcomes.push(...(await Promise.allSettled(sent)).map(({ status }) => status));
+        held.remove();
+      },
+    });
+    await settled(await run(reconciler));
+    assert.deepEqual([outcomes, await admin.list(Thing, { namespace })], [['rejected', 'rejected'], []]);
   });
 
   it('is refused, like a condition, for a successor of the same name', async () => {

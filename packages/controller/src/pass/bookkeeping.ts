@@ -8,9 +8,11 @@ import {
   type ConditionInput,
   type StoredObject,
 } from '@keelson/resource';
-import type { AppliedBodies } from './pass-backend.js';
+import { digestOf, type AppliedBodies } from './pass-backend.js';
 
 const attempts = 8;
+/** Those of applies have a slash. */
+const conditionsSlot = 'conditions';
 
 type Change = { metadata: { finalizers: string[] } } | { status: { conditions: Condition[] } };
 
@@ -45,18 +47,21 @@ export class Bookkeeping {
       : undefined;
   }
 
-  removeFinalizer(finalizer: string): Promise<void> {
-    return this.#change(false, ({ metadata: { finalizers = [] } }) =>
+  async removeFinalizer(finalizer: string): Promise<void> {
+    await this.#change(false, ({ metadata: { finalizers = [] } }) =>
       finalizers.includes(finalizer)
         ? { metadata: { finalizers: finalizers.filter((other) => other !== finalizer) } }
         : undefined,
     );
   }
 
-  writeConditions(wanted: readonly ConditionInput[]): Promise<void> {
+  async writeConditions(wanted: readonly ConditionInput[]): Promise<void> {
     // The generation that the pass saw, even if there is a newer one by now.
     const { generation } = this.#object.metadata;
-    return this.#change(isPartial(this.#kindCache.scope), (latest) => {
+    // A built-in kind drops some fields of a condition, so what it stores never equals what was sent.
+    const digest = digestOf([wanted, generation]);
+    const stored = await this.#change(isPartial(this.#kindCache.scope), (latest) => {
+      if (this.#applied.repeats(latest, conditionsSlot, digest)) return undefined;
       const before = getField(getField(latest, 'status'), 'conditions') as Condition[] | undefined;
       const conditions = wanted.reduce(
         (list, condition) =>
@@ -68,19 +73,20 @@ export class Bookkeeping {
       );
       return isEqual(before, conditions) ? undefined : { status: { conditions } };
     });
+    if (stored) this.#applied.note(stored, conditionsSlot, { digest, hasConditions: true });
   }
 
-  /** Does nothing once the object is gone, or its name has passed to another. */
+  /** Does nothing once the object is gone, or its name has passed to another. Resolves to the cached result of a status write. */
   async #change(
     needsWholeObject: boolean,
     changeOf: (latest: StoredObject) => Change | undefined,
-  ): Promise<void> {
+  ): Promise<StoredObject | undefined> {
     const { apiVersion, kind, metadata: key } = this.#object;
     for (let attempt = 1; ; attempt++) {
       const cached = needsWholeObject || attempt > 1 ? undefined : await this.#kindCache.peek(key);
       const latest = cached ?? (await this.#client.find({ apiVersion, kind }, key, { live: true }));
       const change = latest?.metadata.uid === key.uid ? changeOf(latest) : undefined;
-      if (!latest || !change) return;
+      if (!latest || !change) return undefined;
 
       const { name, namespace, uid, resourceVersion } = latest.metadata;
       const target = { apiVersion, kind, metadata: { name, namespace, uid } };
@@ -91,10 +97,11 @@ export class Bookkeeping {
       try {
         const answer = await ('status' in change ? this.#client.status() : this.#client).patch(target, patch);
         const stored = cached && 'status' in change ? await this.#kindCache.peek(key) : undefined;
-        if (cached && isSameVersion(stored, answer)) this.#applied.carry(cached, stored);
-        return;
+        if (!cached || !isSameVersion(stored, answer)) return undefined;
+        this.#applied.carry(cached, stored);
+        return stored;
       } catch (error) {
-        if (isNotFound(error)) return;
+        if (isNotFound(error)) return undefined;
         if (!isConflict(error) || attempt === attempts) throw error;
       }
     }

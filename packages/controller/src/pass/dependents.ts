@@ -1,6 +1,7 @@
-import type { Cache } from '@keelson/cache';
+import { isPartial, type Cache } from '@keelson/cache';
 import {
   isConflict,
+  isForbidden,
   isInvalid,
   isNotFound,
   objectTarget,
@@ -58,7 +59,12 @@ export class Dependents {
     this.#unfinished++;
     const body = await this.#prepare(given);
     const key = body.metadata as ObjectKey;
-    let existing = await this.#cache.find(body)?.peek(key, this.#settings.signal);
+    const findLive = (): Promise<StoredObject | undefined> =>
+      this.#client.find({ apiVersion: body.apiVersion, kind: body.kind }, key, { live: true });
+    const kindCache = this.#cache.find(body);
+    let existing = await kindCache?.peek(key, this.#settings.signal);
+    // It is what `once` returns, so it has to be whole.
+    if (existing && options.once && kindCache && isPartial(kindCache.scope)) existing = await findLive();
     for (let attempt = 1; ; attempt++) {
       try {
         const stored = await this.#apply(body, existing, options);
@@ -70,9 +76,7 @@ export class Dependents {
         const mayBeStale =
           isConflict(error) || (attempt === 1 && (error instanceof OwnershipError || isOtherUid(error)));
         if (!mayBeStale || attempt === attempts) throw error;
-        existing = await this.#client.find({ apiVersion: body.apiVersion, kind: body.kind }, key, {
-          live: true,
-        });
+        existing = await findLive();
       }
     }
   }
@@ -87,9 +91,8 @@ export class Dependents {
     assertFinished();
     for (const kind of this.#definition.owns) {
       for (const object of await this.#candidates(kind)) {
-        const { labels, deletionTimestamp } = object.metadata;
-        const isOurs =
-          labels?.[reconcilerLabel] === this.#definition.name && isControlledBy(object, this.#owner);
+        const { deletionTimestamp } = object.metadata;
+        const isOurs = isControlledBy(object, this.#owner);
         assertFinished();
         if (!isOurs || deletionTimestamp || this.#kept.has(idOf(object))) continue;
         // A Job's pods would be orphaned by default. A conflict means that the name has another uid by now.
@@ -100,21 +103,22 @@ export class Dependents {
     }
   }
 
+  /** From the cache where it covers them all, as a dependent outside its scope has to go too. */
   async #candidates(kind: KindRef<KubeObject>): Promise<StoredObject[]> {
-    const { namespace, uid } = this.#owner.metadata;
-    const kindCache = this.#cache.find(kind);
-    const query = { ownerUid: uid, signal: this.#settings.signal };
-    const reader = kindCache?.readerFor(namespace);
-    if (reader) return (await reader.list(query)).map(([, object]) => object);
-    if (kindCache && namespace === undefined) {
-      const lists = await Promise.all([...kindCache.readers].map((each) => each.list(query)));
-      return lists.flat().map(([, object]) => object);
+    const owner = this.#owner;
+    const labels = { [reconcilerLabel]: this.#definition.name };
+    const listIn = (namespace: string | undefined): Promise<StoredObject[]> =>
+      this.#client.list(kind as KindRef, { namespace, owner, labels });
+    try {
+      return await listIn(owner.metadata.namespace);
+    } catch (error) {
+      // An operator that is limited to some namespaces seldom has rights in the others.
+      const namespaces = [...(this.#cache.find(kind)?.readers ?? [])].flatMap(
+        ({ informer }) => informer.scope.namespace ?? [],
+      );
+      if (!isForbidden(error) || owner.metadata.namespace || namespaces.length === 0) throw error;
+      return (await Promise.all(namespaces.map(listIn))).flat();
     }
-    return this.#client.list(kind as KindRef, {
-      namespace,
-      owner: this.#owner,
-      labels: { [reconcilerLabel]: this.#definition.name },
-    });
   }
 
   async #prepare(given: KubeObject): Promise<KubeObject> {

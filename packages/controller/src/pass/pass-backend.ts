@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { isSameVersion, type Cache } from '@keelson/cache';
+import { isPartial, isSameVersion, type Cache } from '@keelson/cache';
 import {
   ApiError,
   describeTarget,
@@ -29,11 +29,23 @@ interface LastApply {
  * object for each uid and version, so a record ends by itself when anyone changes or deletes it.
  */
 export class AppliedBodies extends WeakMap<StoredObject, Map<string, LastApply>> {
+  repeats(cached: StoredObject, slot: string, digest: string): boolean {
+    return this.get(cached)?.get(slot)?.digest === digest;
+  }
+
+  note(stored: StoredObject, slot: string, apply: LastApply): void {
+    this.set(stored, (this.get(stored) ?? new Map<string, LastApply>()).set(slot, apply));
+  }
+
   /** Keeps the records across a write of ours that changed only conditions. */
   carry(from: StoredObject, to: StoredObject): void {
     const kept = [...(this.get(from) ?? [])].filter(([, { hasConditions }]) => !hasConditions);
     if (kept.length > 0) this.set(to, new Map(kept));
   }
+}
+
+export function digestOf(body: unknown): string {
+  return hash('sha256', JSON.stringify(body), 'base64');
 }
 
 /** Records a pass's writes, and leaves out the applies that would repeat the last one. */
@@ -71,23 +83,26 @@ export class PassBackend implements Backend {
     if (request.dryRun) return this.#send(request);
 
     const slot = `${request.fieldManager ?? ''}/${subResource}`;
-    const digest = hash('sha256', JSON.stringify({ ...body, metadata }), 'base64');
+    const digest = digestOf({ ...body, metadata });
     const wouldConflict =
       isOtherObject ||
       (resourceVersion !== undefined && resourceVersion !== cached?.metadata.resourceVersion);
-    if (cached && !wouldConflict && this.#applied.get(cached)?.get(slot)?.digest === digest) {
-      this.writes.push({ request, skipped: true, version: undefined });
-      return clone(cached);
+    if (cached && !wouldConflict && this.#applied.repeats(cached, slot, digest)) {
+      // A write answers with the whole object, which a trimmed cache lacks.
+      const whole = isPartial(kindCache.scope)
+        ? await this.get({ resource: request.resource, namespace, name, signal, live: true, optional: true })
+        : clone(cached);
+      if (isSameVersion(whole, cached)) {
+        this.writes.push({ request, skipped: true, version: undefined });
+        return whole;
+      }
     }
 
     const answer = (await this.#send(request)) as StoredObject;
     const stored = await kindCache.peek({ namespace, name }, signal).catch(() => undefined);
     if (isSameVersion(stored, answer)) {
       const hasConditions = getField(getField(body, 'status'), 'conditions') !== undefined;
-      this.#applied.set(
-        stored,
-        (this.#applied.get(stored) ?? new Map<string, LastApply>()).set(slot, { digest, hasConditions }),
-      );
+      this.#applied.note(stored, slot, { digest, hasConditions });
     }
     return answer;
   }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Cache, KindCache } from '@keelson/cache';
 import {
   ApiClient,
+  KindNotFoundError,
   objectTarget,
   toError,
   type Client,
@@ -84,12 +85,14 @@ export class Pass {
 
   /** Tells the reconciler that the object with this uid is gone, unless it has only left the cache's scope. */
   async announceDeletion(uid: string): Promise<void> {
-    const { reconciler, definition, primary } = this.#tools;
+    const { reconciler, primary } = this.#tools;
     const reader = primary.readerFor(this.#key.namespace);
-    if (!reader || reader.informer.hasSelector) {
-      const live = await this.#client.find(definition.kind, this.#key, { live: true });
-      if (live?.metadata.uid === uid) return;
-    }
+    // A namespace that left the scope may be back by now, and the object with it.
+    const latest =
+      reader && !reader.informer.hasSelector
+        ? await reader.get(this.#key, this.#signals.work)
+        : await this.#findLive();
+    if (latest?.metadata.uid === uid) return;
     this.hasRun = true;
     await reconciler.deleted?.({ ...this.#key }, this.#contextFor(undefined));
   }
@@ -102,6 +105,16 @@ export class Pass {
     // After a throw the earlier tracks stay, as the pass may not have reached them.
     this.#tools.tracker.keepOnly(formatKey(this.#key), this.#tracked);
     return result;
+  }
+
+  /** Nothing is left of a kind whose CRD is gone. */
+  async #findLive(): Promise<KubeObject | undefined> {
+    return this.#client
+      .find(this.#tools.definition.kind, this.#key, { live: true })
+      .catch((error: unknown) => {
+        if (error instanceof KindNotFoundError) return undefined;
+        throw error;
+      });
   }
 
   async #reconcile(found: StoredObject): Promise<Result> {
