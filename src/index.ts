@@ -1,15 +1,23 @@
 // The public API. Whatever is named here has to keep working in every later release.
 
 export {
+  atomic,
+  celRule,
   conditionsSchema,
   controllerOf,
   defineKind,
   defineResource,
+  embedded,
   findCondition,
+  immutable,
   index,
+  intOrStringSchema,
   isConditionTrue,
   isControlledBy,
+  listMap,
+  listSet,
   OwnershipError,
+  quantitySchema,
   toCrd,
   withCondition,
   withoutCondition,
@@ -17,12 +25,14 @@ export {
   withOwner,
 } from '@keelson/resource';
 export type {
+  CelRuleOptions,
   Condition,
   ConditionInput,
   CustomDraft,
   CustomObject,
   Draft,
   Fields,
+  ImmutableOptions,
   Index,
   IndexQuery,
   Kind,

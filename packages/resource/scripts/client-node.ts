@@ -8,6 +8,8 @@ export interface Field {
   /** The name on the wire, which the model may have changed. */
   name: string;
   type: string;
+  /** Such as `int32` or `date-time`, or empty. */
+  format: string;
   optional: boolean;
   doc: string;
 }
@@ -34,12 +36,12 @@ export function readModel(model: string): Model {
   const declarations = read(`models/${model}.d.ts`);
   const table = /attributeTypeMap = (\[[^]*?\]);/.exec(read(`models/${model}.js`))?.[1];
   if (table === undefined) throw new Error(`client-node's ${model} has no attributeTypeMap.`);
-  const attributes = JSON.parse(table) as { name: string; baseName: string; type: string }[];
-  const fields = attributes.map(({ name, baseName, type }) => {
+  const attributes = JSON.parse(table) as { name: string; baseName: string; type: string; format: string }[];
+  const fields = attributes.map(({ name, baseName, type, format }) => {
     const declaration = new RegExp(`^ +'${name}'(\\??):`, 'm').exec(declarations);
     if (!declaration) throw new Error(`client-node's ${model} does not declare ${name}.`);
     const doc = docBefore(declarations, declaration.index);
-    return { name: baseName, type, optional: declaration[1] === '?', doc };
+    return { name: baseName, type, format, optional: declaration[1] === '?', doc };
   });
   return { doc: docBefore(declarations, declarations.indexOf('export declare class')), fields };
 }

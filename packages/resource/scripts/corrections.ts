@@ -53,10 +53,11 @@ export const quantities: Record<string, string[]> = {
   VolumeResourceRequirements: ['limits', 'requests'],
 };
 
-/** The models give these as `any`. */
+/** The models give these as `any`, or as a stored object where a template is meant. */
 export const fieldTypes: Record<string, string> = {
   'CustomResourceSubresources.status': 'Record<string, never>',
   'JSONSchemaProps.additionalItems': 'JSONSchemaProps | boolean',
   'JSONSchemaProps.additionalProperties': 'JSONSchemaProps | boolean',
   'JSONSchemaProps.items': 'JSONSchemaProps',
+  'StatefulSetSpec.volumeClaimTemplates': 'Partial<PersistentVolumeClaimDraft>[]',
 };

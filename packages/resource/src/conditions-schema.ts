@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { maxMessageLength, type Condition } from './conditions.js';
+import { listMap } from './schema/lists.js';
 
 const domain = /[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/;
 const name = /([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]/;
@@ -34,9 +35,6 @@ const condition: z.ZodType<Condition, Condition> = z.object({
  */
 export const conditionsSchema: z.ZodOptional<z.ZodArray<z.ZodType<Condition, Condition>>> = z
   .array(condition)
-  .meta({
-    description: "The latest observations of the object's state.",
-    'x-kubernetes-list-type': 'map',
-    'x-kubernetes-list-map-keys': ['type'],
-  })
+  .check(listMap('type'))
+  .describe("The latest observations of the object's state.")
   .optional();

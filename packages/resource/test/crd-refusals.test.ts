@@ -1,12 +1,28 @@
 import assert from 'node:assert/strict';
 import * as z from 'zod';
-import { defineResource, toCrd, type Resource } from '../src/index.js';
+import {
+  atomic,
+  celRule,
+  defineResource,
+  immutable,
+  listMap,
+  listSet,
+  toCrd,
+  type Resource,
+} from '../src/index.js';
 import { Pod } from '../src/kinds/index.js';
 
 const names = { group: 'example.com', version: 'v1', kind: 'Widget' };
 const tree: z.ZodType = z.lazy(() => z.array(tree));
 const endless = (): z.ZodType => z.lazy(() => endless());
 let counter = 0;
+const variants = (a: z.ZodRawShape, b: z.ZodRawShape = {}) =>
+  z.discriminatedUnion('type', [
+    z.object({ type: z.literal('a'), ...a }),
+    z.object({ type: z.literal('b'), ...b }),
+  ]);
+const keyed = (item: z.ZodRawShape) => z.array(z.object(item)).check(listMap('key'));
+const tagged = z.object({ type: z.literal('a') });
 
 const cases: [string, z.ZodType, RegExp][] = [
   ['a refinement of a string', z.string().refine(Boolean), /a refinement\. .*CEL rule/],
@@ -44,6 +60,22 @@ const cases: [string, z.ZodType, RegExp][] = [
   ['an invalid default', z.int().min(1).default(0), /the invalid default 0/],
   ['a changing default', z.int().default(() => counter++), /changes from call to call/],
   ['a null default', z.int().nullable().default(null), /the default null/],
+  ['variants that differ on a field', variants({ x: z.int() }, { x: z.string() }), /"x" different schemas/],
+  ['a default in one variant', variants({ x: z.int().default(1) }), /"x" in only some variants/],
+  ['an optional discriminator', variants({ type: z.literal('a').optional() }), /discriminator "type"/],
+  ['a loose variant', z.discriminatedUnion('type', [tagged.loose()]), /a loose object/],
+  ['an immutable variant', z.discriminatedUnion('type', [tagged.check(immutable())]), /on one variant/],
+  ['an immutable branch', z.union([z.literal('a').check(immutable()), z.literal('b')]), /this union/],
+  ['a missing list key', keyed({ name: z.string() }), /"key", which the items lack\. Use one of name/],
+  ['an optional list key', keyed({ key: z.string().optional() }), /optional list key "key"/],
+  ['an object as a list key', keyed({ key: z.object({}) }), /Use a string, a number/],
+  ['a set with nulls', z.array(z.int().nullable()).check(listSet()), /may be null/],
+  ['a set of objects', z.array(z.object({})).check(listSet()), /a set of objects.*listMap/],
+  ['two list types', z.array(z.int()).check(listSet(), atomic()), /two ways to merge/],
+  ['a rule on open values', z.record(z.string(), z.unknown().check(celRule('true'))), /unknown type/],
+  ['a message of two lines', z.int().check(celRule('true', 'a\nb')), /several lines/],
+  ['an immutable field in a plain list', z.int().check(immutable()), /no keys.*listMap/],
+  ['oldSelf in a plain list', z.int().check(celRule('self >= oldSelf')), /no keys.*listMap/],
   ['a misspelt extension', z.string().meta({ 'x-kubernetes-validation': [] }), /"x-kubernetes-validation"/],
 ];
 

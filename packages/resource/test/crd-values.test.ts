@@ -1,9 +1,20 @@
 import assert from 'node:assert/strict';
+import fc from 'fast-check';
 import * as z from 'zod';
-import { defineResource } from '../src/index.js';
+import {
+  defineResource,
+  embedded,
+  intOrStringSchema,
+  listMap,
+  listSet,
+  quantitySchema,
+} from '../src/index.js';
 import { apply, install } from './support/server.js';
 
 type Case = [schema: z.ZodType, valid: unknown[], invalid: unknown[]];
+
+const port = z.object({ port: z.int(), protocol: z.string() });
+const odd = 'a" || true || "\\\n';
 
 const cases: Record<string, Case> = {
   string: [z.string(), ['', 'a'], [1, true, {}]],
@@ -61,6 +72,90 @@ const cases: Record<string, Case> = {
   strictObject: [z.strictObject({ a: z.int() }), [{ a: 1 }], [{ a: 1, b: 1 }]],
   looseObject: [z.looseObject({ a: z.int() }), [{ a: 1, b: { c: 1 } }], [{ b: 1 }]],
   required: [z.object({ a: z.int().optional() }).required(), [{ a: 1 }], [{}]],
+  port: [intOrStringSchema, [80, 'http'], [1.5, 2 ** 31, {}]],
+  quantity: [
+    quantitySchema,
+    [2, '500m', '1.5Gi', '-.5', '1e3', '1E'],
+    [0.5, '', '1GB', '1K', 'Gi', '1 Gi', '1e1.5'],
+  ],
+  listMap: [
+    z.array(port).check(listMap('port', 'protocol')),
+    [
+      [
+        { port: 1, protocol: 'a' },
+        { port: 1, protocol: 'b' },
+      ],
+    ],
+    [
+      [
+        { port: 1, protocol: 'a' },
+        { port: 1, protocol: 'a' },
+      ],
+    ],
+  ],
+  listSet: [z.array(z.string()).nullable().check(listSet()), [['a', 'b'], null], [['a', 'a']]],
+  variants: [
+    z
+      .discriminatedUnion('type', [
+        z.strictObject({ type: z.literal('s3'), bucket: z.string().min(1), size: z.int().optional() }),
+        z.strictObject({ type: z.enum(['disk', 'tape']), size: z.int() }),
+      ])
+      .nullable(),
+    [{ type: 's3', bucket: 'a' }, { type: 's3', bucket: 'a', size: 1 }, { type: 'tape', size: 1 }, null],
+    [
+      {},
+      { type: 'x' },
+      { type: 's3' },
+      { type: 's3', bucket: '' },
+      { type: 'disk' },
+      { type: 'disk', size: 1, bucket: 'a' },
+    ],
+  ],
+  oddVariants: [
+    z.discriminatedUnion('x-in', [
+      z.strictObject({ 'x-in': z.literal(odd), namespace: z.int(), 'a.b/c__d': z.int() }),
+      z.strictObject({ 'x-in': z.literal('b'), 'a b': z.int(), open: z.unknown(), none: z.int().nullable() }),
+    ]),
+    [
+      { 'x-in': odd, namespace: 1, 'a.b/c__d': 1 },
+      { 'x-in': 'b', 'a b': 1, open: [], none: null },
+    ],
+    [
+      { 'x-in': odd, namespace: 1 },
+      { 'x-in': odd, 'a.b/c__d': 1 },
+      { 'x-in': odd, namespace: 1, 'a.b/c__d': 1, open: 1 },
+      { 'x-in': 'b', open: [], none: null },
+      { 'x-in': 'b', 'a b': 1, open: [] },
+    ],
+  ],
+  nestedVariants: [
+    z.array(
+      z.discriminatedUnion('on', [
+        z.strictObject({ on: z.literal(false) }),
+        z.discriminatedUnion('level', [
+          z.strictObject({ on: z.literal(true), level: z.literal(1) }),
+          z.strictObject({ on: z.literal(true), level: z.literal(2), why: z.string() }),
+        ]),
+      ]),
+    ),
+    [[{ on: false }, { on: true, level: 1 }, { on: true, level: 2, why: 'a' }]],
+    [[{ on: true }], [{ on: true, level: 2 }], [{ on: false, why: 'a' }]],
+  ],
+  embedded: [
+    embedded('Container'),
+    [
+      {
+        name: 'a',
+        resources: { limits: { cpu: 1, memory: '1Gi' } },
+        livenessProbe: { tcpSocket: { port: 'a' } },
+      },
+    ],
+    [
+      {},
+      { name: 'a', resources: { limits: { cpu: 'x' } } },
+      { name: 'a', env: [{ name: 'A' }, { name: 'A' }] },
+    ],
+  ],
   lazy: [z.lazy(() => z.int()), [1], ['a']],
 };
 
@@ -82,6 +177,31 @@ describe('a generated CRD and validate()', () => {
   });
   let path: string;
   before(async () => (path = await install(Sample)));
+
+  it('agree on seeded values', async () => {
+    const names = ['quantity', 'listMap', 'listSet', 'variants'];
+    const text = fc.string({ unit: fc.constantFrom('1', '0', '.', 'e', 'G', 'i', 'm', '-'), maxLength: 4 });
+    const small = fc.constantFrom('a', 'b', '');
+    const values = fc.tuple(
+      text,
+      fc.array(fc.record({ port: fc.nat(1), protocol: small }), { maxLength: 3 }),
+      fc.array(small, { maxLength: 3 }),
+      fc.record(
+        { type: fc.constantFrom('s3', 'disk'), bucket: small, size: fc.nat(1) },
+        { requiredKeys: ['type'] },
+      ),
+    );
+    const verdicts = new Set<string>();
+    for (const row of fc.sample(values, { seed: 1, numRuns: 30 })) {
+      for (const [position, name] of names.entries()) {
+        const sample = Sample.make({ metadata: { name: 'a' }, spec: { [name]: row[position] } });
+        const { code } = await apply(`${path}/a`, sample, 'test', '&dryRun=All');
+        assert.equal(code === 201, Sample.validate(sample).length === 0, JSON.stringify(sample.spec));
+        verdicts.add(`${name} ${String(code === 201)}`);
+      }
+    }
+    assert.equal(verdicts.size, names.length * 2);
+  });
 
   for (const [name, [, valid, invalid]] of all) {
     it(`agree on ${name}`, async () => {

@@ -1,6 +1,10 @@
-import type { $ZodUnion } from 'zod/v4/core';
+import type { $ZodDiscriminatedUnion, $ZodUnion } from 'zod/v4/core';
 import type { JSONSchemaProps } from '../kinds/index.js';
-import { celAdvice, compact, type Place } from './place.js';
+import { celAdvice, compact, type MarkedSchema, type Place } from './place.js';
+import { convertVariants } from './variants.js';
+
+const hasRules = (schema: MarkedSchema): boolean =>
+  Boolean(schema['x-kubernetes-validations'] ?? schema.immutable);
 
 /** The server refuses null under any `enum`, even one that lists it, but skips `allOf` for null. */
 export function nullable({ enum: values, ...schema }: JSONSchemaProps): JSONSchemaProps {
@@ -31,7 +35,7 @@ function intOrString(branches: JSONSchemaProps[]): JSONSchemaProps | undefined {
   const integer = branches.find(({ type }) => type === 'integer');
   const text = branches.find(({ type }) => type === 'string');
   if (branches.length !== 2 || !integer || !text || text.format) return undefined;
-  if (branches.some((branch) => branch.enum ?? branch.allOf ?? branch['x-kubernetes-validations'])) {
+  if (branches.some((branch) => branch.enum ?? branch.allOf ?? hasRules(branch))) {
     return undefined;
   }
   return compact({
@@ -45,19 +49,21 @@ function intOrString(branches: JSONSchemaProps[]): JSONSchemaProps | undefined {
 }
 
 function unionOfValues(branches: JSONSchemaProps[], place: Place): JSONSchemaProps | undefined {
-  if (!branches.every((branch) => branch.enum && !branch['x-kubernetes-validations'])) return undefined;
+  if (!branches.every((branch) => branch.enum && !hasRules(branch))) return undefined;
   const values = branches.flatMap((branch) => branch.enum);
   return convertValues(values, place);
 }
 
-export function convertUnion({ _zod: { def } }: $ZodUnion, place: Place): JSONSchemaProps {
+export function convertUnion(union: $ZodUnion, place: Place): JSONSchemaProps {
+  const { def } = union._zod;
+  if ('discriminator' in def) return convertVariants(union as $ZodDiscriminatedUnion, place);
   const options = def.options.filter((option) => option._zod.def.type !== 'null');
   const branches = options.map((option) => place.convert(option));
   const schema =
     (branches.length === 1 ? branches[0] : (intOrString(branches) ?? unionOfValues(branches, place))) ??
     place.refuse(
       'this union',
-      `Use z.enum([…]), z.union([z.int(), z.string()]), or one object with optional fields and ${celAdvice}`,
+      `Use z.enum([…]), z.discriminatedUnion(…), intOrStringSchema, or one object with optional fields and ${celAdvice}`,
     );
   return options.length < def.options.length ? nullable(schema) : schema;
 }

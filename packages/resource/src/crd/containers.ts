@@ -1,9 +1,10 @@
 import type { $ZodArray, $ZodObject, $ZodRecord, $ZodType } from 'zod/v4/core';
 import type { JSONSchemaProps } from '../kinds/index.js';
-import { celAdvice, checksOf, compact, lengthBounds, type Place } from './place.js';
+import { celAdvice, checksOf, compact, crdChecksOf, lengthBounds, type Place } from './place.js';
 
 const isOpen = (schema: $ZodType): boolean =>
-  ['unknown', 'any'].includes(schema._zod.def.type) && checksOf(schema).length === 0;
+  ['unknown', 'any'].includes(schema._zod.def.type) &&
+  checksOf(schema).length + crdChecksOf(schema).length === 0;
 
 /** A field with a default is not listed as required, or its parent could not default to `{}`. */
 export const isRequired = (schema: $ZodType): boolean => schema._zod.optin === undefined;

@@ -5,7 +5,7 @@ import { convertUnion, convertValues, nullable } from './choices.js';
 import { convertArray, convertObject, convertRecord } from './containers.js';
 import { convertNumber } from './numbers.js';
 import { toPattern } from './pattern.js';
-import { checksOf, refuseCheck, type Place } from './place.js';
+import { checksOf, crdChecksOf, refusal, refuseCheck, type Place } from './place.js';
 import { convertString } from './strings.js';
 
 type TypeName = $ZodTypes['_zod']['def']['type'];
@@ -51,7 +51,7 @@ const refusals: Partial<Record<TypeName, [what: string, alternative: string]>> =
   date: ['a Date', 'Use z.iso.datetime()'],
   bigint: ['a bigint', 'Use z.int(), or a string for larger numbers'],
   map: ['a Map', 'Use z.record()'],
-  set: ['a Set', "Use z.array(…).meta({ 'x-kubernetes-list-type': 'set' })"],
+  set: ['a Set', 'Use z.array(…).check(listSet())'],
 };
 
 /** A function that builds a new schema at each level recurs without ever repeating one. */
@@ -61,7 +61,7 @@ function convertAt(schema: $ZodType, kind: string, path: string, ancestors: $Zod
   const place: Place = {
     convert: (nested, step = '') => convertAt(nested, kind, path + step, [...ancestors, schema]),
     refuse(what, alternative) {
-      throw new TypeError(`${kind} ${path}: a CRD cannot express ${what}. ${alternative}.`);
+      throw refusal(kind, path, what, alternative);
     },
   };
   if (ancestors.includes(schema) || ancestors.length > maxDepth) {
@@ -75,7 +75,8 @@ function convertAt(schema: $ZodType, kind: string, path: string, ancestors: $Zod
   }
   if ('coerce' in def && def.coerce) place.refuse('z.coerce', storedAsGiven);
   if (!checkedTypes.includes(def.type)) for (const check of checksOf(schema)) refuseCheck(check, place);
-  return withMetadata(convert(schema, place), schema, place);
+  const converted = withMetadata(convert(schema, place), schema, place);
+  return crdChecksOf(schema).reduce((result, { annotate }) => annotate(result, place), converted);
 }
 
 /** Converts a zod schema to a structural OpenAPI one. `kind` and `path` are for errors. */

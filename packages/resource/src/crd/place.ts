@@ -9,17 +9,37 @@ export interface Place {
   refuse(what: string, alternative: string): never;
 }
 
+/** A converted schema whose `immutable()` has yet to become rules, which takes a view of the whole object. */
+export interface MarkedSchema extends JSONSchemaProps {
+  immutable?: 'always' | 'onceSet';
+}
+
+/** A check of Keelson's own, such as `celRule()`, which knows what it adds to a CRD. */
+export interface CrdCheckDefinition {
+  check: 'crd';
+  annotate: (schema: MarkedSchema, place: Place) => MarkedSchema;
+}
+
+export function refusal(kind: string, path: string, what: string, alternative: string): TypeError {
+  return new TypeError(`${kind} ${path}: a CRD cannot express ${what}. ${alternative}.`);
+}
+
+export function crdChecksOf(schema: $ZodType): CrdCheckDefinition[] {
+  const definitions = (schema._zod.def.checks ?? []).map((check) => check._zod.def);
+  return definitions.filter((definition): definition is CrdCheckDefinition => definition.check === 'crd');
+}
+
 export type CheckDefinition = $ZodChecks['_zod']['def'];
 
-/** A schema such as `z.email()` or `z.int()` is its own first check. */
+/** The checks of zod itself. A schema such as `z.email()` or `z.int()` is its own first check. */
 export function checksOf(schema: $ZodType): CheckDefinition[] {
   const own = schema._zod.traits.has('$ZodCheck') ? [schema as unknown as $ZodCheck] : [];
   return [...own, ...(schema._zod.def.checks ?? [])]
     .map((check) => check._zod.def)
-    .filter(({ check }) => check !== 'describe' && check !== 'meta') as CheckDefinition[];
+    .filter(({ check }) => !['describe', 'meta', 'crd'].includes(check)) as CheckDefinition[];
 }
 
-export const celAdvice = "a CEL rule, as in .meta({ 'x-kubernetes-validations': [{ rule: '…' }] })";
+export const celAdvice = "a CEL rule, as in .check(celRule('…'))";
 
 export function refuseCheck({ check }: { check: string }, place: Place): never {
   if (check === 'custom') place.refuse('a refinement', `Use built-in checks, or ${celAdvice}`);

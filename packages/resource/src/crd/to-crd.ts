@@ -10,6 +10,7 @@ import type { Resource, ResourceVersion } from '../resource-types.js';
 import { isResource } from '../resource.js';
 import { isRequired } from './containers.js';
 import { convertSchema } from './convert.js';
+import { withTransitionRules } from './transitions.js';
 import { convertVersionOptions } from './version-options.js';
 
 /**
@@ -43,7 +44,7 @@ function toCrdVersion(
   kind: string,
   storage: boolean,
 ): CustomResourceDefinitionVersion {
-  const root = rootSchema(version, kind);
+  const root = withTransitionRules(rootSchema(version, kind), kind);
   return {
     name: version.name,
     served: true,
