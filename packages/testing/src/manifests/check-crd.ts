@@ -36,6 +36,12 @@ const type = textLike(
   'object, array, string, integer, number or boolean',
 );
 
+const number: Rule<number> = {
+  wanted: 'a number, without quotes',
+  test: (value) => typeof value === 'number',
+};
+const defaults: Record<string, Rule<unknown>> = { string: text, boolean: flag, integer: number, number };
+
 /** Checks what Keelson itself relies on, names that become paths above all. The rest is for the server. */
 export class CrdChecker {
   readonly #places: Places;
@@ -68,7 +74,8 @@ export class CrdChecker {
   }
 
   #schema(schema: JsonObject): void {
-    this.#allow(schema, 'type', type);
+    const defaultRule = defaults[this.#allow(schema, 'type', type) ?? ''];
+    if (defaultRule && schema.default !== null) this.#allow(schema, 'default', defaultRule);
     this.#allow(schema, 'description', text);
     this.#allow(schema, 'required', fieldNames);
     this.#allow(schema, 'enum', list);

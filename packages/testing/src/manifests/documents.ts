@@ -1,4 +1,5 @@
 import { Composer, Lexer, LineCounter, Parser, type CST } from 'yaml';
+import { adviceFor } from './advice.js';
 import { limits, tooDeep } from './limits.js';
 import { errorAt, type Places } from './place.js';
 import { readText } from './text.js';
@@ -23,7 +24,7 @@ export async function readDocuments(file: string): Promise<Documents> {
     const [error] = errors;
     if (error) {
       const { line } = lines.linePos(error.pos[0]);
-      const advice = /^\s*\{\{/m.test(text) ? 'If it is a template, render it first.' : 'Correct it.';
+      const advice = adviceFor(text.split('\n', line).at(-1) ?? '');
       throw errorAt({ file, line }, `this is not valid YAML or JSON: ${error.message}. ${advice}`);
     }
     values.push(builder.document(contents));

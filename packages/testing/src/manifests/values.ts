@@ -62,6 +62,10 @@ export class ValueBuilder {
         throw this.#error(node, 'a key is not text. Quote it or, if this is a template, render it first.');
       }
       const name = String(key);
+      // YAML would take the line for a key of an outer map.
+      if (name.startsWith('\u00A0') && isScalar(pair.key) && pair.key.type === 'PLAIN') {
+        throw this.#error(pair.key, 'the line is indented with non-breaking spaces. Use plain ones.');
+      }
       const first = lines.get(name);
       if (first !== undefined) {
         const advice = depth === 0 ? 'Remove one, or put --- between documents.' : 'Remove one.';
