@@ -9,8 +9,6 @@ import { apply, install, send } from './support/server.js';
 
 const names = { group: 'embedded.example.com', version: 'v1', kind: 'Runner' } as const;
 
-type Published = JSONSchemaProps & { $ref?: string };
-
 function schemaOf(name: string): JSONSchemaProps {
   const spec = z.object({ field: embedded(name as 'PodSpec') });
   const root = toCrd(defineResource({ ...names, spec })).spec.versions[0]!.schema!.openAPIV3Schema!;
@@ -18,8 +16,12 @@ function schemaOf(name: string): JSONSchemaProps {
 }
 
 /** One line for each field: its path, its type and how it is merged. */
-function outline(given: Published, path: string, known: Record<string, Published> = {}): string[] {
-  const reference = (given.$ref ?? (given.allOf?.[0] as Published | undefined)?.$ref)?.split('/').pop();
+function outline(
+  given: JSONSchemaProps,
+  path: string,
+  known: Record<string, JSONSchemaProps> = {},
+): string[] {
+  const reference = (given.$ref ?? given.allOf?.[0]?.$ref)?.split('/').pop();
   const schema = { ...known[reference ?? ''], ...given };
   const merge = [
     schema['x-kubernetes-list-type'] ?? (schema.items && 'atomic'),
@@ -90,7 +92,7 @@ describe('embedded', () => {
   ];
   for (const [document, name] of published) {
     it(`gives ${name} the fields and list keys that the server publishes`, async () => {
-      const { body } = await send<{ components: { schemas: Record<string, Published> } }>(
+      const { body } = await send<{ components: { schemas: Record<string, JSONSchemaProps> } }>(
         'GET',
         `/openapi/v3/${document}`,
       );
