@@ -150,5 +150,15 @@ export type {
   WatchOptions,
 } from '@keelson/controller';
 
-export { Manager } from '@keelson/manager';
-export type { ManagerOptions, Runnable, RunnableContext } from '@keelson/manager';
+export { LeaseLostError, Manager, optionsFromFlags } from '@keelson/manager';
+export type {
+  CertificateFiles,
+  Check,
+  ClusterOptions,
+  FlagOptions,
+  LeaderElectionOptions,
+  ShardOptions,
+  ManagerOptions,
+  Runnable,
+  RunnableContext,
+} from '@keelson/manager';

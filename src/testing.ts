@@ -1,2 +1,2 @@
 export { eventually, TestEnvironment } from '@keelson/testing';
-export type { CrdSource, EventuallyOptions, TestEnvironmentOptions } from '@keelson/testing';
+export type { CrdSource, EventuallyOptions, RunOptions, TestEnvironmentOptions } from '@keelson/testing';

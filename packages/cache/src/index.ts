@@ -3,4 +3,4 @@ export type { Informer, InformerEvent, InformerState } from './informer.js';
 export type { KindCache } from './kind-cache.js';
 export { isPartial, scope, type KindScope, type Namespaces, type ScopeOptions } from './scope.js';
 export { isSameVersion, type ObjectEvent } from './store.js';
-export { findLag, untilStarted } from './sync.js';
+export { findLag, recheck, untilStarted } from './sync.js';

@@ -1,10 +1,9 @@
 import { abortable, longestTimer, type ApiServer } from '@keelson/client';
-import { formatKey, formatKind } from '@keelson/resource';
+import { formatKey, formatKind, type StoredObject } from '@keelson/resource';
 import { first, firstValueFrom, timeout } from 'rxjs';
 import type { Cache } from './cache.js';
 import type { Informer } from './informer.js';
 import type { KindCache } from './kind-cache.js';
-import { isSameVersion } from './store.js';
 
 /** Resolves once the kind is watched, or is found not to be served yet. Rejects at once if the server refuses. */
 export async function untilStarted(kindCache: KindCache, cache: Cache, signal?: AbortSignal): Promise<void> {
@@ -46,10 +45,36 @@ export async function findLag(cache: Cache, server: ApiServer): Promise<string[]
   return lags;
 }
 
+/** Marks every key that a fresh list shows otherwise, so that no later read is older than this call. */
+export async function recheck(cache: Cache, server: ApiServer): Promise<void> {
+  const informers = cache.kindCaches
+    .flatMap((kindCache) => kindCache.informers)
+    .filter(({ isFilled }) => isFilled);
+  const check = async (informer: Informer): Promise<void> => {
+    const { store } = informer;
+    const current = await listVersions(informer, server);
+    for (const key of differences(new Map(store.entries()), current)) store.markStale(key);
+  };
+  await Promise.all(informers.map(check));
+}
+
 async function firstDifference(informer: Informer, server: ApiServer): Promise<string | undefined> {
-  const listed = await server.list({ ...(await informer.listRequest()), metadataOnly: true });
-  const current = new Map(listed.map((object) => [formatKey(object.metadata), object]));
-  const { watched } = informer.store;
-  for (const [key, object] of current) if (!isSameVersion(watched.get(key), object)) return key;
-  return [...watched.keys()].find((key) => !current.has(key));
+  const current = await listVersions(informer, server);
+  return differences(informer.store.watched, current)[0];
+}
+
+async function listVersions(informer: Informer, server: ApiServer): Promise<Map<string, string>> {
+  const versions = new Map<string, string>();
+  const request = { ...(await informer.listRequest()), metadataOnly: true };
+  await server.listEach(request, {}, (object) => versions.set(formatKey(object.metadata), versionOf(object)));
+  return versions;
+}
+
+function differences(held: ReadonlyMap<string, StoredObject>, current: Map<string, string>): string[] {
+  const changed = [...held].flatMap(([key, object]) => (current.get(key) === versionOf(object) ? [] : key));
+  return [...changed, ...[...current.keys()].filter((key) => !held.has(key))];
+}
+
+function versionOf({ metadata }: StoredObject): string {
+  return `${metadata.uid} ${metadata.resourceVersion}`;
 }

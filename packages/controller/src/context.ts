@@ -24,9 +24,11 @@ export interface EventInput {
 export interface Context {
   /** Reads declared kinds from the cache, and writes as this reconciler. Its calls abort with `signal`. */
   readonly client: Client;
+  /** As `client`, for a cluster from `manager.addCluster`. */
+  readonly cluster: (name: string) => Client;
   /** Has the fields `controller`, `controllerGroup`, `controllerKind`, `namespace`, `name` and `reconcileID`. */
   readonly log: Logger;
-  /** Aborts at the reconciler's `timeout`, and when the manager can wait no longer. */
+  /** Aborts at the reconciler's `timeout`, when this replica loses its lease, and when a stop can wait no longer. */
   readonly signal: AbortSignal;
   /**
    * Applies a dependent of a kind in `owns`, with the object as its controller. Its namespace defaults to

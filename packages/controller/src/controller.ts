@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import { untilStarted, type Cache, type CacheHold, type KindCache } from '@keelson/cache';
-import { abortable, ApiClient, longestTimer, type ClientSettings, type Logger } from '@keelson/client';
+import { untilStarted, type CacheHold, type KindCache } from '@keelson/cache';
+import { abortable, ApiClient, longestTimer, type Logger } from '@keelson/client';
 import { formatKey, formatKind, groupOf, type KindRef, type KubeObject } from '@keelson/resource';
-import { combineLatest, distinctUntilChanged, map, Subscription } from 'rxjs';
+import { combineLatest, Subscription } from 'rxjs';
 import { definitionOf, type Definition } from './definition.js';
 import { EventRecorder } from './event-recorder.js';
+import type { ClusterAccess, Mandate } from './mandate.js';
 import type { ControllerMetrics } from './metrics.js';
 import { AppliedBodies } from './pass/pass-backend.js';
 import type { Reconciler } from './reconciler.js';
@@ -14,70 +15,77 @@ import { Workers } from './workers.js';
 
 /** What a manager gives each of its controllers. */
 export interface ControllerEnvironment {
-  connection: ClientSettings;
-  cache: Cache;
+  /** Without a name, the manager's own. */
+  cluster: (name?: string) => ClusterAccess;
   log: Logger;
   metrics: ControllerMetrics;
 }
 
 const eventFlushTimeout = 2000;
 
+const holdId = (kind: KindRef<KubeObject>, cluster = ''): string => `${formatKind(kind)} ${cluster}`;
+
 /** Wires one reconciler to the cache: sources feed its queue, and workers drain it. */
 export class Controller {
   readonly definition: Definition;
   readonly #reconciler: Reconciler;
-  readonly #connection: ClientSettings;
-  readonly #cache: Cache;
+  readonly #cluster: ControllerEnvironment['cluster'];
   readonly #log: Logger;
-  readonly #holds: Map<string, CacheHold>;
-  readonly #sources: Sources;
-  readonly #tracker: Tracker;
+  readonly #holds = new Map<string, CacheHold & ClusterAccess>();
   readonly #recorder: EventRecorder;
   readonly #workers: Workers;
   readonly #teardown = new Subscription();
   readonly #stopping = new AbortController();
   readonly #stopped = new AbortController();
-  #isListening = false;
-  #isPaused = true;
+  /** While it has a mandate. On a standby none of the reconciler's code runs but its indexes. */
+  #listening: { sources: Sources; subscription: Subscription } | undefined;
+  #isServed = false;
+  #missing = '';
   #ended: Promise<void> | undefined;
-  #resyncTimer: NodeJS.Timeout | undefined;
 
-  /** Starts to fill the caches, and reconciles nothing before `start`. */
+  /** Starts to fill the caches, and reconciles nothing without a mandate. */
   constructor(reconciler: Reconciler, environment: ControllerEnvironment) {
-    const definition = definitionOf(reconciler);
+    const definition = (this.definition = definitionOf(reconciler));
     const { name, kind } = definition;
-    const { cache } = environment;
-    const log = environment.log.child({
+    const log = (this.#log = environment.log.child({
       controller: name,
       controllerGroup: groupOf(kind),
       controllerKind: kind.kind,
+    }));
+    const cluster = (this.#cluster = (clusterName?: string): ClusterAccess => {
+      const { cache, connection } = environment.cluster(clusterName);
+      return { cache, connection: { ...connection, fieldManager: name } };
     });
-    const connection = { ...environment.connection, backend: cache.backend, fieldManager: name };
-    const { signal } = this.#stopping;
-    setMaxListeners(0, signal);
-    this.definition = definition;
+    const home = cluster();
     this.#reconciler = reconciler;
-    this.#connection = connection;
-    this.#cache = cache;
-    this.#log = log;
+    setMaxListeners(0, this.#stopping.signal, this.#stopped.signal);
 
-    this.#holds = new Map(definition.cached.map((each) => [formatKind(each), cache.hold(each)]));
+    // Every cluster is looked up before anything is held, as an unknown name throws.
+    const wanted = [
+      ...definition.cached.map((each) => ({ id: holdId(each), kind: each, access: home })),
+      ...definition.watches.flatMap((watch) =>
+        watch.kind && watch.cluster !== undefined
+          ? { id: holdId(watch.kind, watch.cluster), kind: watch.kind, access: cluster(watch.cluster) }
+          : [],
+      ),
+    ];
+    for (const { id, kind: each, access } of wanted)
+      if (!this.#holds.has(id)) this.#holds.set(id, { ...access, ...access.cache.hold(each) });
     for (const index of definition.indexes) this.#teardown.add(this.#cacheOf(index.kind).addIndex(index));
-    this.#sources = new Sources(definition, (each) => this.#cacheOf(each), {
-      client: new ApiClient({ ...connection, signal }),
-      log,
-      signal,
-    });
-    const tracker = (this.#tracker = new Tracker(cache, (trigger) => this.#workers.enqueue(trigger)));
+
+    const tracker = new Tracker(home.cache, (trigger) => this.#workers.enqueue(trigger));
     const recorder = (this.#recorder = new EventRecorder(
       name,
-      new ApiClient({ ...connection, signal: this.#stopped.signal }),
+      { ...home.connection, signal: this.#stopped.signal },
       log,
     ));
-    const tools = { reconciler, definition, connection, cache, tracker, recorder, log };
+    const tools = { ...home, cluster, reconciler, definition, tracker, recorder, log };
     this.#workers = new Workers(
       { ...tools, primary: this.#cacheOf(kind), applied: new AppliedBodies() },
       environment.metrics,
+    );
+    this.#teardown.add(
+      combineLatest(this.kindCaches.map(({ state }) => state)).subscribe(() => this.#followCaches()),
     );
   }
 
@@ -85,35 +93,46 @@ export class Controller {
     return [...this.#holds.values()].map(({ kindCache }) => kindCache);
   }
 
-  /** Resolves when each kind is cached or known to be missing. Rejects if one may not be listed. */
+  /** Resolves when each kind is cached or known to be missing, or on a stop. Rejects if one may not be listed. */
   async synced(): Promise<void> {
+    const { signal } = this.#stopping;
     await Promise.all(
-      this.kindCaches.map((kindCache) => untilStarted(kindCache, this.#cache, this.#stopping.signal)),
-    );
+      [...this.#holds.values()].map(({ kindCache, cache }) => untilStarted(kindCache, cache, signal)),
+    ).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
   }
 
-  /** Reconciles from now on, whenever all of its kinds are served. */
-  start(): void {
-    const isServed = combineLatest(this.kindCaches.map(({ state }) => state)).pipe(
-      // Once under way, it carries on through an outage, and only a missing kind pauses it.
-      map((states) =>
-        states.every(({ name }) => name === 'watching' || (!this.#isPaused && name !== 'waiting')),
-      ),
-      distinctUntilChanged(),
-    );
-    this.#teardown.add(isServed.subscribe((served) => (served ? this.#resume() : this.#pause())));
+  /** Reconciles the mandate's keys. The function that it returns starts no more of them, and waits for those under way. */
+  serve(mandate: Mandate): () => Promise<void> {
+    const withdraw = (): Promise<void> => {
+      const drained = this.#workers.withdraw(mandate);
+      if (!this.#workers.hasMandate) this.#stopListening();
+      return drained;
+    };
+    const lose = (): void => {
+      void withdraw();
+      this.#workers.abort(mandate);
+      listener.unsubscribe();
+    };
+    const listener = new Subscription(() => mandate.signal.removeEventListener('abort', lose));
+    mandate.signal.addEventListener('abort', lose);
+    this.#teardown.add(listener);
+    this.#workers.grant(mandate);
+    this.#work(mandate.covers);
+    return withdraw;
   }
 
-  /** Queues every object, behind real changes. */
-  resync(): void {
-    if (this.#isListening) for (const trigger of this.#sources.existing()) this.#workers.enqueue(trigger);
+  /** Queues every object, or those of some keys, behind real changes. */
+  resync(covers: Mandate['covers'] = () => true): void {
+    for (const trigger of this.#listening?.sources.existing(covers) ?? []) this.#workers.enqueue(trigger);
   }
 
   /** What keeps it from being at rest. A future `requeueAfter` does not. */
   activity(): string[] {
     const activity = this.#workers.activity();
-    if (this.#isPaused) activity.push('it has not started');
-    if (this.#sources.pendingMappings > 0) activity.push('a function in "watches" is running');
+    if (!this.#isServed) activity.push('it waits for its caches');
+    if (this.#listening?.sources.pendingMappings) activity.push('a function in "watches" is running');
     if (this.#recorder.isBusy) activity.push('events are being recorded');
     return activity;
   }
@@ -125,81 +144,88 @@ export class Controller {
 
   async #stop(deadline: AbortSignal): Promise<void> {
     this.#stopping.abort(new Error(`The ${this.definition.name} controller is stopping.`));
-    clearTimeout(this.#resyncTimer);
-    this.#workers.setPaused(true);
+    this.#stopListening();
     await this.#workers.stop(deadline);
-    await abortable(
-      this.#recorder.close(),
-      AbortSignal.any([deadline, AbortSignal.timeout(eventFlushTimeout)]),
-    ).catch(() => undefined);
+    const flushDeadline = AbortSignal.timeout(eventFlushTimeout);
+    await abortable(abortable(this.#recorder.close(), deadline), flushDeadline).catch(() => undefined);
     this.#stopped.abort(new Error(`The ${this.definition.name} controller has stopped.`));
     this.#teardown.unsubscribe();
-    this.#tracker.drop(() => true);
     for (const hold of this.#holds.values()) hold.release();
   }
 
-  #pause(): void {
-    const missing = this.kindCaches.filter(({ state }) => state.value.name === 'waiting');
-    if (missing.length > 0)
-      this.#log.warn(
-        `The controller waits for ${missing.map(({ scope }) => formatKind(scope.kind)).join(', ')}`,
-      );
-    this.#isPaused = true;
-    this.#workers.setPaused(true);
+  /** Once under way it carries on through an outage. Only a missing kind pauses it. */
+  #followCaches(): void {
+    const states = this.kindCaches.map(({ state, scope }) => ({
+      state: state.value.name,
+      kind: formatKind(scope.kind),
+    }));
+    const missing = states.flatMap(({ state, kind }) => (state === 'waiting' ? kind : [])).join(', ');
+    if (missing && missing !== this.#missing) this.#log.warn(`The controller waits for ${missing}`);
+    this.#missing = missing;
+    const isServed = this.#isServed ? !missing : states.every(({ state }) => state === 'watching');
+    if (isServed === this.#isServed) return;
+    this.#isServed = isServed;
+    this.#workers.setPaused(!isServed);
+    // A kind that came back may have lost objects that this controller owned.
+    this.#work(() => true);
   }
 
-  #resume(): void {
-    if (this.#stopping.signal.aborted) return;
-    this.#log.info({ workers: this.definition.concurrency }, 'Starting workers');
-    this.#isPaused = false;
-    // A kind that came back may have lost objects that this controller owned.
-    if (this.#isListening) this.resync();
+  #work(covers: Mandate['covers']): void {
+    if (!this.#isServed || !this.#workers.hasMandate || this.#stopping.signal.aborted) return;
+    if (this.#listening) this.resync(covers);
     else this.#listen();
-    this.#workers.setPaused(false);
   }
 
   #listen(): void {
-    const primary = this.#cacheOf(this.definition.kind);
-    this.#isListening = true;
+    const { kind, concurrency } = this.definition;
+    const unsubscribed = new AbortController();
+    const { signal } = unsubscribed;
+    setMaxListeners(0, signal);
+    const client = new ApiClient({ ...this.#cluster().connection, signal });
+    const sources = new Sources(this.definition, (each, cluster) => this.#cacheOf(each, cluster), {
+      client,
+      log: this.#log,
+      signal,
+    });
+    const subscription = new Subscription(() => unsubscribed.abort());
+    this.#listening = { sources, subscription };
+    this.#log.info({ workers: concurrency }, 'Starting workers');
+
     if (this.#reconciler.deleted) {
-      const deletions = primary.changes.subscribe((event) => {
+      const deletions = this.#cacheOf(kind).changes.subscribe((event) => {
         const { metadata } = event.object;
-        if (event.type === 'deleted' && this.#sources.passes(event))
+        if (event.type === 'deleted' && sources.passes(event))
           this.#workers.noteDeletion(formatKey(metadata), metadata.uid);
       });
-      this.#teardown.add(deletions);
+      subscription.add(deletions);
     }
-    this.#teardown.add(
-      this.#sources
+    subscription.add(
+      sources
         .triggers((trigger) => this.#withScope(trigger))
         .subscribe((trigger) => this.#workers.enqueue(trigger)),
     );
-    this.#scheduleResync();
+    const period = this.definition.resyncPeriod * (0.9 + Math.random() * 0.2);
+    const resyncs =
+      period === Infinity ? undefined : setInterval(() => this.resync(), Math.min(period, longestTimer));
+    subscription.add(() => clearInterval(resyncs));
+  }
+
+  #stopListening(): void {
+    this.#listening?.subscription.unsubscribe();
+    this.#listening = undefined;
   }
 
   /** A dependent's namespace is not that of a cluster-scoped owner, and a mapping function may leave it out. */
   #withScope(trigger: Trigger): Trigger {
-    const { discovery, cluster } = this.#connection.server;
+    const { discovery, cluster } = this.#cluster().connection.server;
     const { name, namespace } = trigger.key;
     const isNamespaced = discovery.known(this.definition.kind)?.namespaced ?? Boolean(namespace);
     if (isNamespaced === Boolean(namespace)) return trigger;
     return { ...trigger, key: { name, namespace: isNamespaced ? cluster.namespace : undefined } };
   }
 
-  #scheduleResync(): void {
-    const period = this.definition.resyncPeriod * (0.9 + Math.random() * 0.2);
-    if (period === Infinity) return;
-    this.#resyncTimer = setTimeout(
-      () => {
-        this.resync();
-        this.#scheduleResync();
-      },
-      Math.min(period, longestTimer),
-    );
-  }
-
-  #cacheOf(kind: KindRef<KubeObject>): KindCache {
-    const hold = this.#holds.get(formatKind(kind));
+  #cacheOf(kind: KindRef<KubeObject>, cluster?: string): KindCache {
+    const hold = this.#holds.get(holdId(kind, cluster));
     if (!hold)
       throw new Error(
         `${formatKind(kind)} is not among the kinds of the ${this.definition.name} controller.`,

@@ -22,7 +22,7 @@ export interface Definition {
   indexes: readonly Index[];
   predicates: readonly Predicate[];
   permissions: readonly Permission[];
-  /** Each kind once. */
+  /** In the manager's own cluster, each kind once. */
   cached: readonly KindRef<KubeObject>[];
   finalizer: string | undefined;
   concurrency: number;
@@ -68,7 +68,11 @@ export function definitionOf(reconciler: Reconciler): Definition {
   assertDuration(`The timeout of ${reconciler.constructor.name}`, timeout);
   assertDuration(`The resyncPeriod of ${reconciler.constructor.name}`, resyncPeriod);
 
-  const sources = [kind, ...owns, ...watches.flatMap((watch) => watch.kind ?? [])];
+  const sources = [
+    kind,
+    ...owns,
+    ...watches.flatMap((watch) => (watch.cluster === undefined ? (watch.kind ?? []) : [])),
+  ];
   for (const predicate of predicates) {
     if (includesKind(sources, predicate.kind)) continue;
     refuse(

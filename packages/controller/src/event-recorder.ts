@@ -1,6 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { isNotFound, mergePatch, sleep, toError, type Client, type Logger } from '@keelson/client';
+import {
+  ApiClient,
+  isNotFound,
+  mergePatch,
+  sleep,
+  toError,
+  type ClientSettings,
+  type Logger,
+} from '@keelson/client';
 import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
 import type { EventInput } from './context.js';
 
@@ -18,12 +26,14 @@ interface Series {
   count: number;
   lastSeen: Date;
   isStored: boolean;
+  /** That of the pass which recorded it last. */
+  guard?: ClientSettings['guard'];
 }
 
 /** Writes Events one at a time, in the background. When the server cannot keep up, it drops them. */
 export class EventRecorder {
   readonly #controller: string;
-  readonly #client: Client;
+  readonly #connection: ClientSettings;
   readonly #log: Logger;
   readonly #series = new Map<string, Series>();
   readonly #pending = new Set<Series>();
@@ -32,9 +42,9 @@ export class EventRecorder {
   #isWriting = false;
   #hasWarned = false;
 
-  constructor(controller: string, client: Client, log: Logger) {
+  constructor(controller: string, connection: ClientSettings, log: Logger) {
     this.#controller = controller;
-    this.#client = client;
+    this.#connection = connection;
     this.#log = log;
   }
 
@@ -42,7 +52,7 @@ export class EventRecorder {
     return this.#isWriting || this.#pending.size > 0;
   }
 
-  record(object: StoredObject, input: EventInput): void {
+  record(object: StoredObject, input: EventInput, guard: ClientSettings['guard']): void {
     const { type = 'Normal', action = 'Reconcile', reason } = input;
     const note = cutToBytes(toError(input.message).message, longestNote);
     const id = JSON.stringify([object.metadata.uid, type, action, reason, note]);
@@ -53,6 +63,7 @@ export class EventRecorder {
       series = { event, subject: describeObject(object), count: 0, lastSeen: now, isStored: false };
     }
     series.count++;
+    series.guard = guard;
     series.lastSeen = now;
     // Moved to the end, so that the first is the one seen longest ago.
     this.#series.delete(id);
@@ -87,11 +98,12 @@ export class EventRecorder {
   }
 
   async #send(series: Series): Promise<void> {
-    const { event, count, lastSeen } = series;
+    const { event, count, lastSeen, guard } = series;
+    const client = new ApiClient({ ...this.#connection, guard });
     const repeats = count > 1 ? { series: { count, lastObservedTime: microTime(lastSeen) } } : {};
     if (series.isStored) {
       try {
-        await this.#client.patch(event, mergePatch(repeats));
+        await client.patch(event, mergePatch(repeats));
         return;
       } catch (error) {
         // The server expires Events.
@@ -100,7 +112,7 @@ export class EventRecorder {
     }
     // Set first: if the answer is lost, the next repeat tries a patch and then a create.
     series.isStored = true;
-    await this.#client.create({ ...event, ...repeats });
+    await client.create({ ...event, ...repeats });
     this.#hasWarned = false;
   }
 

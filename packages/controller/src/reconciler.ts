@@ -48,6 +48,8 @@ export abstract class Reconciler<T extends KubeObject = KubeObject> {
   declare readonly permissions?: readonly Permission[];
   /** Default: `<group>/<name>`. Required for a built-in kind that has `finalize`. */
   declare readonly finalizer?: string;
+  /** False to reconcile every object in every replica, whatever the leader election or shards. Default: true. */
+  declare readonly needsLeadership?: boolean;
   /** How many objects are reconciled at once. One object never is twice at once. Default: 1. */
   declare readonly concurrency?: number;
   /** When a pass's `signal` aborts, in milliseconds, or `Infinity`. Default: 10 minutes. */

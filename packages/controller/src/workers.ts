@@ -3,6 +3,7 @@ import type { ObjectEvent } from '@keelson/cache';
 import { isConflict, isFieldManagerConflict, longestTimer, toError } from '@keelson/client';
 import { formatKey, parseKey } from '@keelson/resource';
 import { LoopDetector } from './loop-detector.js';
+import type { Mandate } from './mandate.js';
 import type { ControllerMetrics, ControllerSeries, ResultLabel } from './metrics.js';
 import { Pass, type PassTools } from './pass/pass.js';
 import { WorkQueue, type Work } from './queue/work-queue.js';
@@ -12,6 +13,7 @@ import type { Trigger } from './sources/sources.js';
 const causesKept = 16;
 
 interface Running {
+  mandate: Mandate;
   began: number;
   abort(reason: Error): void;
   /** Resolves when the pass has ended, or has run out of time and is no longer waited for. */
@@ -30,6 +32,7 @@ export class Workers {
   /** The uid of each deleted object that the reconciler has yet to hear of. */
   readonly #deletions = new Map<string, string>();
   readonly #lastErrors = new Map<string, string>();
+  readonly #mandates = new Set<Mandate>();
   #freeSlots: number;
   #isPaused = true;
   #isScheduled = false;
@@ -51,8 +54,8 @@ export class Workers {
   }
 
   enqueue({ key, event }: Trigger): void {
-    if (this.#isStopped) return;
     const text = formatKey(key);
+    if (!this.#mandateFor(text)) return;
     if (event && !event.initial)
       this.#causes.set(text, [...(this.#causes.get(text) ?? []), event].slice(-causesKept));
     this.#queue.add(text, event?.initial ? 'backlog' : 'fresh');
@@ -60,7 +63,36 @@ export class Workers {
 
   /** Has `deleted` called in the key's next pass. */
   noteDeletion(key: string, uid: string): void {
-    this.#deletions.set(key, uid);
+    if (this.#mandateFor(key)) this.#deletions.set(key, uid);
+  }
+
+  get hasMandate(): boolean {
+    return this.#mandates.size > 0;
+  }
+
+  grant(mandate: Mandate): void {
+    if (!this.#isStopped) this.#mandates.add(mandate);
+  }
+
+  /** Starts no more of its keys, and resolves when their running passes have ended. */
+  async withdraw(mandate: Mandate): Promise<void> {
+    const { covers } = mandate;
+    if (this.#mandates.delete(mandate)) {
+      this.#queue.drop(covers);
+      this.#tools.tracker.drop((key) => covers(key) && !this.#running.has(key));
+      for (const notes of [this.#causes, this.#deletions, this.#lastErrors]) {
+        for (const key of notes.keys()) if (covers(key)) notes.delete(key);
+      }
+    }
+    await Promise.all(
+      [...this.#running.values()].flatMap((pass) => (pass.mandate === mandate ? pass.released : [])),
+    );
+  }
+
+  /** Aborts the passes of a mandate that has been lost. */
+  abort(mandate: Mandate): void {
+    for (const pass of this.#running.values())
+      if (pass.mandate === mandate) pass.abort(toError(mandate.signal.reason));
   }
 
   setPaused(isPaused: boolean): void {
@@ -82,7 +114,7 @@ export class Workers {
   /** Starts no further pass, and waits for the running ones. `deadline` aborts them and ends the wait. */
   async stop(deadline: AbortSignal): Promise<void> {
     this.#isStopped = true;
-    this.#queue.drop(() => true);
+    for (const mandate of this.#mandates) void this.withdraw(mandate);
     const running = [...this.#running.values()];
     const abort = (): void => running.forEach((pass) => pass.abort(toError(deadline.reason)));
     if (deadline.aborted) abort();
@@ -91,7 +123,13 @@ export class Workers {
     deadline.removeEventListener('abort', abort);
     // Passes that outran their timeout may not write their conditions later.
     for (const pass of this.#running.values()) pass.abort(new Error('The controller has stopped.'));
+    this.#tools.tracker.drop(() => true);
     this.#series.remove();
+  }
+
+  #mandateFor(key: string): Mandate | undefined {
+    for (const mandate of this.#mandates) if (mandate.covers(key)) return mandate;
+    return undefined;
   }
 
   #schedule(): void {
@@ -100,21 +138,27 @@ export class Workers {
     // Not a microtask: passes that make no request would keep the watches from ever being read.
     setImmediate(() => {
       this.#isScheduled = false;
-      while (this.#freeSlots > 0 && !this.#isPaused && !this.#isStopped) {
+      while (this.#freeSlots > 0 && !this.#isPaused) {
         const work = this.#queue.take();
         if (!work) break;
-        void this.#process(work);
+        const mandate = this.#mandateFor(work.key);
+        if (mandate) void this.#process(work, mandate);
+        else this.#queue.done(work.key);
       }
     });
   }
 
-  async #process(work: Work): Promise<void> {
+  async #process(work: Work, mandate: Mandate): Promise<void> {
     const { key } = work;
     const { timeout } = this.#tools.definition;
     const began = performance.now();
     const [working, wrappingUp] = [new AbortController(), new AbortController()];
     setMaxListeners(0, working.signal);
-    const pass = new Pass(this.#tools, parseKey(key), { work: working.signal, wrapUp: wrappingUp.signal });
+    const pass = new Pass(this.#tools, parseKey(key), {
+      work: working.signal,
+      wrapUp: wrappingUp.signal,
+      guard: mandate.assertHeld,
+    });
     const causes = this.#causes.get(key) ?? [];
     this.#causes.delete(key);
 
@@ -139,7 +183,7 @@ export class Workers {
       wrappingUp.abort(reason);
       slot.release();
     };
-    this.#running.set(key, { began, abort, released: slot.released });
+    this.#running.set(key, { mandate, began, abort, released: slot.released });
     this.#series.histograms.queueTime.observe((began - work.since) / 1000);
 
     const outcome = await this.#run(key, pass).then(
@@ -148,8 +192,17 @@ export class Workers {
     );
     clearTimeout(timer);
     this.#running.delete(key);
-    if (!this.#isStopped) this.#conclude(work, pass, outcome, causes, (performance.now() - began) / 1000);
-    else if ('error' in outcome) pass.log.warn({ err: outcome.error }, 'Reconciler error during shutdown');
+    if (this.#mandates.has(mandate)) {
+      this.#conclude(work, pass, outcome, causes, (performance.now() - began) / 1000);
+    } else {
+      // The key's next holder begins with a reconcile of its own.
+      this.#tools.tracker.keepOnly(key);
+      if ('error' in outcome)
+        pass.log[wrappingUp.signal.aborted ? 'debug' : 'warn'](
+          { err: outcome.error },
+          'Reconciler error while draining',
+        );
+    }
     this.#queue.done(key);
     slot.release();
   }
@@ -169,6 +222,7 @@ export class Workers {
   }
 
   async #run(key: string, pass: Pass): Promise<Result> {
+    pass.assertMandate();
     const uid = this.#deletions.get(key);
     if (uid !== undefined) {
       this.#deletions.delete(key);

@@ -1,16 +1,32 @@
-import { abortable, toError } from '@keelson/client';
-import { Controller, definitionOf, Reconciler, type ControllerEnvironment } from '@keelson/controller';
-import type { Runnable, RunnableContext } from './runnable.js';
+import { abortable, ApiClient, toError, type ClientSettings, type Logger } from '@keelson/client';
+import {
+  Controller,
+  definitionOf,
+  Reconciler,
+  type ControllerEnvironment,
+  type Mandate,
+} from '@keelson/controller';
+import type { Runnable } from './runnable.js';
 
 /** What a manager runs. */
 export type Component = Reconciler | Runnable;
 
+/** Work that this replica may do for a while: all of it, a leader's, or one shard's. */
+export interface Duty extends Omit<Mandate, 'covers'> {
+  /** The keys to reconcile. Absent for none. */
+  readonly covers: Mandate['covers'] | undefined;
+  /** Whether runnables are part of it. */
+  readonly leads: boolean;
+}
+
 /** A component while it is in a running manager. */
 export interface Active {
   readonly controller?: Controller;
+  readonly needsLeadership: boolean;
   /** Resolves when its caches are ready. */
   synced(): Promise<void>;
-  start(): void;
+  /** The function that it returns ends the work for this duty, and resolves when that has drained. */
+  serve(duty: Duty): (() => Promise<void>) | undefined;
   stop(deadline: AbortSignal): Promise<void>;
 }
 
@@ -38,37 +54,52 @@ export function activateReconciler(reconciler: Reconciler, environment: Controll
   const controller = new Controller(reconciler, environment);
   return {
     controller,
+    needsLeadership: reconciler.needsLeadership ?? true,
     synced: () => controller.synced(),
-    start: () => controller.start(),
+    serve: ({ covers, ...duty }) => covers && controller.serve({ ...duty, covers }),
     stop: (deadline) => controller.stop(deadline),
   };
 }
 
 export function activateRunnable(
   runnable: Runnable,
-  context: Omit<RunnableContext, 'signal'>,
+  connection: ClientSettings,
+  parentLog: Logger,
   onFailure: (error: Error) => void,
 ): Active {
-  const stopping = new AbortController();
-  const log = context.log.child({ runnable: runnable.name ?? runnable.constructor.name });
-  let running = Promise.resolve();
-  const run = async (): Promise<void> => {
+  const log = parentLog.child({ runnable: runnable.name ?? runnable.constructor.name });
+  let current = { ending: new AbortController(), ended: Promise.resolve() };
+  let isStopped = false;
+
+  const run = async (duty: Duty, signal: AbortSignal): Promise<void> => {
     try {
-      await runnable.run({ client: context.client, log, signal: stopping.signal });
+      // Its client outlasts its signal, for the writes with which it cleans up.
+      const client = new ApiClient({ ...connection, signal: duty.signal, guard: duty.assertHeld });
+      if (!signal.aborted) await runnable.run({ client, log, signal });
     } catch (thrown) {
       const err = toError(thrown);
-      if (!stopping.signal.aborted) onFailure(err);
-      if (!stopping.signal.aborted || err.name !== 'AbortError') log.error({ err }, 'A runnable failed');
+      const wasAborted = signal.aborted && (err === signal.reason || err.name === 'AbortError');
+      if (!wasAborted) log.error({ err }, 'A runnable failed');
+      if (!signal.aborted) onFailure(err);
     }
   };
   return {
+    needsLeadership: runnable.needsLeadership ?? true,
     synced: () => Promise.resolve(),
-    start: () => {
-      if (!stopping.signal.aborted) running = run();
+    serve: (duty) => {
+      if (!duty.leads || isStopped) return undefined;
+      const ending = new AbortController();
+      duty.signal.addEventListener('abort', () => ending.abort(duty.signal.reason), {
+        signal: ending.signal,
+      });
+      // Never beside its run of an earlier term.
+      const term = (current = { ending, ended: current.ended.then(() => run(duty, ending.signal)) });
+      return () => (ending.abort(), term.ended);
     },
     stop: async (deadline) => {
-      stopping.abort();
-      await abortable(running, deadline).catch(() =>
+      isStopped = true;
+      current.ending.abort();
+      await abortable(current.ended, deadline).catch(() =>
         log.warn('A runnable did not stop within the grace period'),
       );
     },

@@ -1,5 +1,11 @@
 export { isComponent, type Component } from './components.js';
-export { activityOf, interiorOf } from './interior.js';
+export { optionsFromFlags, type FlagOptions } from './flags.js';
+export type { Check } from './http/probes.js';
+export { activityOf, interiorOf, type Declarations } from './interior.js';
+export type { LeaderElectionOptions, ShardOptions } from './leases/options.js';
+export { LeaseLostError } from './leases/tenure.js';
 export { Manager } from './manager.js';
-export type { ManagerOptions } from './options.js';
+export type { CertificateFiles, ClusterOptions, ManagerOptions } from './options.js';
+export { grantsFor, type Grant } from './rbac/grants.js';
+export { rbacObjects } from './rbac/objects.js';
 export type { Runnable, RunnableContext } from './runnable.js';

@@ -1,30 +1,40 @@
 import { findLag } from '@keelson/cache';
-import type { Controller, ControllerEnvironment } from '@keelson/controller';
+import type { Clusters } from './clusters.js';
+import type { Component } from './components.js';
 import type { Manager } from './manager.js';
+import type { ManagerOptions } from './options.js';
+import type { Runtime } from './runtime.js';
 
-/** The parts of a running manager that Keelson's other packages look at, and users do not. */
-export interface Interior extends ControllerEnvironment {
-  controllers: Controller[];
+/** What a manager was given, from which its manifests follow. */
+export interface Declarations {
+  options: ManagerOptions;
+  components: readonly Component[];
 }
 
-export const interiors = new WeakMap<Manager, () => Interior | undefined>();
+/** The parts of a manager that Keelson's other packages look at, and users do not. */
+export interface Interior extends Declarations {
+  clusters: Clusters;
+  /** Only while it is running. */
+  runtime: Runtime | undefined;
+}
 
-/** `undefined` unless the manager is running. */
-export function interiorOf(manager: Manager): Interior | undefined {
-  return interiors.get(manager)?.();
+export const interiors = new WeakMap<Manager, () => Interior>();
+
+export function interiorOf(manager: Manager): Interior {
+  const interior = interiors.get(manager)?.();
+  if (!interior) throw new TypeError('That Manager is from another copy of Keelson. Install just one.');
+  return interior;
 }
 
 /** What keeps a manager from being at rest: watches that lag a fresh list, and work that is not done. */
 export async function activityOf(manager: Manager): Promise<string[]> {
-  const interior = interiorOf(manager);
-  if (!interior) return [];
-  const work = (): string[] =>
-    interior.controllers.flatMap((controller) =>
-      controller.activity().map((line) => `${controller.definition.name}: ${line}`),
-    );
+  const { runtime, clusters } = interiorOf(manager);
+  if (!runtime) return [];
   // Before and after the lists: a pass that ends while they are read may have written behind them.
-  const before = work();
-  return before.length > 0
-    ? before
-    : [...(await findLag(interior.cache, interior.connection.server)), ...work()];
+  const before = runtime.activity();
+  if (before.length > 0) return before;
+  const lags = await Promise.all(
+    clusters.opened.map(({ cache, connection }) => findLag(cache, connection.server)),
+  );
+  return [...lags.flat(), ...runtime.activity()];
 }

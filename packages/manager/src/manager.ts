@@ -1,44 +1,24 @@
-import { setMaxListeners } from 'node:events';
-import { Cache } from '@keelson/cache';
-import {
-  ApiClient,
-  createLogger,
-  longestTimer,
-  openConnection,
-  toError,
-  type Client,
-  type Logger,
-} from '@keelson/client';
-import {
-  ControllerMetrics,
-  Reconciler,
-  type Controller,
-  type ControllerEnvironment,
-} from '@keelson/controller';
+import { createLogger, type Client, type Logger } from '@keelson/client';
 import { formatKind } from '@keelson/resource';
 import { Registry } from 'prom-client';
-import {
-  activateReconciler,
-  activateRunnable,
-  assertComponent,
-  type Active,
-  type Component,
-} from './components.js';
-import { parseBindAddress } from './http/bind-address.js';
-import { probeRoute, type Check } from './http/probes.js';
-import { TextServer, type Route } from './http/text-server.js';
+import { Clusters } from './clusters.js';
+import { assertComponent, type Component } from './components.js';
+import { Endpoints } from './http/endpoints.js';
+import { addCheck, type Check } from './http/probes.js';
 import { interiors } from './interior.js';
-import { countRequests, measureCache } from './metrics.js';
-import { assertManagerOptions, type ManagerOptions } from './options.js';
+import { countRequests, measureCaches } from './metrics.js';
+import { assertManagerOptions, type ClusterOptions, type ManagerOptions } from './options.js';
+import { Runtime } from './runtime.js';
+import { withStopSignals } from './signals.js';
 
 /** How long a watch may be broken before the manager reports that it is not ready. */
 const brokenWatchTolerance = 30_000;
 
 /**
- * Runs reconcilers on one shared cache, with probes and metrics.
+ * Runs reconcilers on one shared cache, with leader election or shards, probes and metrics.
  *
  * @example
- * const manager = new Manager();
+ * const manager = new Manager({ leaderElection: { name: 'website-operator' } });
  * manager.add(new WebsiteReconciler());
  * await manager.run();
  */
@@ -46,18 +26,17 @@ export class Manager {
   readonly log: Logger;
   /** What `/metrics` serves. Register your own metrics here. */
   readonly registry = new Registry();
-  /** Where the manager listens, once it has started. */
-  readonly urls: { metrics?: string; healthProbes?: string } = {};
   readonly #options: ManagerOptions;
-  readonly #components = new Map<Component, Active | undefined>();
   readonly #hooks = { onResponse: countRequests(this.registry) };
-  readonly #servers: TextServer[] = [];
+  readonly #components = new Set<Component>();
+  readonly #clusters: Clusters;
+  readonly #endpoints: Endpoints;
   readonly #ended: Promise<void>;
   #end = (): void => undefined;
-  #environment: (ControllerEnvironment & { client: Client }) | undefined;
+  #runtime: Runtime | undefined;
   #phase: 'new' | 'starting' | 'running' | 'stopping' = 'new';
+  #hasJoined = false;
   #starting: Promise<void> | undefined;
-  #listening: Promise<unknown> | undefined;
   #stopping: Promise<void> | undefined;
   #failure: Error | undefined;
 
@@ -65,24 +44,46 @@ export class Manager {
     assertManagerOptions(options);
     this.#options = options;
     this.log = options.log ?? createLogger();
+    this.#clusters = new Clusters(options, this.log, this.#hooks);
+    this.#endpoints = new Endpoints(options, this.registry, this.log);
     this.#ended = new Promise((resolve) => (this.#end = resolve));
-    interiors.set(this, () =>
-      this.#phase === 'running' ? { ...this.#connect(), controllers: this.#controllers() } : undefined,
-    );
+    addCheck(this.#endpoints.readinessChecks, 'caches', () => this.#checkCaches(), { showsReason: true });
+    measureCaches(this.registry, () => this.#clusters.opened.map(({ cache }) => cache));
+    interiors.set(this, () => ({
+      options,
+      components: [...this.#components],
+      clusters: this.#clusters,
+      runtime: this.#phase === 'running' ? this.#runtime : undefined,
+    }));
   }
 
-  /** Reads the kinds that the reconcilers declare from the cache, and all others from the server. */
+  /** Reads the kinds that the reconcilers declare from the cache, and all others from the server. It is never fenced. */
   get client(): Client {
-    return this.#connect().client;
+    return this.#clusters.get().client;
+  }
+
+  /** Where the manager listens, once it has started. */
+  get urls(): { readonly metrics?: string; readonly healthProbes?: string } {
+    return this.#endpoints.urls;
+  }
+
+  /** Whether this replica runs what needs leadership. Without `leaderElection` or `shards`, it does once started. */
+  get isLeader(): boolean {
+    return this.#runtime?.coordination?.isLeader ?? this.#phase === 'running';
+  }
+
+  /** The shards that this replica holds, in order. */
+  get heldShards(): number[] {
+    return this.#runtime?.coordination?.heldShards ?? [];
   }
 
   /** Works on a running manager too. There a kind that cannot be watched is logged and retried. */
   add(component: Component): this {
-    if (this.#phase === 'stopping') throw new Error('This manager has stopped. Make a new one.');
-    assertComponent(component, this.#components.keys());
+    this.#assertNotStopped();
+    assertComponent(component, this.#components);
     if (this.#components.has(component)) throw new Error('That runnable is in the manager already.');
-    this.#components.set(component, undefined);
-    if (this.#phase === 'running') this.#activate(component).start();
+    if (this.#phase === 'running') this.#runtime?.add(component);
+    this.#components.add(component);
     return this;
   }
 
@@ -90,100 +91,107 @@ export class Manager {
   async remove(component: Component): Promise<void> {
     if (!this.#components.has(component))
       throw new Error('That is not in this manager. Pass the very object that was added.');
-    const active = this.#components.get(component);
     // Its name stays taken until it has drained, so that no key runs in two controllers at once.
-    if (active) await this.#withGracePeriod((deadline) => active.stop(deadline));
+    if (this.#runtime?.has(component)) await this.#runtime.drain(component);
+    this.#runtime?.remove(component);
     this.#components.delete(component);
   }
 
-  /** Resolves once the caches are synced and the reconcilers are running. A missing CRD delays only its own. */
-  start(): Promise<void> {
-    if (this.#stopping) return Promise.reject(new Error('This manager has stopped. Make a new one.'));
-    return (this.#starting ??= this.#start().catch(async (error: unknown) => {
+  /**
+   * Adds another cluster, with a cache of its own. A reconciler names it in `watch(Kind, map, { cluster })`
+   * and `context.cluster(name)`.
+   */
+  addCluster(name: string, options: ClusterOptions): this {
+    this.#assertNotStopped();
+    this.#clusters.add(name, options);
+    return this;
+  }
+
+  /** The client of a cluster from `addCluster`. It is never fenced. */
+  cluster(name: string): Client {
+    return this.#clusters.get(name).client;
+  }
+
+  /** Adds a check to `/healthz`. While it throws, the kubelet is asked to restart the process. */
+  addHealthCheck(name: string, check: Check): this {
+    addCheck(this.#endpoints.healthChecks, name, check);
+    return this;
+  }
+
+  /** Adds a check to `/readyz`. While it throws, the pod is not ready. */
+  addReadinessCheck(name: string, check: Check): this {
+    addCheck(this.#endpoints.readinessChecks, name, check);
+    return this;
+  }
+
+  /** Resolves once the caches are synced, in a standby too. A missing CRD delays only its own reconcilers. */
+  async start(): Promise<void> {
+    this.#assertNotStopped();
+    await (this.#starting ??= this.#start().catch(async (error: unknown) => {
       const wasStopped = this.#phase === 'stopping';
       await this.stop();
       if (!wasStopped) throw error;
     }));
   }
 
-  /** Starts no further reconcile, waits for the running ones, and frees everything. */
+  /** Starts no further reconcile, waits for the running ones, releases its Leases, and frees everything. */
   stop(): Promise<void> {
     return (this.#stopping ??= this.#stop().finally(this.#end));
   }
 
   /** Runs until SIGTERM, SIGINT or `stop`, and then drains. A second signal ends the process at once. */
   async run(): Promise<void> {
-    const signals = ['SIGTERM', 'SIGINT'] as const;
-    const stopListening = (): void => signals.forEach((signal) => process.off(signal, onSignal));
     const onSignal = (signal: string): void => {
-      // With no listener left, the next signal has its default effect.
-      stopListening();
       this.log.info(`Received ${signal}`);
       void this.stop();
     };
-    signals.forEach((signal) => process.on(signal, onSignal));
-    // Signal listeners alone do not keep a process alive.
-    const keepAlive = setInterval(() => undefined, longestTimer);
-    try {
-      await this.start();
-      await this.#ended;
-    } finally {
-      stopListening();
-      clearInterval(keepAlive);
-    }
+    await withStopSignals(onSignal, () => this.start().then(() => this.#ended));
     if (this.#failure) throw this.#failure;
-  }
-
-  #connect(): ControllerEnvironment & { client: Client } {
-    if (this.#environment) return this.#environment;
-    const { log, registry } = this;
-    const connection = openConnection({ ...this.#options, log }, this.#hooks);
-    const cache = new Cache(connection, log, this.#options.cache);
-    measureCache(registry, cache);
-    const client = new ApiClient({ ...connection, backend: cache.backend });
-    return (this.#environment = { connection, cache, client, log, metrics: new ControllerMetrics(registry) });
   }
 
   async #start(): Promise<void> {
     this.#phase = 'starting';
-    const { server } = this.#connect().connection;
-    await (this.#listening = this.#listen());
+    const { client, connection } = this.#clusters.get();
+    const onFailure = (error: Error): void => {
+      this.#failure ??= error;
+      void this.stop();
+    };
+    const { log, registry } = this;
+    const runtime = (this.#runtime = new Runtime({
+      options: this.#options,
+      clusters: this.#clusters,
+      hooks: this.#hooks,
+      log,
+      registry,
+      onFailure,
+    }));
+    await this.#endpoints.listen(client);
     // Informers retry for ever, so a wrong address or credential would otherwise look like a slow start.
-    await server.discovery.resolve({ apiVersion: 'v1', kind: 'Namespace' });
+    await connection.server.discovery.resolve({ apiVersion: 'v1', kind: 'Namespace' });
+
+    const inactive = (): Component[] =>
+      this.#stopping ? [] : [...this.#components].filter((each) => !runtime.has(each));
     // Again for what was added in the meantime.
-    for (let waiting = this.#inactive(); waiting.length > 0 && !this.#stopping; waiting = this.#inactive()) {
-      await Promise.all(waiting.map((component) => this.#activate(component).synced()));
-    }
+    while (inactive().length > 0)
+      await Promise.all(inactive().map(async (each) => runtime.add(each).synced()));
     if (this.#stopping) return;
     this.#phase = 'running';
-    for (const active of [...this.#components.values()]) active?.start();
+    await runtime.start();
+    this.#hasJoined = true;
   }
 
-  async #listen(): Promise<void> {
-    const readiness = probeRoute('/readyz', new Map<string, Check>([['caches', () => this.#checkReady()]]));
-    const health = probeRoute('/healthz', new Map());
-    const probes: Route = async (url, request) => (await readiness(url, request)) ?? health(url, request);
-    const metrics: Route = async ({ pathname }) =>
-      pathname === '/metrics'
-        ? { code: 200, body: await this.registry.metrics(), contentType: this.registry.contentType }
-        : undefined;
-
-    for (const [name, option, route] of [
-      ['healthProbes', 'healthProbeBindAddress', probes],
-      ['metrics', 'metricsBindAddress', metrics],
-    ] as const) {
-      const address = parseBindAddress(option, this.#options[option]);
-      if (!address) continue;
-      const server = await TextServer.listen(address, route, this.log);
-      this.#servers.push(server);
-      this.urls[name] = server.url;
-      this.log.info({ url: server.url }, name === 'metrics' ? 'Serving metrics' : 'Serving health probes');
-    }
+  async #stop(): Promise<void> {
+    if (this.#phase === 'running') this.log.info('Stopping');
+    this.#phase = 'stopping';
+    await this.#runtime?.stop();
+    this.#clusters.close();
+    await this.#endpoints.close();
   }
 
-  #checkReady(): void {
-    if (this.#phase !== 'running') throw new Error(`the manager is ${this.#phase}`);
-    for (const { state, scope } of this.#controllers().flatMap(({ kindCaches }) => kindCaches)) {
+  #checkCaches(): void {
+    if (this.#phase !== 'running' || !this.#hasJoined)
+      throw new Error(`the manager is ${this.#stopping ? 'stopping' : 'starting'}`);
+    for (const { state, scope } of this.#runtime?.controllers.flatMap(({ kindCaches }) => kindCaches) ?? []) {
       const current = state.value;
       if (
         'error' in current &&
@@ -194,47 +202,7 @@ export class Manager {
     }
   }
 
-  async #stop(): Promise<void> {
-    const wasRunning = this.#phase === 'running';
-    this.#phase = 'stopping';
-    if (wasRunning) this.log.info('Stopping');
-    await this.#withGracePeriod((deadline) =>
-      Promise.all([...this.#components.values()].flatMap((active) => active?.stop(deadline) ?? [])),
-    );
-    this.#environment?.connection.server.transport.close();
-    await this.#listening?.catch(() => undefined);
-    await Promise.all(this.#servers.map((server) => server.close()));
-  }
-
-  async #withGracePeriod(stop: (deadline: AbortSignal) => Promise<unknown>): Promise<void> {
-    const { shutdownGracePeriod = 30_000 } = this.#options;
-    const deadline = new AbortController();
-    setMaxListeners(0, deadline.signal);
-    const expire = (): void =>
-      deadline.abort(new Error(`The shutdown grace period of ${shutdownGracePeriod} ms is over.`));
-    const timer = setTimeout(expire, Math.min(shutdownGracePeriod, longestTimer));
-    await stop(deadline.signal).finally(() => clearTimeout(timer));
-  }
-
-  #activate(component: Component): Active {
-    const environment = this.#connect();
-    const fail = (error: unknown): void => {
-      this.#failure ??= toError(error);
-      void this.stop();
-    };
-    const active =
-      component instanceof Reconciler
-        ? activateReconciler(component, environment)
-        : activateRunnable(component, environment, fail);
-    this.#components.set(component, active);
-    return active;
-  }
-
-  #inactive(): Component[] {
-    return [...this.#components].filter(([, active]) => !active).map(([component]) => component);
-  }
-
-  #controllers(): Controller[] {
-    return [...this.#components.values()].flatMap((active) => active?.controller ?? []);
+  #assertNotStopped(): void {
+    if (this.#phase === 'stopping') throw new Error('This manager has stopped. Make a new one.');
   }
 }

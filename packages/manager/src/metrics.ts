@@ -14,7 +14,7 @@ export function countRequests(registry: Registry): ConnectionHooks['onResponse']
 }
 
 /** Labelled by kind alone: namespaces and tracked names are not a bounded set. */
-export function measureCache(registry: Registry, cache: Cache): void {
+export function measureCaches(registry: Registry, caches: () => Cache[]): void {
   const gauge = (name: string, help: string, read: (informer: Informer) => number): void => {
     const metric: Gauge = new Gauge({
       name,
@@ -23,7 +23,9 @@ export function measureCache(registry: Registry, cache: Cache): void {
       registers: [registry],
       collect: () => {
         metric.reset();
-        for (const informer of cache.kindCaches.flatMap(({ informers }) => informers)) {
+        for (const informer of caches()
+          .flatMap(({ kindCaches }) => kindCaches)
+          .flatMap(({ informers }) => informers)) {
           const { kind } = informer.scope;
           metric.inc({ group: groupOf(kind), kind: kind.kind }, read(informer));
         }

@@ -1,11 +1,34 @@
 import { assertCacheOptions, type CacheOptions } from '@keelson/cache';
 import { assertDuration, type ConnectOptions } from '@keelson/client';
 import { parseBindAddress } from './http/bind-address.js';
+import { assertLeaseOptions, type LeaderElectionOptions, type ShardOptions } from './leases/options.js';
+
+/** A certificate and its key on disk, which are read again when they change. */
+export interface CertificateFiles {
+  directory: string;
+  /** Default: `'tls.crt'`. */
+  cert?: string | undefined;
+  /** Default: `'tls.key'`. */
+  key?: string | undefined;
+}
+
+/** Another cluster that a manager reads, writes or watches. */
+export interface ClusterOptions extends Omit<ConnectOptions, 'log'> {
+  cache?: CacheOptions | undefined;
+}
 
 export interface ManagerOptions extends ConnectOptions {
   cache?: CacheOptions | undefined;
+  /** Reconciles in one replica at a time. Default: off. */
+  leaderElection?: LeaderElectionOptions | undefined;
+  /** Divides the objects between all replicas. Default: off. */
+  shards?: ShardOptions | undefined;
   /** Where `/metrics` is served, such as `':8080'` or `'127.0.0.1:0'`. Default: `'0'`, which is nowhere. */
   metricsBindAddress?: string | undefined;
+  /** Serves metrics over TLS, to callers whose token RBAC allows to `get` the URL `/metrics`. Default: false. */
+  metricsSecure?: boolean | undefined;
+  /** For `metricsSecure`. Default: a self-signed one. */
+  metricsCertificate?: CertificateFiles | undefined;
   /** Where `/healthz` and `/readyz` are served, such as `':8081'`. Default: `'0'`, which is nowhere. */
   healthProbeBindAddress?: string | undefined;
   /** How long a stop waits for running work before it aborts it, in milliseconds. Default: 30 s. */
@@ -14,6 +37,7 @@ export interface ManagerOptions extends ConnectOptions {
 
 export function assertManagerOptions(options: ManagerOptions): void {
   assertCacheOptions(options.cache ?? {});
+  assertLeaseOptions(options.leaderElection, options.shards);
   assertDuration('shutdownGracePeriod', options.shutdownGracePeriod);
   parseBindAddress('metricsBindAddress', options.metricsBindAddress);
   parseBindAddress('healthProbeBindAddress', options.healthProbeBindAddress);

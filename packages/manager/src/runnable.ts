@@ -1,10 +1,11 @@
 import type { Client, Logger } from '@keelson/client';
+import type { Permission } from '@keelson/controller';
 
 export interface RunnableContext {
-  /** The manager's client. */
+  /** The manager's client. If the runnable needs leadership, its writes are refused once that is lost. */
   readonly client: Client;
   readonly log: Logger;
-  /** Aborts when it is time to stop. */
+  /** Aborts when the manager stops, or the leadership that it needs ends. */
   readonly signal: AbortSignal;
 }
 
@@ -17,6 +18,10 @@ export interface RunnableContext {
 export interface Runnable {
   /** For logs and errors. */
   readonly name?: string;
+  /** Whether it runs in the leader alone, once for each term. Default: true. */
+  readonly needsLeadership?: boolean;
+  /** The RBAC that it needs, made with `allow`. */
+  readonly permissions?: readonly Permission[];
   /** May return early when its work is done. A throw stops the manager, unless `signal` has aborted. */
   run(context: RunnableContext): Promise<void>;
 }

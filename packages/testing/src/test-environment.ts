@@ -1,16 +1,34 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { connect, createLogger, isConflict, isNotFound, type Client, type Logger } from '@keelson/client';
-import { activityOf, isComponent, Manager, type Component, type ManagerOptions } from '@keelson/manager';
+import {
+  activityOf,
+  grantsFor,
+  isComponent,
+  Manager,
+  type Component,
+  type Declarations,
+  type ManagerOptions,
+} from '@keelson/manager';
+import type { KubeObject } from '@keelson/resource';
 import { Namespace } from '@keelson/resource/kinds';
 import type { BackendOptions, TestCluster } from './backends/backend.js';
 import { startCluster } from './backends/start-cluster.js';
 import { installCrd, loadCrds, type CrdSource } from './crds.js';
 import { eventually } from './eventually.js';
+import { createAccount } from './service-account.js';
 
 export interface TestEnvironmentOptions extends BackendOptions {
   /** Installed before `start` resolves. */
   crds?: readonly CrdSource[] | undefined;
   /** For the client and the managers. Default: warnings and errors on stdout, or the level in `LOG_LEVEL`. */
   log?: Logger | undefined;
+}
+
+export interface RunOptions extends ManagerOptions {
+  /** Runs as a ServiceAccount with exactly the RBAC that `keelson generate` gives the components. Default: false, as an admin. */
+  rbac?: boolean | undefined;
 }
 
 /**
@@ -28,17 +46,20 @@ export class TestEnvironment {
   readonly client: Client;
   /** A path, for `kubectl` or `connect`. */
   readonly kubeconfig: string;
+  /** What the managers log to. */
+  readonly log: Logger;
   readonly #cluster: TestCluster;
-  readonly #log: Logger;
   readonly #managers = new Set<Manager>();
-  readonly #namespaces: Namespace[] = [];
+  /** What has to go again from a cluster that outlives this environment. */
+  readonly #created: KubeObject[] = [];
+  #directory: string | undefined;
   #stopping: Promise<void> | undefined;
 
   private constructor(cluster: TestCluster, client: Client, log: Logger) {
     this.client = client;
     this.kubeconfig = cluster.kubeconfig;
     this.#cluster = cluster;
-    this.#log = log;
+    this.log = log;
   }
 
   /** It never touches your own cluster unless the `existing` backend is asked for. */
@@ -73,24 +94,26 @@ export class TestEnvironment {
   /** Resolves to the name of a new namespace. On an existing cluster, `stop` deletes it. */
   async createNamespace(): Promise<string> {
     const namespace = await this.client.create(Namespace.make({ metadata: { generateName: 'test-' } }));
-    this.#namespaces.push(namespace);
+    this.#created.push(namespace);
     return namespace.metadata.name;
   }
 
   /** Starts a new manager for the components, with the options that come last. `stop` stops it. */
-  async run(...given: Component[] | [...Component[], ManagerOptions]): Promise<Manager> {
-    if (this.#stopping) throw new Error('This test environment has stopped. Start a new one.');
+  async run(...given: Component[] | [...Component[], RunOptions]): Promise<Manager> {
+    this.#assertRunning();
     const last = given.at(-1);
     const options =
       last && !isComponent(last) && Object.getPrototypeOf(last) === Object.prototype ? last : undefined;
     const components = (options ? given.slice(0, -1) : given) as Component[];
+    const { rbac, ...managerOptions } = options ?? {};
     const manager = new Manager({
-      kubeconfig: this.kubeconfig,
-      log: this.#log,
+      kubeconfig: rbac ? await this.#accountFor({ components, options: managerOptions }) : this.kubeconfig,
+      log: this.log,
       shutdownGracePeriod: 2000,
       droppedFields: 'error',
-      ...options,
+      ...managerOptions,
     });
+    this.#assertRunning();
     for (const component of components) manager.add(component);
     this.#managers.add(manager);
     await manager.start();
@@ -118,16 +141,37 @@ export class TestEnvironment {
     return (this.#stopping ??= this.#stop());
   }
 
+  #assertRunning(): void {
+    if (this.#stopping) throw new Error('This test environment has stopped. Start a new one.');
+  }
+
+  /** Resolves to the kubeconfig of an account with the rights that `keelson generate` would give. */
+  async #accountFor(declarations: Declarations): Promise<string> {
+    const namespace = await this.createNamespace();
+    const directory = (this.#directory ??= mkdtempSync(join(tmpdir(), 'keelson-accounts-')));
+    const grants = grantsFor(declarations, namespace);
+    const { kubeconfig, created } = await createAccount({
+      client: this.client,
+      kubeconfig: this.kubeconfig,
+      namespace,
+      directory,
+      grants,
+    });
+    this.#created.push(...created);
+    return kubeconfig;
+  }
+
   async #stop(): Promise<void> {
     try {
       await Promise.all([...this.#managers].map((manager) => manager.stop()));
-      for (const namespace of this.#cluster.isShared ? this.#namespaces : []) {
-        await this.client.delete(namespace).catch((error: unknown) => {
+      for (const object of this.#cluster.isShared ? this.#created : []) {
+        await this.client.delete(object).catch((error: unknown) => {
           // 409: it is terminating already.
           if (!isNotFound(error) && !isConflict(error)) throw error;
         });
       }
     } finally {
+      if (this.#directory) rmSync(this.#directory, { recursive: true, force: true });
       await this.client.close();
       await this.#cluster.stop();
     }

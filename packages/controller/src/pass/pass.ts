@@ -24,6 +24,7 @@ import {
 import type { Context } from '../context.js';
 import { includesKind, type Definition } from '../definition.js';
 import type { EventRecorder } from '../event-recorder.js';
+import type { ClusterAccess } from '../mandate.js';
 import { TerminalError, type Reconciler, type Result } from '../reconciler.js';
 import { trackingId, type Tracker } from '../sources/tracker.js';
 import { Bookkeeping } from './bookkeeping.js';
@@ -36,6 +37,7 @@ export interface PassTools {
   definition: Definition;
   connection: ClientSettings;
   cache: Cache;
+  cluster: (name: string) => ClusterAccess;
   primary: KindCache;
   applied: AppliedBodies;
   tracker: Tracker;
@@ -48,6 +50,8 @@ export interface PassSignals {
   work: AbortSignal;
   /** Outlasts a timeout, so that the conditions of a pass that ran out of time are still written. */
   wrapUp: AbortSignal;
+  /** Throws once this replica may no longer act on the key. */
+  guard: (() => void) | undefined;
 }
 
 /** One turn of one key: `deleted`, `finalize` or `reconcile`, and what Keelson writes around them. */
@@ -74,6 +78,7 @@ export class Pass {
       ...tools.connection,
       backend: this.#backend,
       signal: signals.work,
+      guard: signals.guard,
       forceStatusApply: true,
     };
     this.#client = new ApiClient(this.#settings);
@@ -81,6 +86,11 @@ export class Pass {
 
   get writes(): readonly WriteRecord[] {
     return this.#backend.writes;
+  }
+
+  /** After a freeze, the queue may run before the timer that ends a lease. */
+  assertMandate(): void {
+    this.#signals.guard?.();
   }
 
   /** Tells the reconciler that the object with this uid is gone, unless it has only left the cache's scope. */
@@ -175,7 +185,8 @@ export class Pass {
   }
 
   #contextFor(object: StoredObject | undefined): Context {
-    const { definition, cache, recorder } = this.#tools;
+    const { definition, cache, cluster, recorder } = this.#tools;
+    const { guard } = this.#signals;
     const subject = (member: string): StoredObject => {
       if (object) return object;
       throw new TerminalError(
@@ -198,7 +209,8 @@ export class Pass {
         (await dependentsFor('own').own(dependent, options)) as Stored<typeof dependent>,
       prune: async () => dependentsFor('prune').prune(),
       track: async (kind, key) => this.#track(subject('track'), kind, key),
-      recordEvent: (event) => recorder.record(subject('recordEvent'), event),
+      recordEvent: (event) => recorder.record(subject('recordEvent'), event, guard),
+      cluster: (name) => new ApiClient({ ...cluster(name).connection, signal: this.#signals.work, guard }),
       setCondition: (condition) => {
         subject('setCondition');
         this.#conditions.set(condition.type, { ...condition });

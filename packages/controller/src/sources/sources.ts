@@ -4,6 +4,7 @@ import {
   clone,
   controllerOf,
   describeObject,
+  formatKey,
   formatKind,
   isSameGroupKind,
   type KindRef,
@@ -30,12 +31,12 @@ export class Sources {
   /** Values whose mapping function has not answered yet. */
   pendingMappings = 0;
   readonly #definition: Definition;
-  readonly #cacheOf: (kind: KindRef<KubeObject>) => KindCache;
+  readonly #cacheOf: (kind: KindRef<KubeObject>, cluster?: string) => KindCache;
   readonly #context: WatchContext;
 
   constructor(
     definition: Definition,
-    cacheOf: (kind: KindRef<KubeObject>) => KindCache,
+    cacheOf: (kind: KindRef<KubeObject>, cluster?: string) => KindCache,
     context: WatchContext,
   ) {
     this.#definition = definition;
@@ -57,9 +58,10 @@ export class Sources {
   }
 
   /** Every object of the reconciled kind that passes the predicates, as at start-up. */
-  existing(): Trigger[] {
+  existing(covers: (key: string) => boolean): Trigger[] {
     const events = this.#cacheOf(this.#definition.kind)
       .objects()
+      .filter(({ metadata }) => covers(formatKey(metadata)))
       .map((object) => ({ type: 'added' as const, object, initial: true }));
     return events.filter(this.#primaryFilter()).map((event) => ({ key: event.object.metadata, event }));
   }
@@ -123,9 +125,14 @@ export class Sources {
     );
   }
 
-  #valuesOf({ kind, source, predicates }: Watch): Observable<{ value: unknown; event?: InformerEvent }> {
+  #valuesOf({
+    kind,
+    cluster,
+    source,
+    predicates,
+  }: Watch): Observable<{ value: unknown; event?: InformerEvent }> {
     if (kind) {
-      return this.#cacheOf(kind).events.pipe(
+      return this.#cacheOf(kind, cluster).events.pipe(
         filter(this.#filter(kind, predicates)),
         mergeMap((event) => statesOf(event).map((object) => ({ value: clone(object), event }))),
       );

@@ -13,6 +13,8 @@ export type MapToKeys<T> = (
 ) => Promise<readonly ObjectKey[]> | readonly ObjectKey[];
 
 export interface WatchOptions<T extends KubeObject> {
+  /** Watches a cluster from `manager.addCluster`. The keys are still those of the manager's own. */
+  cluster?: string | undefined;
   /** Filter the events of this watch alone. */
   predicates?: readonly Predicate<T>[] | undefined;
 }
@@ -20,6 +22,7 @@ export interface WatchOptions<T extends KubeObject> {
 /** A further reason to reconcile: the changes of a kind, or the values of an Observable. */
 export interface Watch {
   readonly kind?: KindRef<KubeObject>;
+  readonly cluster?: string | undefined;
   readonly source?: Observable<unknown>;
   readonly predicates: readonly Predicate[];
   readonly map: MapToKeys<never>;
@@ -45,12 +48,12 @@ export function watch<T>(source: Observable<T>, map: MapToKeys<T>): Watch;
 export function watch(
   from: KindRef<KubeObject> | Observable<unknown>,
   map: MapToKeys<never>,
-  { predicates = [] }: WatchOptions<KubeObject> = {},
+  { predicates = [], cluster }: WatchOptions<KubeObject> = {},
 ): Watch {
   if (typeof map !== 'function')
     throw new TypeError('watch() needs a function that maps each value to a list of keys.');
   if (isObservable(from)) return { source: from, predicates, map };
   assertKind(from);
   assertOneKind(from, predicates);
-  return { kind: from, predicates, map };
+  return { kind: from, cluster, predicates, map };
 }

@@ -56,7 +56,7 @@ export async function settled(manager: Manager, timeout?: number): Promise<void>
 
 /** Reconciles every object once more. */
 export async function resync(manager: Manager): Promise<void> {
-  for (const controller of interiorOf(manager)!.controllers) controller.resync();
+  for (const controller of interiorOf(manager).runtime!.controllers) controller.resync();
   await settled(manager);
 }
 

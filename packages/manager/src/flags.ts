@@ -1,0 +1,79 @@
+import { parseArgs } from 'node:util';
+import { toError } from '@keelson/client';
+import type { ManagerOptions } from './options.js';
+
+export interface FlagOptions {
+  /** The operator's name, which `--leader-elect` gives its Lease. */
+  name: string;
+  /** Default: the process's own. */
+  args?: readonly string[] | undefined;
+}
+
+const flags = {
+  kubeconfig: { type: 'string', help: 'the path of a kubeconfig, outside a cluster' },
+  'leader-elect': { type: 'boolean', help: 'reconcile in one replica at a time' },
+  'health-probe-bind-address': {
+    type: 'string',
+    default: ':8081',
+    help: 'where /healthz and /readyz are served, or 0',
+  },
+  'metrics-bind-address': { type: 'string', default: '0', help: 'where /metrics is served, or 0' },
+  'metrics-secure': { type: 'boolean', help: 'serve metrics over TLS, to callers that RBAC allows' },
+  'metrics-cert-path': {
+    type: 'string',
+    help: 'the folder of the metrics certificate, instead of a self-signed one',
+  },
+  'metrics-cert-name': { type: 'string', default: 'tls.crt', help: 'the certificate in that folder' },
+  'metrics-cert-key': { type: 'string', default: 'tls.key', help: 'the key in that folder' },
+  help: { type: 'boolean', short: 'h', help: 'show this' },
+} as const;
+
+/**
+ * Reads controller-runtime's flags. For `--help` or a bad flag it throws an error whose message lists them.
+ *
+ * @example
+ * await new Manager(optionsFromFlags({ name: 'my-operator' })).add(new WebsiteReconciler()).run();
+ */
+export function optionsFromFlags({ name, args = process.argv.slice(2) }: FlagOptions): ManagerOptions {
+  const values = parse(args);
+  const certificate = (prefix: 'metrics'): ManagerOptions['metricsCertificate'] => {
+    const directory = values[`${prefix}-cert-path`];
+    return directory
+      ? { directory, cert: values[`${prefix}-cert-name`], key: values[`${prefix}-cert-key`] }
+      : undefined;
+  };
+  const options: ManagerOptions = {
+    kubeconfig: values.kubeconfig || undefined,
+    leaderElection: values['leader-elect'] ? { name } : undefined,
+    healthProbeBindAddress: values['health-probe-bind-address'],
+    metricsBindAddress: values['metrics-bind-address'],
+    metricsSecure: values['metrics-secure'],
+    metricsCertificate: certificate('metrics'),
+  };
+  // So that spreading the result over other options leaves those alone.
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+}
+
+type Values = ReturnType<typeof parseArgs<{ options: typeof flags; allowNegative: true }>>['values'];
+
+function parse(args: readonly string[]): Values {
+  let problem = '';
+  try {
+    const { values } = parseArgs({ args: args.map(fromGoBoolean), options: flags, allowNegative: true });
+    if (!values.help) return values;
+  } catch (error) {
+    problem = `${toError(error).message}\n`;
+  }
+  const lines = Object.entries(flags).map(
+    ([flag, spec]) =>
+      `  --${flag.padEnd(28)}${spec.help}${'default' in spec ? ` (default: ${spec.default})` : ''}`,
+  );
+  throw new Error(`${problem}Flags:\n${lines.join('\n')}`);
+}
+
+/** Manifests written for Go say `--leader-elect=true`. */
+function fromGoBoolean(arg: string): string {
+  const [, flag = '', value] = /^--([a-z-]+)=(true|false)$/.exec(arg) ?? [];
+  const isBoolean = Object.entries(flags).some(([known, { type }]) => known === flag && type === 'boolean');
+  return isBoolean ? `--${value === 'false' ? 'no-' : ''}${flag}` : arg;
+}

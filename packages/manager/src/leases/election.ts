@@ -1,0 +1,58 @@
+import type { Coordinator, Serve } from './coordinator.js';
+import { isRefusal, LeaseTable, type LeaseContext } from './lease-table.js';
+import { Stepper } from './stepper.js';
+import { Tenure } from './tenure.js';
+
+/** Campaigns for one Lease, and again whenever it is lost. */
+export class Election implements Coordinator {
+  readonly #context: LeaseContext;
+  readonly #name: string;
+  readonly #serve: Serve;
+  readonly #stepper = new Stepper();
+  readonly #table: LeaseTable;
+  #term: { tenure: Tenure; drain: () => Promise<void> } | undefined;
+  #firstStep: Promise<unknown> | undefined;
+
+  constructor(context: LeaseContext, name: string, serve: Serve) {
+    this.#context = context;
+    this.#name = name;
+    this.#serve = serve;
+    this.#table = new LeaseTable(context, { fields: { 'metadata.name': name } }, this.#stepper.wake);
+  }
+
+  get isLeader(): boolean {
+    return this.#term?.tenure.signal.aborted === false;
+  }
+
+  async start(): Promise<void> {
+    if (this.#stepper.signal.aborted) return;
+    await this.#table.open();
+    // A missing right or namespace would otherwise look like a standby that never gets its turn.
+    await (this.#firstStep = this.#step().catch((error: unknown) => {
+      if (isRefusal(error)) throw error;
+    }));
+    if (!this.isLeader) this.#context.log.info(`Standing by for the Lease ${this.#name}`);
+    this.#stepper.start(() => this.#step(), this.#context);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.allSettled([this.#stepper.stop(), this.#firstStep]);
+    this.#table.close();
+    await this.#term?.drain();
+    await this.#term?.tenure.release();
+  }
+
+  async #step(): Promise<number> {
+    const { signal, wake } = this.#stepper;
+    if (this.isLeader || signal.aborted) return Infinity;
+    const wait = this.#table.freeIn(this.#name);
+    if (wait > 0) return wait;
+
+    const tenure = await Tenure.acquire(this.#context, this.#table, { name: this.#name }, signal);
+    if (!tenure) return this.#context.retryPeriod;
+    this.#context.log.info(`Leading, with the Lease ${this.#name}`);
+    tenure.signal.addEventListener('abort', wake);
+    this.#term = { tenure, drain: this.#serve(tenure) };
+    return Infinity;
+  }
+}

@@ -1,0 +1,145 @@
+import {
+  ApiError,
+  isForbidden,
+  isUnauthorized,
+  listWatch,
+  type ApiServer,
+  type Client,
+  type ListWatchEvent,
+  type Logger,
+} from '@keelson/client';
+import { parseFields, parseLabels, type KindRef } from '@keelson/resource';
+import type { Lease } from '@keelson/resource/kinds';
+import type { Subscription } from 'rxjs';
+import type { LeaseTiming } from './options.js';
+
+export const leaseKind: KindRef<Lease> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' };
+
+/** What the Leases of one election, or one set of shards, share. */
+export interface LeaseContext extends LeaseTiming {
+  /** On sockets of its own, with a short timeout, and never fenced. */
+  client: Client;
+  server: ApiServer;
+  namespace: string;
+  identity: string;
+  log: Logger;
+}
+
+export interface Observation {
+  lease: Lease;
+  /** When this version was first seen, by this process's monotonic clock. No clock of another machine is trusted. */
+  seenAt: number;
+  /** Whether its holder has been seen to renew it. */
+  isRenewed: boolean;
+  /** Its holder may not know yet, so it is waited out like any other. */
+  isDeleted: boolean;
+}
+
+/** Watches Leases, and knows when each may be taken. */
+export class LeaseTable {
+  readonly #context: LeaseContext;
+  readonly #selection: { labels?: Record<string, string>; fields?: Record<string, string> };
+  readonly #onChange: () => void;
+  readonly #observations = new Map<string, Observation>();
+  #subscription: Subscription | undefined;
+  #listed: Lease[] = [];
+
+  constructor(
+    context: LeaseContext,
+    selection: { labels: Record<string, string> } | { fields: Record<string, string> },
+    onChange: () => void,
+  ) {
+    this.#context = context;
+    this.#selection = selection;
+    this.#onChange = onChange;
+  }
+
+  get observations(): Observation[] {
+    for (const [name, seen] of this.#observations)
+      if (seen.isDeleted && remaining(seen) === 0) this.#observations.delete(name);
+    return [...this.#observations.values()];
+  }
+
+  /** Resolves once it is watching, or closed. Rejects if the server refuses. */
+  open(): Promise<void> {
+    const { server, namespace } = this.#context;
+    const selection = {
+      labels: parseLabels(this.#selection.labels),
+      fields: parseFields(this.#selection.fields),
+    };
+    return new Promise((resolve, reject) => {
+      this.#subscription = listWatch(server, { kind: leaseKind, namespace, ...selection }).subscribe(
+        (event) => {
+          if (event.type === 'watching') resolve();
+          else if (event.type === 'failed' && isRefusal(event.error)) reject(event.error);
+          else this.#receive(event);
+        },
+      );
+      this.#subscription.add(resolve);
+    });
+  }
+
+  close(): void {
+    this.#subscription?.unsubscribe();
+  }
+
+  get(name: string): Observation | undefined {
+    return this.#observations.get(name);
+  }
+
+  /** Milliseconds until this process may take the Lease. */
+  freeIn(name: string): number {
+    const seen = this.#observations.get(name);
+    return !seen || seen.lease.spec?.holderIdentity === this.#context.identity ? 0 : remaining(seen);
+  }
+
+  /** Out-of-order news does no harm: it only lengthens the wait, and every write names the version that it saw. */
+  note(lease: Lease, isDeleted = false): void {
+    const { name, resourceVersion } = lease.metadata;
+    const before = this.#observations.get(name);
+    if (before?.lease.metadata.resourceVersion === resourceVersion && before.isDeleted === isDeleted) return;
+    const { holderIdentity, renewTime } = before?.lease.spec ?? {};
+    const isRenewed =
+      Boolean(holderIdentity) &&
+      holderIdentity === lease.spec?.holderIdentity &&
+      renewTime !== lease.spec?.renewTime;
+    this.#observations.set(name, { lease, seenAt: performance.now(), isRenewed, isDeleted });
+    this.#onChange();
+  }
+
+  /** Reads all of them now, for when the watch may be behind. */
+  async refresh(signal: AbortSignal): Promise<void> {
+    const { client, namespace } = this.#context;
+    this.#replace(await client.list(leaseKind, { namespace, ...this.#selection, signal }));
+  }
+
+  #receive(event: ListWatchEvent): void {
+    if (event.type === 'listing') this.#listed = [];
+    else if (event.type === 'item') this.#listed.push(event.object as Lease);
+    else if (event.type === 'listed') this.#replace(this.#listed.splice(0));
+    else if ('object' in event && event.type !== 'BOOKMARK')
+      this.note(event.object as Lease, event.type === 'DELETED');
+  }
+
+  #replace(leases: Lease[]): void {
+    const names = new Set(leases.map(({ metadata }) => metadata.name));
+    for (const [name, { lease }] of this.#observations) if (!names.has(name)) this.note(lease, true);
+    for (const lease of leases) this.note(lease);
+  }
+}
+
+/** Milliseconds for which the holder has to be taken as alive. */
+export function remaining({ lease: { spec }, seenAt }: Observation): number {
+  return spec?.holderIdentity
+    ? Math.max(0, seenAt + (spec.leaseDurationSeconds ?? 0) * 1000 - performance.now())
+    : 0;
+}
+
+/** A failure that waiting will not mend. */
+export function isRefusal(error: unknown): boolean {
+  return (
+    isForbidden(error) ||
+    isUnauthorized(error) ||
+    (error instanceof ApiError && [400, 404, 422].includes(error.code))
+  );
+}

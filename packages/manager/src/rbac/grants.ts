@@ -1,0 +1,111 @@
+import type { CacheOptions } from '@keelson/cache';
+import { isBuiltInGroup } from '@keelson/client';
+import { allow, definitionOf, Reconciler, type Permission } from '@keelson/controller';
+import { formatKind, groupOf, isResource, pluralOf, type KindRef, type KubeObject } from '@keelson/resource';
+import type { Component } from '../components.js';
+import type { Declarations } from '../interior.js';
+import type { ManagerOptions } from '../options.js';
+
+/** One verb on one resource. */
+export interface Grant {
+  /** Absent for the whole cluster. */
+  namespace?: string | undefined;
+  group: string;
+  resource: string;
+  verb: string;
+  name?: string | undefined;
+}
+
+const read = ['get', 'list', 'watch'];
+const clusterKind = (apiVersion: string, kind: string): KindRef => ({ apiVersion, kind, scope: 'Cluster' });
+const Event = { apiVersion: 'events.k8s.io/v1', kind: 'Event' };
+const Lease = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' };
+
+/** All that a manager's declarations imply. `home` is the namespace that it runs in. */
+export function grantsFor({ components, options }: Declarations, home: string): Grant[] {
+  const { cache = {}, leaderElection, shards } = options;
+  const grants = components.flatMap((component) => {
+    const scoped = permissionsOf(component).flatMap((permission) =>
+      grantsOf(permission, namespacesOf(permission.kind, cache)),
+    );
+    if (!(component instanceof Reconciler)) return scoped;
+    // The events of a cluster-scoped object are filed under default.
+    const { kind } = component;
+    return [
+      ...scoped,
+      ...grantsOf(
+        allow(Event, ['create', 'patch']),
+        kind.scope === 'Cluster' ? ['default'] : namespacesOf(kind, cache),
+      ),
+    ];
+  });
+  if (shards)
+    grants.push(
+      ...grantsOf(allow(Lease, [...read, 'create', 'update', 'delete']), [shards.namespace ?? home]),
+    );
+  if (leaderElection) {
+    const namespaces = [leaderElection.namespace ?? home];
+    // RBAC cannot limit a create by name.
+    grants.push(...grantsOf(allow(Lease, ['create']), namespaces));
+    grants.push(...grantsOf(allow(Lease, [...read, 'update'], { names: [leaderElection.name] }), namespaces));
+  }
+  return [...grants, ...clusterPermissions(options).flatMap((permission) => grantsOf(permission, undefined))];
+}
+
+function permissionsOf(component: Component): Permission[] {
+  if (!(component instanceof Reconciler)) return [...(component.permissions ?? [])];
+  const { kind, owns, cached, tracks, permissions, finalizer } = definitionOf(component);
+  // The status of a built-in kind is Kubernetes' own, unless the reconciler says otherwise.
+  const writesStatus = isResource(kind)
+    ? kind.versions.some(({ status }) => status)
+    : !isBuiltInGroup(groupOf(kind));
+  return [
+    ...[...cached, ...tracks].map((each) => allow(each, read)),
+    ...owns.map((each) => allow(each, ['create', 'patch', 'delete'])),
+    ...(finalizer === undefined ? [] : [allow(kind, ['patch'])]),
+    ...(writesStatus ? [allow(kind, ['get', 'patch', 'update'], { subResource: 'status' })] : []),
+    // Some clusters ask this of whoever sets blockOwnerDeletion.
+    ...(owns.length > 0 ? [allow(kind, ['update'], { subResource: 'finalizers' })] : []),
+    ...permissions,
+  ];
+}
+
+function clusterPermissions({
+  cache = {},
+  metricsSecure,
+  metricsBindAddress = '0',
+}: ManagerOptions): Permission[] {
+  const followsNamespaces = [cache, ...(cache.scopes ?? [])].some(
+    ({ namespaces }) => typeof namespaces === 'object' && 'labels' in namespaces,
+  );
+  const reviews = [
+    clusterKind('authentication.k8s.io/v1', 'TokenReview'),
+    clusterKind('authorization.k8s.io/v1', 'SubjectAccessReview'),
+  ];
+  return [
+    ...(followsNamespaces ? [allow(clusterKind('v1', 'Namespace'), ['list', 'watch'])] : []),
+    ...(metricsSecure && metricsBindAddress !== '0' ? reviews.map((kind) => allow(kind, ['create'])) : []),
+  ];
+}
+
+/** `undefined` for the whole cluster. */
+function namespacesOf(kind: KindRef<KubeObject>, cache: CacheOptions): readonly string[] | undefined {
+  const namespaces =
+    cache.scopes?.find((entry) => formatKind(entry.kind) === formatKind(kind))?.namespaces ??
+    cache.namespaces;
+  return kind.scope === 'Cluster' || typeof namespaces !== 'object' || 'labels' in namespaces
+    ? undefined
+    : namespaces;
+}
+
+function grantsOf(
+  { kind, verbs, subResource, names }: Permission,
+  namespaces: readonly string[] | undefined,
+): Grant[] {
+  const resource = pluralOf(kind) + (subResource ? `/${subResource}` : '');
+  return (namespaces ?? [undefined]).flatMap((namespace) =>
+    verbs.flatMap((verb) =>
+      (names ?? [undefined]).map((name) => ({ namespace, group: groupOf(kind), resource, verb, name })),
+    ),
+  );
+}

@@ -1,0 +1,140 @@
+import { setMaxListeners } from 'node:events';
+import { longestTimer, type ConnectionHooks, type Logger } from '@keelson/client';
+import { ControllerMetrics, Reconciler, type Controller } from '@keelson/controller';
+import type { Registry } from 'prom-client';
+import { Assignments } from './assignments.js';
+import type { Clusters } from './clusters.js';
+import {
+  activateReconciler,
+  activateRunnable,
+  type Active,
+  type Component,
+  type Duty,
+} from './components.js';
+import { Coordination } from './coordination.js';
+import type { ManagerOptions } from './options.js';
+
+export interface RuntimeTools {
+  options: ManagerOptions;
+  clusters: Clusters;
+  hooks: ConnectionHooks;
+  log: Logger;
+  registry: Registry;
+  onFailure: (error: Error) => void;
+}
+
+/** The components of a started manager, and what each of them may do in this replica. */
+export class Runtime {
+  readonly coordination: Coordination | undefined;
+  readonly #tools: RuntimeTools;
+  readonly #metrics: ControllerMetrics;
+  readonly #active = new Map<Component, Active>();
+  readonly #elected = new Assignments();
+  readonly #everywhere = new Assignments();
+  readonly #stopped = new AbortController();
+  #pendingDuties = 0;
+  /** Set by a stop: the end of all work that needs a Lease. */
+  #drained: Promise<unknown> | undefined;
+
+  constructor(tools: RuntimeTools) {
+    const { options, clusters } = tools;
+    this.#tools = tools;
+    this.#metrics = new ControllerMetrics(tools.registry);
+    setMaxListeners(0, this.#stopped.signal);
+    const hooks = { ...tools.hooks, cluster: clusters.get().connection.server.cluster };
+    const isCoordinated = options.leaderElection ?? options.shards;
+    this.coordination =
+      isCoordinated && new Coordination(options, { ...tools, hooks, assign: (duty) => this.#assign(duty) });
+  }
+
+  get controllers(): Controller[] {
+    return [...this.#active.values()].flatMap(({ controller }) => controller ?? []);
+  }
+
+  /** What keeps this replica from being at rest. */
+  activity(): string[] {
+    const work = this.controllers.flatMap((each) =>
+      each.activity().map((line) => `${each.definition.name}: ${line}`),
+    );
+    return this.#pendingDuties > 0 ? ['the cache is being checked after a takeover', ...work] : work;
+  }
+
+  has(component: Component): boolean {
+    return this.#active.has(component);
+  }
+
+  /** Fills its caches. It works once the runtime has started, and has a duty for it. */
+  add(component: Component): Active {
+    const { clusters, log, onFailure } = this.#tools;
+    const active =
+      component instanceof Reconciler
+        ? activateReconciler(component, { cluster: clusters.get, log, metrics: this.#metrics })
+        : activateRunnable(component, clusters.get().connection, log, onFailure);
+    this.#active.set(component, active);
+    this.#assignmentsOf(active).add(active);
+    return active;
+  }
+
+  async drain(component: Component): Promise<void> {
+    const active = this.#active.get(component);
+    if (!active) return;
+    await this.#withGracePeriod((deadline) => active.stop(deadline));
+  }
+
+  /** Only after it has drained, so that no Lease is released under it. */
+  remove(component: Component): void {
+    const active = this.#active.get(component);
+    if (active) this.#assignmentsOf(active).remove(active);
+    this.#active.delete(component);
+  }
+
+  async start(): Promise<void> {
+    const { signal } = this.#stopped;
+    this.#everywhere.begin({ signal, assertHeld: undefined, covers: () => true, leads: true });
+    await this.coordination?.start();
+  }
+
+  /** In order: what needs a Lease drains, the Leases are released, and the rest stops. */
+  stop(): Promise<void> {
+    return this.#withGracePeriod(async (deadline) => {
+      const stopAll = (needsLeadership: boolean): Promise<unknown> =>
+        Promise.all(
+          [...this.#active.values()]
+            .filter((each) => each.needsLeadership === needsLeadership)
+            .map((each) => each.stop(deadline)),
+        );
+      this.#drained = stopAll(true);
+      await Promise.all([this.#drained, this.coordination?.stop()]);
+      await stopAll(false);
+      this.#stopped.abort(new Error('The manager has stopped.'));
+    });
+  }
+
+  #assignmentsOf({ needsLeadership }: Active): Assignments {
+    return needsLeadership && this.coordination ? this.#elected : this.#everywhere;
+  }
+
+  #assign(duty: Duty): () => Promise<void> {
+    let isOver = false;
+    this.#pendingDuties++;
+    // A warm cache may still lack the last writes of the holder before.
+    void this.#tools.clusters.catchUp(duty.signal).then(() => {
+      this.#pendingDuties--;
+      if (!isOver && !this.#drained) this.#elected.begin(duty);
+    });
+    return async () => {
+      isOver = true;
+      await (this.#drained ?? this.#withGracePeriod((deadline) => this.#elected.end(duty, deadline)));
+    };
+  }
+
+  async #withGracePeriod(stop: (deadline: AbortSignal) => Promise<unknown>): Promise<void> {
+    const { shutdownGracePeriod = 30_000 } = this.#tools.options;
+    const deadline = new AbortController();
+    setMaxListeners(0, deadline.signal);
+    const expire = (): void =>
+      deadline.abort(new Error(`The shutdown grace period of ${shutdownGracePeriod} ms is over.`));
+    const timer = setTimeout(expire, Math.min(shutdownGracePeriod, longestTimer));
+    await stop(deadline.signal).finally(() => clearTimeout(timer));
+  }
+}
