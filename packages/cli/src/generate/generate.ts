@@ -1,0 +1,57 @@
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join, relative, sep } from 'node:path';
+import { optionsFromFlags } from '@keelson/manager';
+import { loadOperator } from '../project/load-operator.js';
+import { assertName } from '../project/names.js';
+import type { Project } from '../project/project.js';
+import { writeFiles } from '../project/write-files.js';
+import { deployedFlags } from './deployment.js';
+import { manifestsOf } from './manifests.js';
+import { header, renderManifests } from './render.js';
+
+export async function generate(project: Project, { check = false, image = project.image }): Promise<void> {
+  const { directory, name } = project;
+  assertName('--image', 'image', image);
+  const operator = await loadOperator(project, optionsFromFlags({ name, args: deployedFlags }));
+  const files = renderManifests(manifestsOf({ ...project, image }, operator));
+
+  const foreign = [...files.keys()].find((path) => read(directory, path)?.startsWith(header) === false);
+  if (foreign) {
+    throw new Error(
+      `${foreign} was not written by "keelson generate", which would replace it. Nothing was written. Move it to a folder of your own.`,
+    );
+  }
+  const changed = new Map([...files].filter(([path, text]) => read(directory, path) !== text));
+  const obsolete = generatedFiles(directory).filter((path) => !files.has(path));
+  const drifted = [...changed.keys(), ...obsolete];
+  if (check && drifted.length > 0)
+    throw new Error(`These files are out of date. Run "npx keelson generate".\n  ${drifted.join('\n  ')}`);
+
+  writeFiles(directory, changed);
+  for (const path of obsolete) rmSync(join(directory, path));
+  console.log(
+    drifted.length === 0
+      ? 'The manifests are up to date.'
+      : `Updated ${drifted.length} files in config/ and dist/.`,
+  );
+}
+
+/** As it was written, whatever git or an editor has done to its line ends. */
+function read(directory: string, path: string): string | undefined {
+  const full = join(directory, path);
+  return existsSync(full)
+    ? readFileSync(full, 'utf8')
+        .replace(/^\uFEFF/, '')
+        .replaceAll('\r\n', '\n')
+    : undefined;
+}
+
+/** Only in its own folders: a user's overlay may have begun as a copy of a generated file. */
+function generatedFiles(directory: string): string[] {
+  return ['namespace', 'crd', 'rbac', 'manager', 'webhook']
+    .map((folder) => join(directory, 'config', folder))
+    .flatMap((folder) => (existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : []))
+    .filter((entry) => entry.isFile() && entry.name.endsWith('.yaml'))
+    .map((entry) => relative(directory, join(entry.parentPath, entry.name)).replaceAll(sep, '/'))
+    .filter((path) => read(directory, path)?.startsWith(header));
+}

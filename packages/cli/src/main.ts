@@ -1,0 +1,82 @@
+import { toError } from '@keelson/client';
+import { Command, CommanderError } from 'commander';
+import { addImportCommand } from './import/command.js';
+import { ownInstallation } from './project/installation.js';
+import { findProject } from './project/project.js';
+import { inProjectsOwnKeelson } from './project/delegate.js';
+import type { CreateApiOptions } from './scaffold/create-api.js';
+import type { InitOptions } from './scaffold/init.js';
+
+/** Runs the `keelson` command, and resolves to its exit code. */
+export async function main(args: string[]): Promise<number> {
+  try {
+    await makeProgram(args).parseAsync(args, { from: 'user' });
+    return Number(process.exitCode ?? 0);
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode;
+    console.error(`error: ${toError(error).message}`);
+    return 1;
+  }
+}
+
+function makeProgram(args: string[]): Command {
+  const program = new Command('keelson')
+    .description('Scaffolds, runs and ships Kubernetes operators.')
+    .version(ownInstallation().version, '--version')
+    // So that "create api --version v1" is the subcommand's own option.
+    .enablePositionalOptions()
+    .exitOverride();
+
+  program
+    .command('init')
+    .description('Create an operator project, and install its dependencies.')
+    .argument('<dir>', "the project's folder, whose name is the operator's")
+    .requiredOption('--domain <domain>', 'the suffix of its API groups, such as example.com')
+    .option('--name <name>', "the operator's name (default: the folder's)")
+    .option('--template <dir>', 'a template of your own')
+    .option('--skip-install', 'do not run npm install')
+    .action(async (dir: string, options: InitOptions) =>
+      (await import('./scaffold/init.js')).init(dir, options),
+    );
+
+  program
+    .command('create')
+    .description('Add to a project.')
+    .command('api')
+    .description('Add a kind with its reconciler and test. A built-in kind gets the last two alone.')
+    .requiredOption(
+      '--group <group>',
+      "such as web, which gets the project's domain; or a whole group; or core",
+    )
+    .requiredOption('--version <version>', 'such as v1 or v1alpha1')
+    .requiredOption('--kind <Kind>', 'such as Website')
+    .option('--plural <plural>', 'where the English plural is wrong')
+    .option('--cluster-scoped', 'objects of the kind have no namespace')
+    .option('--no-controller', 'add the kind alone')
+    .option('--template <dir>', 'a template of your own')
+    .action(async (options: CreateApiOptions) =>
+      (await import('./scaffold/create-api.js')).createApi(findProject(), options),
+    );
+
+  program
+    .command('generate')
+    .description('Write config/ and dist/install.yaml from the code. It needs no cluster.')
+    .option('--check', 'write nothing, and fail if a file is out of date')
+    .option('--image <image>', "the operator's image (default: keelson.image in package.json)")
+    .action((options: { check?: boolean; image?: string }) =>
+      inProjectsOwnKeelson(args, async (project) =>
+        (await import('./generate/generate.js')).generate(project, options),
+      ),
+    );
+
+  program
+    .command('dev')
+    .description('Run the operator on a local control plane, and restart it when the code changes.')
+    .option('--current-context', "use kubectl's current context instead, and install the CRDs there")
+    .action((options: { currentContext?: boolean }) =>
+      inProjectsOwnKeelson(args, async (project) => (await import('./dev.js')).dev(project, options)),
+    );
+
+  addImportCommand(program);
+  return program;
+}

@@ -1,0 +1,74 @@
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { toError } from '@keelson/client';
+import { interiorOf, Manager, type Declarations, type ManagerOptions } from '@keelson/manager';
+import { formatKind, isResource, type Resource } from '@keelson/resource';
+import { build, type BuildOptions } from 'esbuild';
+import { operatorFile, type Project } from './project.js';
+
+/** What a project's code says of itself. */
+export interface Operator extends Declarations {
+  resources: Resource[];
+}
+
+/** A folder from which compiled code finds the project's dependencies. The caller removes it. */
+export function makeBuildFolder({ directory }: Project): string {
+  const cache = join(directory, 'node_modules', '.cache');
+  mkdirSync(cache, { recursive: true });
+  return mkdtempSync(join(cache, 'keelson-'));
+}
+
+export function buildOptions({ directory }: Project, entry: string, outfile: string): BuildOptions {
+  const compile = {
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
+    sourcemap: 'inline',
+    keepNames: true,
+  } as const;
+  return { ...compile, absWorkingDir: directory, entryPoints: [entry], outfile, logLevel: 'silent' };
+}
+
+/** Compiles and runs the operator's declarations. Its manager is made, and never started. */
+export async function loadOperator(project: Project, options: ManagerOptions = {}): Promise<Operator> {
+  if (!existsSync(join(project.directory, operatorFile))) {
+    throw new Error(`${operatorFile} is missing. It has to export "resources" and "createManager(options)".`);
+  }
+  const folder = makeBuildFolder(project);
+  try {
+    const outfile = join(folder, 'operator.mjs');
+    await build(buildOptions(project, operatorFile, outfile));
+    return await readExports((await import(pathToFileURL(outfile).href)) as Record<string, unknown>, options);
+  } catch (cause) {
+    throw new Error(`Cannot load ${operatorFile}: ${toError(cause).message}`, { cause });
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+async function readExports(
+  { resources, createManager }: Record<string, unknown>,
+  options: ManagerOptions,
+): Promise<Operator> {
+  if (!Array.isArray(resources) || !resources.every(isResource)) {
+    throw new TypeError('it has to export "resources", a list of kinds from defineResource.');
+  }
+  const manager: unknown =
+    typeof createManager === 'function' &&
+    (await (createManager as (given: ManagerOptions) => unknown)(options));
+  if (!(manager instanceof Manager))
+    throw new TypeError('it has to export "createManager(options)", which returns a Manager.');
+
+  const declarations = interiorOf(manager);
+  const listed = new Set(resources.map(formatKind));
+  for (const component of declarations.components) {
+    if (!('kind' in component) || !isResource(component.kind) || listed.has(formatKind(component.kind)))
+      continue;
+    throw new TypeError(
+      `${component.kind.kind} is reconciled but not in "resources", so its CRD would not be installed. Add it there.`,
+    );
+  }
+  return { ...declarations, resources };
+}

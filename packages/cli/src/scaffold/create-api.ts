@@ -1,0 +1,133 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { isBuiltInGroup } from '@keelson/client';
+import { pluralOf } from '@keelson/resource';
+import { assertName, kebabCase } from '../project/names.js';
+import { operatorFile, type Project } from '../project/project.js';
+import { assertFree, writeFiles } from '../project/write-files.js';
+import { findBuiltIn, sampleFields, type BuiltIn } from './built-in-kinds.js';
+import { regenerate } from './regenerate.js';
+import { keptTemplates, partsOf, renderPart, type Part, type Values } from './template.js';
+import { wire, type Wiring } from './wiring.js';
+
+export interface CreateApiOptions {
+  group: string;
+  version: string;
+  kind: string;
+  plural?: string;
+  clusterScoped?: boolean;
+  controller: boolean;
+  template?: string;
+}
+
+/** Names that the templates import or use, and that a kind's own identifier must not hide. */
+const takenNames =
+  /^(ConfigMap|Context|Manager|ManagerOptions|ObjectOf|Promise|Reconciler|Resource|Result|TestEnvironment|Error|Object|Symbol)$/;
+
+export function identifierOf(kind: string): string {
+  return takenNames.test(kind) ? `Custom${kind}` : kind;
+}
+
+export async function createApi(project: Project, options: CreateApiOptions): Promise<void> {
+  const { group, version, kind } = options;
+  if (group !== '') assertName('--group', 'group', group);
+  assertName('--version', 'version', version);
+  assertName('--kind', 'kind', kind);
+  const builtIn = findBuiltIn(group, version, kind);
+  const values = builtIn ? builtInValues(project, builtIn, options) : customValues(project, options);
+  const wanted: Part[] = builtIn
+    ? ['built-in-controller']
+    : options.controller
+      ? ['api', 'controller']
+      : ['api'];
+
+  const { type, file } = values;
+  const wiring: Required<Wiring> = { imports: [], resources: [], components: [] };
+  if (!builtIn) {
+    wiring.imports.push(`import { ${type} } from './api/${file}.js';`);
+    wiring.resources.push(`${type},`);
+  }
+  if (options.controller) {
+    wiring.imports.push(`import { ${type}Reconciler } from './controllers/${file}.js';`);
+    wiring.components.push(`manager.add(new ${type}Reconciler());`);
+  }
+  await scaffold(project, {
+    parts: wanted,
+    values: { name: project.name, domain: project.domain, ...values },
+    wiring,
+    template: options.template,
+  });
+  if (builtIn)
+    console.log(
+      `${kind} is built in, so it got a controller alone. For a kind of your own, give a whole group such as ${group || 'core'}.${project.domain}.`,
+    );
+}
+
+/** Renders parts of a template into a project and wires them in, or writes nothing. */
+export async function scaffold(
+  project: Project,
+  {
+    parts,
+    values,
+    wiring,
+    template,
+  }: { parts: Part[]; values: Values; wiring: Wiring; template: string | undefined },
+): Promise<void> {
+  const kept = join(project.directory, keptTemplates);
+  const folders = {
+    ...(existsSync(kept) && partsOf(kept)),
+    ...(template !== undefined && partsOf(template)),
+  };
+  const files = new Map(parts.flatMap((part) => [...renderPart(part, values, folders[part])]));
+  assertFree(project.directory, files.keys());
+  const operator = wire(project, wiring);
+  writeFiles(project.directory, new Map([...files, [operatorFile, operator]]));
+  for (const path of files.keys()) console.log(`Created ${path}`);
+  await regenerate(project.directory);
+}
+
+type KindValues = Values & { type: string; file: string };
+
+function customValues({ domain }: Project, options: CreateApiOptions): KindValues {
+  const { version, kind, clusterScoped = false } = options;
+  const group = options.group.includes('.') ? options.group : `${options.group}.${domain}`;
+  if (isBuiltInGroup(group) || /(^|\.)(k8s|kubernetes)\.io$/.test(group)) {
+    throw new Error(
+      `The group ${group} belongs to Kubernetes, and has no built-in ${kind}. Give a group in a domain of your own.`,
+    );
+  }
+  const { plural = pluralOf({ apiVersion: `${group}/${version}`, kind }) } = options;
+  assertName('--plural', 'label', plural);
+  const names = { type: identifierOf(kind), file: kebabCase(kind), singular: kind.toLowerCase() };
+  return {
+    group,
+    version,
+    kind,
+    plural,
+    hasOwnPlural: options.plural !== undefined,
+    clusterScoped,
+    ...names,
+  };
+}
+
+function builtInValues(
+  { name }: Project,
+  { exported, kind }: BuiltIn,
+  options: CreateApiOptions,
+): KindValues {
+  if (!options.controller || options.plural !== undefined || options.clusterScoped) {
+    throw new Error(
+      `${kind.kind} is built in, so there is only a controller to create. Leave out --no-controller, --plural and --cluster-scoped.`,
+    );
+  }
+  const fields = sampleFields[exported];
+  return {
+    kind: kind.kind,
+    type: exported,
+    file: kebabCase(exported),
+    controllerName: `${name}-${exported.toLowerCase()}`.slice(0, 63),
+    clusterScoped: kind.scope === 'Cluster',
+    hasSample: fields !== undefined,
+    sampleFields: fields ?? '',
+  };
+}

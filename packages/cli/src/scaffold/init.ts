@@ -1,0 +1,75 @@
+import { basename, resolve } from 'node:path';
+import { isJsonObject, type JsonObject } from '@keelson/resource';
+import { runProgram } from '../project/delegate.js';
+import { ownInstallation } from '../project/installation.js';
+import { assertName } from '../project/names.js';
+import { parseManifest } from '../project/project.js';
+import { assertFree, writeFiles } from '../project/write-files.js';
+import { regenerate } from './regenerate.js';
+import { keptTemplates, partsOf, readFolder, renderPart } from './template.js';
+import { packInstallation } from './vendor.js';
+
+export interface InitOptions {
+  domain: string;
+  name?: string;
+  template?: string;
+  skipInstall?: boolean;
+}
+
+export async function init(folder: string, options: InitOptions): Promise<void> {
+  const directory = resolve(folder);
+  const { domain, name = basename(directory) } = options;
+  assertName('--domain', 'domain', domain);
+  assertName(
+    options.name === undefined
+      ? "The folder's name, which is the operator's unless you pass --name,"
+      : '--name',
+    'operator',
+    name,
+  );
+
+  const { project, ...laterParts } = options.template === undefined ? {} : partsOf(options.template);
+  const files = renderPart('project', { name, domain }, project);
+  for (const [part, source] of Object.entries(laterParts)) {
+    for (const [path, content] of readFolder(source)) files.set(`${keptTemplates}/${part}/${path}`, content);
+  }
+
+  const installation = ownInstallation();
+  const tarball = `vendor/keelson-${installation.version}.tgz`;
+  const given = files.get('package.json')?.toString();
+  const manifest =
+    given === undefined
+      ? { name, private: true, type: 'module' }
+      : parseManifest(given, "the template's package.json");
+  files.set(
+    'package.json',
+    `${JSON.stringify(withKeelson(manifest, { name, domain }, tarball), undefined, 2)}\n`,
+  );
+  assertFree(directory, [...files.keys(), tarball]);
+  writeFiles(directory, files.set(tarball, await packInstallation(installation)));
+  console.log(`Created ${name} in ${directory}`);
+
+  if (!options.skipInstall) {
+    const code = await runProgram(
+      'npm',
+      ['install', '--no-audit', '--no-fund', '--loglevel=error'],
+      directory,
+    );
+    if (code !== 0)
+      throw new Error(`The project was created, but "npm install" failed. Run it again in ${directory}.`);
+    await regenerate(directory);
+  }
+  const install = options.skipInstall ? '\n  npm install' : '';
+  console.log(
+    `Next, in that folder:${install}\n  npx keelson create api --group web --version v1 --kind Website\n  npm test`,
+  );
+}
+
+function withKeelson(manifest: JsonObject, settings: object, tarball: string): JsonObject {
+  const sectionOf = (name: string): object => (isJsonObject(manifest[name]) ? manifest[name] : {});
+  return {
+    ...manifest,
+    dependencies: { ...sectionOf('dependencies'), keelson: `file:${tarball}` },
+    keelson: { ...sectionOf('keelson'), ...settings },
+  };
+}

@@ -1,0 +1,14 @@
+FROM node:24-slim AS build
+WORKDIR /operator
+COPY package.json package-lock.json ./
+COPY vendor vendor
+RUN npm ci
+COPY . .
+RUN node build.js
+
+FROM node:24-slim
+COPY --from=build /operator/dist /operator
+# A number, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
+# A small young generation saves memory, at no clear cost in CPU.
+ENTRYPOINT ["node", "--max-semi-space-size=2", "/operator/main.mjs"]

@@ -1,0 +1,23 @@
+// Bundles the operator into dist/, which then runs without node_modules.
+import { rmSync } from 'node:fs';
+import { build } from 'esbuild';
+
+rmSync('dist/chunks', { recursive: true, force: true });
+
+await build({
+  entryPoints: ['src/main.ts'],
+  outdir: 'dist',
+  outExtension: { '.js': '.mjs' },
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  target: 'node20',
+  // What is imported on demand gets a file of its own, and costs nothing at start-up.
+  splitting: true,
+  chunkNames: 'chunks/[name]-[hash]',
+  // Some dependencies are CommonJS, and require Node's own modules.
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
+  logLevel: 'warning',
+});
