@@ -3,16 +3,13 @@ import { formatKind } from '@keelson/resource';
 import { Registry } from 'prom-client';
 import { Clusters } from './clusters.js';
 import { assertComponent, type Component } from './components.js';
+import type { Check } from './http/checks.js';
 import { Endpoints } from './http/endpoints.js';
-import { addCheck, type Check } from './http/probes.js';
 import { interiors } from './interior.js';
 import { countRequests, measureCaches } from './metrics.js';
 import { assertManagerOptions, type ClusterOptions, type ManagerOptions } from './options.js';
 import { Runtime } from './runtime.js';
 import { withStopSignals } from './signals.js';
-
-/** How long a watch may be broken before the manager reports that it is not ready. */
-const brokenWatchTolerance = 30_000;
 
 /**
  * Runs reconcilers on one shared cache, with leader election or shards, probes and metrics.
@@ -47,7 +44,7 @@ export class Manager {
     this.#clusters = new Clusters(options, this.log, this.#hooks);
     this.#endpoints = new Endpoints(options, this.registry, this.log);
     this.#ended = new Promise((resolve) => (this.#end = resolve));
-    addCheck(this.#endpoints.readinessChecks, 'caches', () => this.#checkCaches(), { showsReason: true });
+    this.#endpoints.readinessChecks.add('caches', () => this.#checkCaches(), { showsReason: true });
     measureCaches(this.registry, () => this.#clusters.opened.map(({ cache }) => cache));
     interiors.set(this, () => ({
       options,
@@ -114,13 +111,13 @@ export class Manager {
 
   /** Adds a check to `/healthz`. While it throws, the kubelet is asked to restart the process. */
   addHealthCheck(name: string, check: Check): this {
-    addCheck(this.#endpoints.healthChecks, name, check);
+    this.#endpoints.healthChecks.add(name, check);
     return this;
   }
 
   /** Adds a check to `/readyz`. While it throws, the pod is not ready. */
   addReadinessCheck(name: string, check: Check): this {
-    addCheck(this.#endpoints.readinessChecks, name, check);
+    this.#endpoints.readinessChecks.add(name, check);
     return this;
   }
 
@@ -191,6 +188,7 @@ export class Manager {
   #checkCaches(): void {
     if (this.#phase !== 'running' || !this.#hasJoined)
       throw new Error(`the manager is ${this.#stopping ? 'stopping' : 'starting'}`);
+    const brokenWatchTolerance = (this.#options.cache?.stallTimeout ?? 60_000) / 2;
     for (const { state, scope } of this.#runtime?.controllers.flatMap(({ kindCaches }) => kindCaches) ?? []) {
       const current = state.value;
       if (

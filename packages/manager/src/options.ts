@@ -1,16 +1,10 @@
 import { assertCacheOptions, type CacheOptions } from '@keelson/cache';
 import { assertDuration, type ConnectOptions } from '@keelson/client';
+import type { CertificateFiles } from '@keelson/webhook';
 import { parseBindAddress } from './http/bind-address.js';
 import { assertLeaseOptions, type LeaderElectionOptions, type ShardOptions } from './leases/options.js';
 
-/** A certificate and its key on disk, which are read again when they change. */
-export interface CertificateFiles {
-  directory: string;
-  /** Default: `'tls.crt'`. */
-  cert?: string | undefined;
-  /** Default: `'tls.key'`. */
-  key?: string | undefined;
-}
+export type { CertificateFiles };
 
 /** Another cluster that a manager reads, writes or watches. */
 export interface ClusterOptions extends Omit<ConnectOptions, 'log'> {

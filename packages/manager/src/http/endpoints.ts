@@ -2,29 +2,33 @@ import type { Client, Logger } from '@keelson/client';
 import type { Registry } from 'prom-client';
 import type { ManagerOptions } from '../options.js';
 import { parseBindAddress } from './bind-address.js';
-import { probeRoute, type Check } from './probes.js';
-import { TextServer, type Route } from './text-server.js';
+import { Checks } from './checks.js';
+import { serveMetrics } from './metrics-server.js';
+import { probeRoute } from './probes.js';
+import { TextServer } from './text-server.js';
 
 /** The manager's own HTTP servers: probes and metrics. */
 export class Endpoints {
   readonly urls: { metrics?: string; healthProbes?: string } = {};
-  readonly healthChecks = new Map<string, Check>();
-  readonly readinessChecks = new Map<string, Check>();
+  readonly healthChecks: Checks;
+  readonly readinessChecks: Checks;
   readonly #options: ManagerOptions;
   readonly #registry: Registry;
   readonly #log: Logger;
-  readonly #servers: TextServer[] = [];
+  readonly #servers: Pick<TextServer, 'close'>[] = [];
   #listening: Promise<void> | undefined;
 
   constructor(options: ManagerOptions, registry: Registry, log: Logger) {
     this.#options = options;
     this.#registry = registry;
     this.#log = log;
+    this.healthChecks = new Checks(log.child({ probe: 'healthz' }));
+    this.readinessChecks = new Checks(log.child({ probe: 'readyz' }));
   }
 
   /** `client` reviews the tokens of those who ask for secure metrics. */
   listen(client: Client): Promise<void> {
-    return (this.#listening = this.#listen(client));
+    return (this.#listening = this.#serveProbes().then(() => this.#serveMetrics(client)));
   }
 
   async close(): Promise<void> {
@@ -32,27 +36,26 @@ export class Endpoints {
     await Promise.all(this.#servers.map((server) => server.close()));
   }
 
-  async #listen(_client: Client): Promise<void> {
-    const [readiness, health] = [
-      probeRoute('/readyz', this.readinessChecks),
-      probeRoute('/healthz', this.healthChecks),
-    ];
-    const probes: Route = async (url, request) => (await readiness(url, request)) ?? health(url, request);
-    const metrics: Route = async ({ pathname }) =>
-      pathname === '/metrics'
-        ? { code: 200, body: await this.#registry.metrics(), contentType: this.#registry.contentType }
-        : undefined;
+  async #serveProbes(): Promise<void> {
+    const address = parseBindAddress('healthProbeBindAddress', this.#options.healthProbeBindAddress);
+    if (!address) return;
+    const route = probeRoute({ healthz: this.healthChecks, readyz: this.readinessChecks });
+    const server = await TextServer.listen(address, route, this.#log);
+    this.#servers.push(server);
+    this.urls.healthProbes = server.url;
+    this.#log.info({ url: server.url }, 'Serving health probes');
+  }
 
-    for (const [name, option, route] of [
-      ['healthProbes', 'healthProbeBindAddress', probes],
-      ['metrics', 'metricsBindAddress', metrics],
-    ] as const) {
-      const address = parseBindAddress(option, this.#options[option]);
-      if (!address) continue;
-      const server = await TextServer.listen(address, route, this.#log);
-      this.#servers.push(server);
-      this.urls[name] = server.url;
-      this.#log.info({ url: server.url }, name === 'metrics' ? 'Serving metrics' : 'Serving health probes');
-    }
+  async #serveMetrics(client: Client): Promise<void> {
+    const address = parseBindAddress('metricsBindAddress', this.#options.metricsBindAddress);
+    if (!address) return;
+    const server = await serveMetrics(address, this.#options, {
+      registry: this.#registry,
+      client,
+      log: this.#log,
+    });
+    this.#servers.push(server);
+    this.urls.metrics = server.url;
+    this.#log.info({ url: server.url }, 'Serving metrics');
   }
 }

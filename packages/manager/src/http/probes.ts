@@ -1,50 +1,41 @@
-import { toError } from '@keelson/client';
-import type { Route } from './text-server.js';
+import type { Checks } from './checks.js';
+import type { Route, TextAnswer } from './text-server.js';
 
-/** Passes by returning, and fails by throwing. */
-export type Check = () => Promise<void> | void;
-
-/** Anyone can read a probe, so a reason is shown only where Keelson wrote it. */
-export function addCheck(
-  checks: Map<string, Check>,
-  name: string,
-  check: Check,
-  { showsReason = false } = {},
-): void {
-  if (!/^[\w.-]+$/.test(name))
-    throw new TypeError(`A check is named ${JSON.stringify(name)}. Use letters, digits, "-", "_" and ".".`);
-  if (checks.has(name)) throw new Error(`There is a check named "${name}" already. Choose another name.`);
-  checks.set(
-    name,
-    showsReason
-      ? check
-      : async () => {
-          try {
-            await check();
-          } catch (cause) {
-            throw new Error('reason withheld', { cause });
-          }
-        },
-  );
-}
-
-/** Serves named checks at one path, in the form that the API server's own probes have. */
-export function probeRoute(path: string, checks: ReadonlyMap<string, Check>): Route {
-  return async ({ pathname }) => {
-    if (pathname !== path) return undefined;
-    const lines = await Promise.all([...checks].map(([name, check]) => report(name, check)));
-    const passed = lines.every((line) => line.startsWith('[+]'));
-    return passed
-      ? { code: 200, body: 'ok' }
-      : { code: 500, body: `${lines.join('\n')}\n${path.slice(1)} check failed\n` };
+/** Serves all of a probe's checks at `/<probe>`, and each alone at `/<probe>/<name>`. */
+export function probeRoute(probes: Record<string, Checks>): Route {
+  return async ({ pathname, searchParams }) => {
+    const [, probe = '', name] = /^\/(\w+)(?:\/([^/]+))?\/?$/.exec(pathname) ?? [];
+    const checks = Object.hasOwn(probes, probe) ? probes[probe] : undefined;
+    if (!checks) return undefined;
+    if (name === undefined) return answerAll(probe, checks, searchParams);
+    return checks.names.includes(name) ? answerOne(checks, name) : undefined;
   };
 }
 
-async function report(name: string, check: Check): Promise<string> {
-  try {
-    await check();
-    return `[+]${name} ok`;
-  } catch (error) {
-    return `[-]${name} failed: ${toError(error).message}`;
-  }
+async function answerOne(checks: Checks, name: string): Promise<TextAnswer> {
+  const failure = await checks.failureOf(name);
+  return failure === undefined
+    ? { code: 200, body: 'ok' }
+    : { code: 500, body: `internal server error: ${failure}\n` };
+}
+
+async function answerAll(probe: string, checks: Checks, query: URLSearchParams): Promise<TextAnswer> {
+  const { names } = checks;
+  const excluded = new Set(
+    query.getAll('exclude').flatMap((list) => list.split(',').map((name) => name.trim())),
+  );
+  const lines = await Promise.all(
+    names.map(async (name) => {
+      if (excluded.has(name)) return `[+]${name} excluded: ok`;
+      const failure = await checks.failureOf(name);
+      return failure === undefined ? `[+]${name} ok` : `[-]${name} failed: ${failure}`;
+    }),
+  );
+  const passed = lines.every((line) => line.startsWith('[+]'));
+  if (passed && !query.has('verbose')) return { code: 200, body: 'ok' };
+
+  const unknown = [...excluded].filter((name) => !names.includes(name)).map((name) => JSON.stringify(name));
+  if (unknown.length > 0) lines.push(`warn: no check to exclude is named ${unknown.join(', ')}`);
+  lines.push(`${probe} check ${passed ? 'passed' : 'failed'}`);
+  return { code: passed ? 200 : 500, body: `${lines.join('\n')}\n` };
 }

@@ -1,54 +1,83 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { Server as TlsServer } from 'node:https';
+import type { AddressInfo, Socket } from 'node:net';
 import { toError, type Logger } from '@keelson/client';
+import type { KeyPair } from '@keelson/webhook';
 import type { BindAddress } from './bind-address.js';
 
 export interface TextAnswer {
   code: number;
   body: string;
-  contentType?: string;
+  headers?: Record<string, string>;
 }
+
+const defaultHeaders = { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' };
 
 /** Resolves to `undefined` for a path that it does not serve. */
 export type Route = (url: URL, request: IncomingMessage) => Promise<TextAnswer | undefined>;
 
-/** A small read-only HTTP server. */
+/** A small read-only HTTP server. Given a certificate, it speaks TLS. */
 export class TextServer {
-  readonly url: string;
   readonly #server: Server;
+  readonly #sockets = new Set<Socket>();
+  #url = '';
 
-  private constructor(server: Server) {
-    const { address, port } = server.address() as AddressInfo;
-    const host = ['::', '0.0.0.0'].includes(address) ? '127.0.0.1' : address;
-    this.url = `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
-    this.#server = server;
+  private constructor(route: Route, log: Logger, certificate: KeyPair | undefined) {
+    const limits = { headersTimeout: 10_000, requestTimeout: 10_000 };
+    this.#server = certificate
+      ? new TlsServer({ ...limits, ...certificate, handshakeTimeout: 10_000 })
+      : createServer(limits);
+    this.#server.on('request', (request, response) => {
+      void answer(route, request, log).then(({ code, body, headers }) =>
+        response.writeHead(code, { ...defaultHeaders, ...headers }).end(body),
+      );
+    });
+    // closeAllConnections() misses those that are still in the TLS handshake.
+    this.#server.on('connection', (socket) => {
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+    });
   }
 
-  static async listen({ option, host, port }: BindAddress, route: Route, log: Logger): Promise<TextServer> {
-    const server = createServer({ headersTimeout: 10_000, requestTimeout: 10_000 }, (request, response) => {
-      void answer(route, request, log).then(({ code, body, contentType = 'text/plain; charset=utf-8' }) => {
-        response
-          .writeHead(code, { 'content-type': contentType, 'x-content-type-options': 'nosniff' })
-          .end(body);
-      });
-    });
+  static async listen(
+    { option, host, port }: BindAddress,
+    route: Route,
+    log: Logger,
+    certificate?: KeyPair,
+  ): Promise<TextServer> {
+    const server = new TextServer(route, log, certificate);
     try {
-      await once(server.listen(port, host), 'listening');
+      await once(server.#server.listen(port, host), 'listening');
     } catch (cause) {
       throw new Error(
         `Cannot listen on ${host ?? ''}:${port}: ${toError(cause).message}. Free the port, or change ${option}.`,
         { cause },
       );
     }
-    return new TextServer(server);
+    server.#url = urlOf(server.#server);
+    return server;
+  }
+
+  get url(): string {
+    return this.#url;
+  }
+
+  /** For new connections. Open ones go on. */
+  useCertificate(certificate: KeyPair): void {
+    if (this.#server instanceof TlsServer) this.#server.setSecureContext(certificate);
   }
 
   async close(): Promise<void> {
     const closed = once(this.#server.close(), 'close');
-    this.#server.closeAllConnections();
+    for (const socket of this.#sockets) socket.destroy();
     await closed;
   }
+}
+
+function urlOf(server: Server): string {
+  const { address, port } = server.address() as AddressInfo;
+  const host = ['::', '0.0.0.0'].includes(address) ? '127.0.0.1' : address;
+  return `${server instanceof TlsServer ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
 async function answer(route: Route, request: IncomingMessage, log: Logger): Promise<TextAnswer> {

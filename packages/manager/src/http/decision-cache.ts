@@ -1,0 +1,32 @@
+import { hash } from 'node:crypto';
+
+/** Remembers a decision for each token, briefly. It keeps digests, never the tokens. */
+export class DecisionCache<Decision> {
+  readonly #entries = new Map<string, { decision: Promise<Decision>; expiresAt: number }>();
+  readonly #capacity: number;
+  readonly #lifetimeOf: (decision: Decision) => number;
+
+  constructor(capacity: number, lifetimeOf: (decision: Decision) => number) {
+    this.#capacity = capacity;
+    this.#lifetimeOf = lifetimeOf;
+  }
+
+  /** Concurrent callers share one call of `decide`. A rejection is not remembered. */
+  get(token: string, decide: () => Promise<Decision>): Promise<Decision> {
+    const key = hash('sha256', token);
+    let entry = this.#entries.get(key);
+    if (!entry || entry.expiresAt <= performance.now()) {
+      const fresh = (entry = { decision: decide(), expiresAt: Infinity });
+      fresh.decision.then(
+        (decision) => (fresh.expiresAt = performance.now() + this.#lifetimeOf(decision)),
+        () => (fresh.expiresAt = 0),
+      );
+    }
+    // A Map keeps the order of insertion, so its first key is the one least recently used.
+    this.#entries.delete(key);
+    this.#entries.set(key, entry);
+    const [oldest = key] = this.#entries.keys();
+    if (this.#entries.size > this.#capacity) this.#entries.delete(oldest);
+    return entry.decision;
+  }
+}

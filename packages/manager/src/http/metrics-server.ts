@@ -1,0 +1,68 @@
+import type { Client, Logger } from '@keelson/client';
+import { followCertificate, issueAuthority, issueServing, type KeyPair } from '@keelson/webhook';
+import type { Registry } from 'prom-client';
+import type { ManagerOptions } from '../options.js';
+import { accessFilter, type AccessFilter } from './access-filter.js';
+import type { BindAddress } from './bind-address.js';
+import { TextServer, type Route } from './text-server.js';
+
+interface MetricsTools {
+  registry: Registry;
+  /** Reviews the callers' tokens. */
+  client: Client;
+  log: Logger;
+}
+
+const path = '/metrics';
+
+export async function serveMetrics(
+  address: BindAddress,
+  { metricsSecure, metricsCertificate }: ManagerOptions,
+  { registry, client, log }: MetricsTools,
+): Promise<Pick<TextServer, 'url' | 'close'>> {
+  if (!metricsSecure) {
+    if (metricsCertificate)
+      log.warn(
+        'metricsCertificate is unused, and anyone can read the metrics. Set metricsSecure (--metrics-secure).',
+      );
+    return TextServer.listen(address, metricsRoute(registry), log);
+  }
+  const route = metricsRoute(registry, accessFilter(client, path, log));
+  if (!metricsCertificate) return TextServer.listen(address, route, log, await selfSigned());
+
+  let server: TextServer | undefined;
+  const files = await followCertificate(metricsCertificate, {
+    log,
+    onChange: (pair) => server?.useCertificate(pair),
+  });
+  try {
+    const listening = (server = await TextServer.listen(address, route, log, files.current));
+    // It may have changed while the port was being opened.
+    listening.useCertificate(files.current);
+    return { url: listening.url, close: () => (files.stop(), listening.close()) };
+  } catch (error) {
+    files.stop();
+    throw error;
+  }
+}
+
+function metricsRoute(registry: Registry, filter?: AccessFilter): Route {
+  return async ({ pathname }, request) => {
+    if (pathname !== path) return undefined;
+    const refusal = await filter?.(request);
+    return (
+      refusal ?? {
+        code: 200,
+        body: await registry.metrics(),
+        headers: { 'content-type': registry.contentType },
+      }
+    );
+  };
+}
+
+/** It is never renewed, so it outlasts any process. */
+async function selfSigned(): Promise<KeyPair> {
+  const lifetime = 10 * 365 * 24 * 60 * 60 * 1000;
+  const authority = await issueAuthority({ name: 'keelson-metrics-ca', lifetime });
+  return issueServing(authority, { hosts: ['localhost', '127.0.0.1', '::1'], lifetime });
+}
