@@ -1,0 +1,57 @@
+import assert from 'node:assert/strict';
+import { connect, type Client } from '@keelson/client';
+import { ControlPlane } from '@keelson/control-plane';
+import { watch } from '@keelson/controller';
+import { ConfigMap } from '@keelson/resource/kinds';
+import { admin, putThing } from '../../../test/support/cluster.js';
+import { getThing, newManager, settled, TestReconciler } from './support/operator.js';
+
+describe('another cluster', () => {
+  let edge: ControlPlane;
+  let edgeAdmin: Client;
+  before(async () => {
+    edge = await ControlPlane.start();
+    edgeAdmin = await connect({ kubeconfig: edge.kubeconfig });
+  });
+  after(() => edgeAdmin.close().then(() => edge.stop()));
+
+  const mirror = () =>
+    new TestReconciler({
+      watches: [watch(ConfigMap, ({ metadata }) => [{ name: metadata.name }], { cluster: 'edge' })],
+      reconcile: async (thing, { client, cluster }) => {
+        const found = await cluster('edge').find(ConfigMap, { name: thing.metadata.name });
+        if (!found)
+          await cluster('edge').create(
+            ConfigMap.make({ metadata: { name: thing.metadata.name }, data: { note: 'made' } }),
+          );
+        await client.status().apply({ ...thing, status: { note: found?.data?.note } });
+      },
+    });
+
+  it('is watched, cached and written by a controller', async () => {
+    const manager = newManager()
+      .addCluster('edge', { kubeconfig: edge.kubeconfig, cache: { namespaces: ['default'] } })
+      .add(mirror());
+    await manager.start();
+    await putThing('a');
+    await settled(manager);
+    const made = await edgeAdmin.get(ConfigMap, { name: 'a' });
+    assert.deepEqual(
+      [made.metadata.managedFields![0]!.manager, await admin.find(ConfigMap, { name: 'a' })],
+      ['thing', undefined],
+    );
+    await edgeAdmin.update({ ...made, data: { note: 'from the edge' } });
+    await settled(manager);
+    assert.equal((await getThing()).status?.note, 'from the edge');
+    assert.equal(
+      (await manager.cluster('edge').get(ConfigMap, { name: 'a' })).metadata.managedFields,
+      undefined,
+      'from the cache',
+    );
+  });
+
+  it('has to be added, once', async () => {
+    await assert.rejects(newManager().add(mirror()).start(), /no cluster named "edge".*addCluster/);
+    assert.throws(() => newManager().addCluster('edge', {}).addCluster('edge', {}), /named "edge" already/);
+  });
+});

@@ -1,0 +1,51 @@
+// One replica, in a process of its own. Its argument is the JSON of `ReplicaSettings`.
+import { appendFileSync } from 'node:fs';
+import https from 'node:https';
+import { setTimeout } from 'node:timers/promises';
+import { Manager, Reconciler, type Context, type ManagerOptions } from 'keelson';
+import { ConfigMap } from 'keelson/kinds';
+import { Thing } from '../support/kinds.js';
+
+export interface ReplicaSettings {
+  id: string;
+  options: ManagerOptions;
+  /** How long each step of a reconcile waits, deaf to its signal. */
+  latency: number;
+  /** A file that gets a line of JSON for each write that is sent. */
+  journal: string;
+}
+
+const { id, options, latency, journal } = JSON.parse(process.argv[2]!) as ReplicaSettings;
+
+// Below Keelson, so that the record does not rest on the code that it checks.
+const { request } = https;
+https.request = ((given: https.RequestOptions) => {
+  const begun = Date.now();
+  const outgoing = request(given);
+  const end = outgoing.end.bind(outgoing);
+  outgoing.end = ((body?: string) => {
+    if (given.method !== 'GET') appendFileSync(journal, `${JSON.stringify({ begun, path: given.path })}\n`);
+    return end(body);
+  }) as typeof outgoing.end;
+  return outgoing;
+}) as typeof request;
+
+class SlowReconciler extends Reconciler<Thing> {
+  readonly kind = Thing;
+  override readonly owns = [ConfigMap];
+  override readonly concurrency = 8;
+
+  async reconcile(thing: Thing, { client, own }: Context): Promise<void> {
+    const { metadata, spec, status } = thing;
+    if (status?.seen === metadata.generation) return;
+    await setTimeout(latency);
+    await own(ConfigMap.make({ metadata: { name: metadata.name }, data: { size: String(spec.size) } }));
+    await client.status().apply({ ...thing, status: { seen: metadata.generation, note: id } });
+  }
+}
+
+const manager = new Manager(options).add(new SlowReconciler());
+const running = manager.run();
+await manager.start();
+console.log('started');
+await running;
