@@ -150,7 +150,7 @@ export type {
   WatchOptions,
 } from '@keelson/controller';
 
-export { LeaseLostError, Manager, optionsFromFlags } from '@keelson/manager';
+export { FlagsError, LeaseLostError, Manager, optionsFromFlags } from '@keelson/manager';
 export type {
   CertificateFiles,
   Check,

@@ -74,7 +74,7 @@ function makeProgram(args: string[]): Command {
     .description('Run the operator on a local control plane, and restart it when the code changes.')
     .option('--current-context', "use kubectl's current context instead, and install the CRDs there")
     .action((options: { currentContext?: boolean }) =>
-      inProjectsOwnKeelson(args, async (project) => (await import('./dev.js')).dev(project, options)),
+      inProjectsOwnKeelson(args, async (project) => (await import('./dev/dev.js')).dev(project, options)),
     );
 
   addImportCommand(program);

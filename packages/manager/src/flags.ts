@@ -9,6 +9,18 @@ export interface FlagOptions {
   args?: readonly string[] | undefined;
 }
 
+/** Lists the flags, for `--help` or after a bad one. Print it, and exit with `exitCode`. */
+export class FlagsError extends Error {
+  override readonly name = 'FlagsError';
+  /** 0 for `--help`, and otherwise 2. */
+  readonly exitCode: number;
+
+  constructor(message: string, exitCode: number) {
+    super(message);
+    this.exitCode = exitCode;
+  }
+}
+
 const flags = {
   kubeconfig: { type: 'string', help: 'the path of a kubeconfig, outside a cluster' },
   'leader-elect': { type: 'boolean', help: 'reconcile in one replica at a time' },
@@ -29,7 +41,7 @@ const flags = {
 } as const;
 
 /**
- * Reads controller-runtime's flags. For `--help` or a bad flag it throws an error whose message lists them.
+ * Reads controller-runtime's flags. For `--help` or a bad flag it throws a `FlagsError`.
  *
  * @example
  * await new Manager(optionsFromFlags({ name: 'my-operator' })).add(new WebsiteReconciler()).run();
@@ -68,7 +80,7 @@ function parse(args: readonly string[]): Values {
     ([flag, spec]) =>
       `  --${flag.padEnd(28)}${spec.help}${'default' in spec ? ` (default: ${spec.default})` : ''}`,
   );
-  throw new Error(`${problem}Flags:\n${lines.join('\n')}`);
+  throw new FlagsError(`${problem}Flags:\n${lines.join('\n')}`, problem ? 2 : 0);
 }
 
 /** Manifests written for Go say `--leader-elect=true`. */

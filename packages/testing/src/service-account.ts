@@ -30,8 +30,8 @@ export async function createAccount(
     .subResource('token')
     .create(account, { spec: { expirationSeconds: 86_400 } });
 
-  // The authorizer learns of each role through a watch of its own.
-  for (const grant of new Map(grants.map((each) => [each.namespace, each])).values()) {
+  // The authorizer learns of each role and binding through a watch, a moment after it is stored.
+  for (const grant of grants) {
     const [resource, subresource] = grant.resource.split('/');
     const spec = {
       user: `system:serviceaccount:${namespace}:${namespace}`,

@@ -106,12 +106,18 @@ export class TestEnvironment {
       last && !isComponent(last) && Object.getPrototypeOf(last) === Object.prototype ? last : undefined;
     const components = (options ? given.slice(0, -1) : given) as Component[];
     const { rbac, ...managerOptions } = options ?? {};
+    if (rbac && (managerOptions.kubeconfig ?? managerOptions.context) !== undefined)
+      throw new TypeError(
+        '"rbac: true" connects as an account of its own. Leave out kubeconfig and context.',
+      );
     const manager = new Manager({
-      kubeconfig: rbac ? await this.#accountFor({ components, options: managerOptions }) : this.kubeconfig,
       log: this.log,
       shutdownGracePeriod: 2000,
       droppedFields: 'error',
       ...managerOptions,
+      kubeconfig: rbac
+        ? await this.#accountFor({ components, options: managerOptions })
+        : (managerOptions.kubeconfig ?? this.kubeconfig),
     });
     this.#assertRunning();
     for (const component of components) manager.add(component);
@@ -130,8 +136,15 @@ export class TestEnvironment {
       const busy = (await Promise.all([...this.#managers].map(activityOf))).flat();
       if (busy.length === 0) return;
       const more = busy.length > 20 ? [`and ${busy.length - 20} more`] : [];
+      const lacksRights =
+        this.#directory !== undefined && busy.some((line) => line.includes(' is forbidden: User '));
+      const advice = lacksRights
+        ? ['Declare that request in the reconciler: permissions = [allow(Kind, [verb])].']
+        : [];
       throw new Error(
-        [`The operator did not settle within ${timeout} ms:`, ...busy.slice(0, 20), ...more].join('\n  '),
+        [`The operator did not settle within ${timeout} ms:`, ...busy.slice(0, 20), ...more, ...advice].join(
+          '\n  ',
+        ),
       );
     };
     await eventually(() => assertQuiet().then(assertQuiet), { timeout, interval: 10 });

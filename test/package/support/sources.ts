@@ -38,9 +38,14 @@ export const gitUrl = once(async () => {
   for (const file of listed.split('\0')) {
     if (file && existsSync(join(checkout, file))) cpSync(join(checkout, file), join(folder, file));
   }
+  await commitAll(folder);
+  return `git+file://${folder}`;
+});
+
+/** Makes the folder a git repository with one commit. */
+export async function commitAll(folder: string): Promise<void> {
   const settings = ['user.name=Test', 'user.email=test@example.com', 'commit.gpgSign=false'];
   await runIn(folder, 'git', 'init');
   await runIn(folder, 'git', 'add', '.');
   await runIn(folder, 'git', ...settings.flatMap((each) => ['-c', each]), 'commit', '--message=Snapshot');
-  return `git+file://${folder}`;
-});
+}

@@ -32,7 +32,7 @@ export async function generate(project: Project, { check = false, image = projec
   console.log(
     drifted.length === 0
       ? 'The manifests are up to date.'
-      : `Updated ${drifted.length} files in config/ and dist/.`,
+      : `Updated ${drifted.length} ${drifted.length === 1 ? 'file' : 'files'} in config/ and dist/.`,
   );
 }
 

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { toError } from '@keelson/client';
 import { installationFor, ownInstallation, type Installation } from './installation.js';
 import { findProject, type Project } from './project.js';
 
@@ -32,6 +33,8 @@ export async function runProgram(command: string, args: string[], cwd: string): 
   try {
     await once(child, 'exit');
     return child.exitCode ?? 1;
+  } catch (cause) {
+    throw new Error(`Cannot run ${command}: ${toError(cause).message}. Check that it is on PATH.`, { cause });
   } finally {
     for (const signal of signals) process.off(signal, passOn);
   }

@@ -7,6 +7,8 @@ export interface BuiltIn {
   kind: KindRef;
 }
 
+const unwatchable = /Review$|^(Binding|ComponentStatus)$/;
+
 /** The group may be given as `core`, in whole, or without `.k8s.io`. */
 export function findBuiltIn(group: string, version: string, kindName: string): BuiltIn | undefined {
   const named = (Object.entries(kinds) as [string, KindRef][]).filter(([, kind]) => {
@@ -18,10 +20,14 @@ export function findBuiltIn(group: string, version: string, kindName: string): B
     );
   });
   const match = named.find(([, { apiVersion }]) => apiVersion.split('/').at(-1) === version);
+  if (match && unwatchable.test(kindName))
+    throw new Error(
+      `The server cannot watch ${kindName}, so it cannot have a controller. Choose another kind.`,
+    );
   if (match) return { exported: match[0], kind: match[1] };
   if (named[0])
     throw new Error(
-      `Keelson has the built-in ${kindName} in ${named[0][1].apiVersion} alone. Give that version.`,
+      `Keelson has the built-in ${kindName} in ${named[0][1].apiVersion} alone. Give that version, or a whole group of your own.`,
     );
   if (group === 'core' || group === '')
     throw new Error(

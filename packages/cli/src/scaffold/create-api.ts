@@ -74,14 +74,17 @@ export async function scaffold(
   }: { parts: Part[]; values: Values; wiring: Wiring; template: string | undefined },
 ): Promise<void> {
   const kept = join(project.directory, keptTemplates);
-  const folders = {
-    ...(existsSync(kept) && partsOf(kept)),
-    ...(template !== undefined && partsOf(template)),
-  };
+  const given = template === undefined ? {} : partsOf(template);
+  if (template !== undefined && !parts.some((part) => part in given)) {
+    throw new Error(
+      `The template ${template} has nothing for this command. Put its files in a folder named ${parts.join(' or ')}, with no package.json beside it.`,
+    );
+  }
+  const folders = { ...(existsSync(kept) && partsOf(kept)), ...given };
   const files = new Map(parts.flatMap((part) => [...renderPart(part, values, folders[part])]));
   assertFree(project.directory, files.keys());
   const operator = wire(project, wiring);
-  writeFiles(project.directory, new Map([...files, [operatorFile, operator]]));
+  writeFiles(project.directory, new Map(files).set(operatorFile, operator));
   for (const path of files.keys()) console.log(`Created ${path}`);
   await regenerate(project.directory);
 }
@@ -97,7 +100,7 @@ function customValues({ domain }: Project, options: CreateApiOptions): KindValue
     );
   }
   const { plural = pluralOf({ apiVersion: `${group}/${version}`, kind }) } = options;
-  assertName('--plural', 'label', plural);
+  assertName('--plural', 'plural', plural);
   const names = { type: identifierOf(kind), file: kebabCase(kind), singular: kind.toLowerCase() };
   return {
     group,

@@ -4,6 +4,7 @@ import { runProgram } from '../project/delegate.js';
 import { ownInstallation } from '../project/installation.js';
 import { assertName } from '../project/names.js';
 import { parseManifest } from '../project/project.js';
+import { shellQuote } from '../project/shell-quote.js';
 import { assertFree, writeFiles } from '../project/write-files.js';
 import { regenerate } from './regenerate.js';
 import { keptTemplates, partsOf, readFolder, renderPart } from './template.js';
@@ -59,10 +60,14 @@ export async function init(folder: string, options: InitOptions): Promise<void> 
       throw new Error(`The project was created, but "npm install" failed. Run it again in ${directory}.`);
     await regenerate(directory);
   }
-  const install = options.skipInstall ? '\n  npm install' : '';
-  console.log(
-    `Next, in that folder:${install}\n  npx keelson create api --group web --version v1 --kind Website\n  npm test`,
-  );
+  // One chain: where Keelson is not installed, npx would fetch a stranger's package of that name.
+  const steps = [
+    `cd ${shellQuote(folder)}`,
+    ...(options.skipInstall ? ['npm install'] : []),
+    'npx keelson create api --group web --version v1 --kind Website',
+    'npm test',
+  ];
+  console.log(`Next:\n  ${steps.join(' &&\n  ')}`);
 }
 
 function withKeelson(manifest: JsonObject, settings: object, tarball: string): JsonObject {

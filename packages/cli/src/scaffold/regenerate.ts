@@ -1,15 +1,25 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { toError } from '@keelson/client';
+import { generate } from '../generate/generate.js';
 import { runKeelson } from '../project/delegate.js';
-import { installationFor } from '../project/installation.js';
-import { operatorFile } from '../project/project.js';
+import { installationFor, ownInstallation } from '../project/installation.js';
+import { findProject, operatorFile } from '../project/project.js';
+
+const advice =
+  'The files were created, but the manifests were not. Correct that, and run "npx keelson generate" in the project.';
 
 /** Brings the manifests up to date after scaffolding, where the project's code can be run. */
 export async function regenerate(directory: string): Promise<void> {
+  if (!existsSync(join(directory, operatorFile))) return;
   const installation = installationFor(directory);
-  if (!installation || !existsSync(join(directory, operatorFile))) return;
-  if ((await runKeelson(installation, ['generate'], directory)) === 0) return;
-  throw new Error(
-    'The files were created, but the manifests were not. Correct the error above, and run "npx keelson generate".',
-  );
+  if (!installation) {
+    console.log('For the manifests, run "npm install && npx keelson generate" in the project.');
+  } else if (installation.directory === ownInstallation().directory) {
+    await generate(findProject(directory), {}).catch((cause: unknown) => {
+      throw new Error(`${toError(cause).message}\n${advice}`, { cause });
+    });
+  } else if ((await runKeelson(installation, ['generate'], directory)) !== 0) {
+    throw new Error(advice);
+  }
 }

@@ -5,26 +5,47 @@ import { operatorFile, type Project } from '../project/project.js';
 /** Lines to put above each `// keelson:<marker>` comment. */
 export type Wiring = Partial<Record<'imports' | 'resources' | 'components', string[]>>;
 
+const byteOrderMark = '\xEF\xBB\xBF';
+
 /** The operator file with the lines added, and every other byte as it was. */
-export function wire({ directory }: Project, wiring: Wiring): string {
+export function wire({ directory }: Project, wiring: Wiring): Buffer {
   const path = join(directory, operatorFile);
   if (!existsSync(path))
     throw new Error(`${operatorFile} is missing, so there is nothing to add to. Restore it.`);
-  let text = readFileSync(path, 'utf8');
+  // One character a byte, so that text in any encoding comes back as it was.
+  let text = readFileSync(path, 'latin1');
+  assertNotImported(text, wiring.imports ?? []);
   const lineEnd = text.includes('\r\n') ? '\r\n' : '\n';
   for (const [marker, lines] of Object.entries(wiring)) {
     if (lines.length === 0) continue;
-    const comment = new RegExp(`^\\uFEFF?(?<indent>[ \\t]*)// keelson:${marker}\\b`, 'm').exec(text);
+    const comment = new RegExp(`^(?:${byteOrderMark})?(?<indent>[ \\t]*)// keelson:${marker}\\b`, 'm').exec(
+      text,
+    );
     if (!comment) {
       throw new Error(
         `${operatorFile} has lost its "// keelson:${marker}" comment. Nothing was written. Put it back, on a line of its own, where this belongs: ${lines.join(' ')}`,
       );
     }
-    const at = comment.index + Number(comment[0].startsWith('\uFEFF'));
+    const at = comment.index + (comment[0].startsWith(byteOrderMark) ? byteOrderMark.length : 0);
     text =
       text.slice(0, at) +
       lines.map((line) => (comment.groups?.indent ?? '') + line + lineEnd).join('') +
       text.slice(at);
   }
-  return text;
+  return Buffer.from(text, 'latin1');
+}
+
+function assertNotImported(text: string, imports: string[]): void {
+  const taken = importedNames(text);
+  const name = importedNames(imports.join('\n')).find((each) => taken.includes(each));
+  if (name === undefined) return;
+  throw new Error(
+    `${operatorFile} imports a ${name} already. Nothing was written. Import that one under another name, with "as".`,
+  );
+}
+
+function importedNames(text: string): string[] {
+  return [...text.matchAll(/^import\s[^{;'"]*\{([^}]*)\}/gm)].flatMap(([, list = '']) =>
+    list.split(',').flatMap((entry) => /[\w$]+(?=\s*$)/.exec(entry)?.[0] ?? []),
+  );
 }

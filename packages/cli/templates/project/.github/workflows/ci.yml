@@ -18,6 +18,6 @@ jobs:
           node-version: 24
           cache: npm
       - run: npm ci
-      - run: npx keelson generate --check
+      - run: npm run generate -- --check
       - run: npm test
       - run: npm run build

@@ -1,0 +1,59 @@
+import { rmSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { toError } from '@keelson/client';
+import { TestEnvironment } from '@keelson/testing';
+import { context, formatMessages, type BuildResult } from 'esbuild';
+import { buildOptions, loadOperator, makeBuildFolder } from '../project/load-operator.js';
+import type { Project } from '../project/project.js';
+import { shellQuote } from '../project/shell-quote.js';
+import { endsWithParent, OperatorProcess } from './operator-process.js';
+
+export async function dev(project: Project, { currentContext = false }): Promise<void> {
+  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+  // Kept until the end: Ctrl-C may arrive twice, from the terminal and from a parent.
+  const interrupted = new Promise((resolve) => signals.forEach((signal) => process.on(signal, resolve)));
+
+  console.log(currentContext ? "Using kubectl's current context" : 'Starting a local control plane');
+  const env = await TestEnvironment.start({ backend: currentContext ? 'existing' : 'local' });
+  const folder = makeBuildFolder(project);
+  const bundle = join(folder, 'main.mjs');
+  const operator = new OperatorProcess(bundle, project.directory, env.kubeconfig);
+  const kubectl = currentContext ? 'kubectl' : `kubectl --kubeconfig ${shellQuote(env.kubeconfig)}`;
+  const samples = shellQuote(relative('.', join(project.directory, 'config', 'samples')) || '.');
+  let hasStarted = false;
+
+  // After a mistake in the code, the operator that is running goes on.
+  const onBuild = async ({ errors }: BuildResult): Promise<void> => {
+    try {
+      if (errors.length > 0) throw new Error((await formatMessages(errors, { kind: 'error' })).join(''));
+      await env.installCrds((await loadOperator(project)).resources);
+    } catch (error) {
+      console.error(`${toError(error).message}\nWaiting for a change`);
+      return;
+    }
+    // Not earlier: the line works only once the CRDs are there.
+    console.log(
+      hasStarted
+        ? 'Restarting the operator'
+        : `Starting the operator. Try:\n  ${kubectl} apply -f ${samples}`,
+    );
+    hasStarted = true;
+    await operator.restart();
+  };
+
+  try {
+    const watcher = await context({
+      ...buildOptions(project, 'src/main.ts', bundle),
+      banner: { js: endsWithParent },
+      plugins: [{ name: 'restart', setup: (build) => build.onEnd(onBuild) }],
+    });
+    await watcher.watch();
+    await interrupted;
+    // Not awaited: Ctrl-C ends esbuild's process too, and then no answer comes.
+    watcher.dispose().catch(() => undefined);
+  } finally {
+    await operator.close();
+    await env.stop();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

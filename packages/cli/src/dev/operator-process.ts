@@ -1,0 +1,59 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+
+/** How long an operator may drain before it is killed. */
+const patience = 3000;
+
+/** Code for the top of the bundle. The channel closes however the parent ends, even by SIGKILL. */
+export const endsWithParent = "process.on('disconnect', () => process.exit(1)); process.channel?.unref();";
+
+/** The operator under development, as a child process. */
+export class OperatorProcess {
+  readonly #bundle: string;
+  readonly #directory: string;
+  readonly #kubeconfig: string;
+  #child: ChildProcess | undefined;
+  #stopped = Promise.resolve();
+  #isClosed = false;
+
+  constructor(bundle: string, directory: string, kubeconfig: string) {
+    this.#bundle = bundle;
+    this.#directory = directory;
+    this.#kubeconfig = kubeconfig;
+  }
+
+  async restart(): Promise<void> {
+    await this.#stop();
+    if (this.#isClosed) return;
+    const child = spawn(
+      process.execPath,
+      ['--enable-source-maps', this.#bundle, '--health-probe-bind-address=0'],
+      {
+        cwd: this.#directory,
+        env: { ...process.env, KUBECONFIG: this.#kubeconfig },
+        stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+      },
+    );
+    child.on('exit', (code) => {
+      if (code && child === this.#child)
+        console.error(`The operator exited with code ${code}. Waiting for a change`);
+    });
+    this.#child = child;
+  }
+
+  /** Stops it for good, also during a restart. */
+  close(): Promise<void> {
+    this.#isClosed = true;
+    return this.#stop();
+  }
+
+  #stop(): Promise<void> {
+    const child = this.#child;
+    this.#child = undefined;
+    if (child?.kill('SIGTERM')) {
+      const timer = setTimeout(() => child.kill('SIGKILL'), patience);
+      this.#stopped = once(child, 'exit').then(() => clearTimeout(timer));
+    }
+    return this.#stopped;
+  }
+}

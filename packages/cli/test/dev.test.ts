@@ -1,0 +1,117 @@
+import assert from 'node:assert/strict';
+import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { connect, type Client } from '@keelson/client';
+import { ConfigMap } from '@keelson/resource/kinds';
+import { eventually, TestEnvironment } from '@keelson/testing';
+import { bin, createApi, keelson } from './support/keelson.js';
+import { edit, newProject, objectsIn } from './support/project.js';
+
+const patience = { timeout: 30_000 };
+
+function processes(): { pid: string; parent: string; command: string }[] {
+  return execFileSync('ps', ['-A', '-o', 'pid=,ppid=,stat=,args='], { encoding: 'utf8' })
+    .split('\n')
+    .map((line) => line.trim().split(/\s+/))
+    .filter(([, , state]) => state !== undefined && !state.startsWith('Z'))
+    .map(([pid, parent, , ...args]) => ({ pid: pid!, parent: parent!, command: args.join(' ') }));
+}
+
+function descendantsOf(root: string, all = processes()): typeof all {
+  return all
+    .filter(({ parent }) => parent === root)
+    .flatMap((each) => [each, ...descendantsOf(each.pid, all)]);
+}
+
+describe('keelson dev', () => {
+  let project: string;
+  let dev: ChildProcess;
+  let output: string;
+
+  const printed = (pattern: RegExp) => eventually(() => assert.match(output, pattern), patience);
+
+  async function start(args: string[], variables = {}): Promise<void> {
+    project = await newProject({ installed: true });
+    await keelson(project, createApi('Website'));
+    output = '';
+    // In a process group of its own, as in a terminal.
+    const env = { ...process.env, ...variables };
+    dev = spawn(process.execPath, [bin, 'dev', ...args], { cwd: project, env, detached: true });
+    for (const stream of [dev.stdout, dev.stderr])
+      stream?.on('data', (text: Buffer) => (output += text.toString()));
+    await printed(/kubectl .*apply -f config\/samples\n/);
+  }
+
+  const publishes = (client: Client, message: string) =>
+    eventually(async () => {
+      const { data } = await client.get(ConfigMap, { namespace: 'default', name: 'sample-website' });
+      assert.equal(data?.message, message);
+    }, patience);
+
+  async function assertAllEnd(expected: RegExp[], end: () => unknown): Promise<void> {
+    const started = descendantsOf(String(dev.pid));
+    for (const pattern of expected) assert.match(started.map(({ command }) => command).join('\n'), pattern);
+    end();
+    await eventually(() => dev.exitCode !== null || dev.signalCode !== null, patience);
+    const left = () => processes().filter(({ pid }) => started.some((each) => each.pid === pid));
+    await eventually(() => assert.deepEqual(left(), []));
+  }
+
+  describe('on a local control plane', () => {
+    const controller = 'src/controllers/website.ts';
+    let kubeconfig: string;
+    let client: Client | undefined;
+
+    before(async () => {
+      await start([]);
+      kubeconfig = /kubectl --kubeconfig (\S+) apply/.exec(output)![1]!;
+      client = await connect({ kubeconfig });
+    });
+    after(async () => {
+      dev.kill();
+      await client?.close();
+    });
+
+    it('takes the sample as soon as it prints the kubectl line, and reconciles it', async () => {
+      await client!.create(objectsIn(project, 'config/samples/website.yaml')[0]!);
+      await publishes(client!, 'Hello');
+    });
+
+    it('keeps the operator running through a syntax error', async () => {
+      edit(project, controller, 'object.spec.message', 'object.spec.message +');
+      await printed(/website.ts:\d+[^]*Waiting for a change/);
+      await client!.delete(await client!.get(ConfigMap, { namespace: 'default', name: 'sample-website' }));
+      await publishes(client!, 'Hello');
+    });
+
+    it('restarts with the changed code', async () => {
+      edit(project, controller, 'message +', "message + '!'");
+      await publishes(client!, 'Hello!');
+    });
+
+    it('leaves no process or file after Ctrl-C', async () => {
+      await assertAllEnd([/etcd/, /kube-apiserver/, /main\.mjs/], () => process.kill(-dev.pid!, 'SIGINT'));
+      assert.equal(dev.exitCode, 0, output);
+      assert.equal(existsSync(kubeconfig), false);
+      assert.deepEqual(readdirSync(join(project, 'node_modules', '.cache')), []);
+    });
+  });
+
+  describe('with --current-context', () => {
+    let env: TestEnvironment;
+
+    before(async () => (env = await TestEnvironment.start({ backend: 'local' })));
+    after(async () => {
+      dev.kill();
+      await env.stop();
+    });
+
+    it('runs there, and takes the operator along even when it is killed', async () => {
+      await start(['--current-context'], { KUBECONFIG: env.kubeconfig });
+      await env.client.create(objectsIn(project, 'config/samples/website.yaml')[0]!);
+      await publishes(env.client, 'Hello');
+      await assertAllEnd([/main\.mjs/], () => dev.kill('SIGKILL'));
+    });
+  });
+});

@@ -1,0 +1,92 @@
+import assert from 'node:assert/strict';
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Deployment } from '@keelson/resource/kinds';
+import { readFolder } from '../src/scaffold/template.js';
+import { createApi, keelson } from './support/keelson.js';
+import { assertRefused, edit, newProject, objectsIn, read, write } from './support/project.js';
+
+describe('keelson generate', () => {
+  const crd = 'config/crd/web.example.com_websites.yaml';
+  let project: string;
+  const set = (settings: string) => edit(project, 'package.json', '"domain":', `${settings}, "domain":`);
+
+  beforeEach(async () => {
+    project = await newProject({ installed: true });
+    await keelson(project, createApi('Website'));
+  });
+
+  it('writes the same bytes again, from any folder of the project', async () => {
+    const before = readFolder(project);
+    for (const path of ['dist', 'config/rbac', crd]) rmSync(join(project, path), { recursive: true });
+    await keelson(join(project, 'src'), 'generate');
+    assert.deepEqual(readFolder(project), before);
+    assert.match(await keelson(project, 'generate --check'), /up to date/);
+  });
+
+  it('fails --check when the code has changed, until it is run', async () => {
+    edit(project, 'src/api/website.ts', 'max(1024)', 'max(77)');
+    await assertRefused(
+      project,
+      'generate --check',
+      /out of date.*\n.*_websites.yaml\n {2}dist\/install.yaml\n$/,
+    );
+    await keelson(project, 'generate');
+    assert.match(read(project, crd), /maxLength: 77/);
+    await keelson(project, 'generate --check');
+  });
+
+  it('fails --check for an edited manifest, but not for its line ends', async () => {
+    write(project, { [crd]: read(project, crd).replaceAll('\n', '\r\n') });
+    await keelson(project, 'generate --check');
+    edit(project, 'config/manager/deployment.yaml', 'replicas: 1', 'replicas: 2');
+    await assertRefused(project, 'generate --check', /config\/manager\/deployment.yaml/);
+  });
+
+  it("removes its obsolete files, and never a user's", async () => {
+    const mine = { 'config/crd/mine.yaml': 'kind: Mine', 'config/production/crd.yaml': read(project, crd) };
+    write(project, mine);
+    edit(project, 'src/api/website.ts', 'web.example.com', 'www.example.com');
+    await assertRefused(project, 'generate --check', /web.example.com_websites.yaml/);
+    await keelson(project, 'generate');
+    assert.equal(existsSync(join(project, crd)), false);
+    for (const [path, text] of Object.entries(mine)) assert.equal(read(project, path), text);
+  });
+
+  it("refuses to replace a user's file", async () => {
+    write(project, { 'config/kustomization.yaml': 'resources: [mine]' });
+    await assertRefused(project, 'generate', /config\/kustomization.yaml was not written by/);
+  });
+
+  it('follows the settings, and leaves a chosen namespace to its owner', async () => {
+    set('"namespace": "tools", "replicas": 2, "resources": { "limits": { "memory": "1Gi" } }');
+    await keelson(project, 'generate --image registry.example.com/shop:2');
+    const objects = objectsIn(project, 'dist/install.yaml');
+    const { metadata, spec } = objects.at(-1) as Deployment;
+    const { image, resources } = spec!.template.spec!.containers[0]!;
+    assert.deepEqual(
+      [metadata.namespace, spec?.replicas, image, resources],
+      ['tools', 2, 'registry.example.com/shop:2', { limits: { memory: '1Gi' } }],
+    );
+    assert.ok(!objects.some(({ kind }) => kind === 'Namespace'));
+  });
+
+  it('refuses a setting that does not exist', async () => {
+    set('"replica": 2');
+    await assertRefused(project, 'generate', /keelson.replica in package.json is not a setting/);
+  });
+
+  it('refuses a reconciled kind that is not in resources', async () => {
+    edit(project, 'src/operator.ts', '  Website,\n', '');
+    await assertRefused(project, 'generate', /Website is reconciled but not in "resources"/);
+  });
+
+  it('names the line of a syntax error', async () => {
+    write(project, { 'src/api/website.ts': '\nexport const = 1;' });
+    await assertRefused(project, 'generate', /src\/api\/website.ts:2:\d+/);
+  });
+
+  it('asks for an install where there is none', async () => {
+    await assertRefused(await newProject(), 'generate', /Run "npm install"/);
+  });
+});

@@ -1,0 +1,45 @@
+import assert from 'node:assert/strict';
+import { optionsFromFlags } from '../src/index.js';
+
+describe('optionsFromFlags', () => {
+  const optionsOf = (...args: string[]) => optionsFromFlags({ name: 'shop', args });
+
+  it('gives probes alone by default, and no key that would hide another option', () => {
+    assert.deepEqual(optionsOf(), { healthProbeBindAddress: ':8081', metricsBindAddress: '0' });
+  });
+
+  it('reads each flag, with a space or an equals sign', () => {
+    const line =
+      '--kubeconfig a.yaml --leader-elect --health-probe-bind-address=0 --metrics-bind-address :8443 --metrics-secure --metrics-cert-path=certs --metrics-cert-key=k.pem';
+    assert.deepEqual(optionsOf(...line.split(' ')), {
+      kubeconfig: 'a.yaml',
+      leaderElection: { name: 'shop' },
+      healthProbeBindAddress: '0',
+      metricsBindAddress: ':8443',
+      metricsSecure: true,
+      metricsCertificate: { directory: 'certs', cert: 'tls.crt', key: 'k.pem' },
+    });
+  });
+
+  it("takes Go's booleans, and lets the last win", () => {
+    assert.deepEqual(optionsOf('--leader-elect=true').leaderElection, { name: 'shop' });
+    assert.equal(optionsOf('--leader-elect', '--leader-elect=false').leaderElection, undefined);
+    assert.equal(optionsOf('--metrics-secure=false').metricsSecure, false);
+    assert.equal(optionsOf('--kubeconfig=true').kubeconfig, 'true');
+  });
+
+  it('lists the flags for --help, which is no failure', () => {
+    assert.throws(() => optionsOf('--help'), {
+      name: 'FlagsError',
+      exitCode: 0,
+      message: /^Flags:\n.*--kubeconfig/,
+    });
+  });
+
+  for (const bad of ['--leader-election', '--kubeconfig', '--leader-elect=maybe', 'stray']) {
+    it(`refuses ${bad}, and lists the flags`, () => {
+      const message = new RegExp(`'${bad.split('=')[0]!}[^]*\\nFlags:\\n`);
+      assert.throws(() => optionsOf(bad), { name: 'FlagsError', exitCode: 2, message });
+    });
+  }
+});
