@@ -7,6 +7,7 @@ export {
   controllerOf,
   defineKind,
   defineResource,
+  defineVersions,
   embedded,
   findCondition,
   immutable,
@@ -28,6 +29,9 @@ export type {
   CelRuleOptions,
   Condition,
   ConditionInput,
+  ConversionInput,
+  ConversionOutput,
+  Converters,
   CustomDraft,
   CustomObject,
   Draft,
@@ -53,6 +57,7 @@ export type {
   Stored,
   StoredMeta,
   StoredObject,
+  VersionsOptions,
 } from '@keelson/resource';
 
 export {

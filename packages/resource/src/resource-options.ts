@@ -38,6 +38,9 @@ const domain = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)+
 
 const isSchema = (value: unknown): boolean => typeof value === 'object' && value !== null && '_zod' in value;
 
+const isWarning = (value: unknown): boolean =>
+  typeof value === 'string' && /^\P{C}+$/u.test(value) && new TextEncoder().encode(value).length <= 256;
+
 const isPathIn = (sections: string): Rule['isValid'] =>
   matching(new RegExp(`^\\.(${sections})(\\.[^.[\\]]+)+$`));
 
@@ -108,6 +111,12 @@ const rules: Record<keyof ResourceOptions, Rule> = {
     optional: true,
     fields: scaleRules,
   },
+  deprecated: {
+    isValid: (value) => typeof value === 'boolean' || isWarning(value),
+    advice: 'true, or a warning of one line and at most 256 bytes',
+    optional: true,
+  },
+  served: { isValid: (value) => typeof value === 'boolean', advice: 'true or false', optional: true },
 };
 
 /** Refuses at once what the server would refuse, less clearly, when the CRD is installed. */

@@ -2,12 +2,16 @@ import type { $ZodType, input, output } from 'zod/v4/core';
 import type { Kind, Scope } from './kind.js';
 import type { Forms, KubeObject, NamespacedMeta, ObjectMeta, StoredMeta, StoredObject } from './object.js';
 import type { VersionOptions } from './version-options.js';
+import type { UntypedConverters } from './versions/converters.js';
 
 /** One version of a resource, from which its entry in the CRD is made. */
 export interface ResourceVersion extends Readonly<VersionOptions> {
   readonly name: string;
   readonly spec?: $ZodType | undefined;
   readonly status?: $ZodType | undefined;
+  readonly storage: boolean;
+  /** Absent from the hub, and from a spoke that has the hub's fields. */
+  readonly converters?: UntypedConverters | undefined;
 }
 
 /** A kind that this program defines, and so can write the CRD for. */
@@ -17,7 +21,7 @@ export interface Resource<T extends KubeObject = StoredObject> extends Kind<T> {
   readonly shortNames?: readonly string[] | undefined;
   readonly categories?: readonly string[] | undefined;
   readonly validate: (object: KubeObject) => string[];
-  /** The versions that the CRD serves. The first is the one that is stored. */
+  /** The versions that the CRD lists. The first is the hub, which `apiVersion` names. */
   readonly versions: readonly ResourceVersion[];
 }
 

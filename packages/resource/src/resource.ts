@@ -31,7 +31,7 @@ export function defineResource<
 ): ResourceOf<{ apiVersion: `${Group}/${Version}`; kind: Name }, S, Spec, Status> {
   assertResourceOptions(options);
   const { group, version, kind, spec, status, shortNames, categories } = options;
-  const { printerColumns, selectableFields, scale } = options;
+  const { printerColumns, selectableFields, scale, deprecated, served } = options;
   const apiVersion = `${group}/${version}`;
   const resource: Resource = {
     ...defineKind({ apiVersion, kind }),
@@ -39,7 +39,19 @@ export function defineResource<
     scope: options.scope ?? 'Namespaced',
     shortNames,
     categories,
-    versions: [{ name: version, spec, status, printerColumns, selectableFields, scale }],
+    versions: [
+      {
+        name: version,
+        storage: true,
+        spec,
+        status,
+        printerColumns,
+        selectableFields,
+        scale,
+        deprecated,
+        served,
+      },
+    ],
     validate: (object) => (spec ? validateSpec(spec, getField(object, 'spec')) : []),
   };
   return resource as ResourceOf<{ apiVersion: `${Group}/${Version}`; kind: Name }, S, Spec, Status>;

@@ -32,7 +32,7 @@ export interface ScaleOptions {
   labelSelectorPath?: string;
 }
 
-/** The options whose paths point into one version's schemas. `toCrd` checks the paths. */
+/** The options that each version has for itself. `toCrd` checks their paths against its schemas. */
 export interface VersionOptions {
   /** The columns of `kubectl get`. An `Age` column follows them, unless one is among them. */
   printerColumns?: readonly PrinterColumn[] | undefined;
@@ -40,4 +40,8 @@ export interface VersionOptions {
   selectableFields?: readonly string[] | undefined;
   /** Turns the `/scale` subresource on. */
   scale?: ScaleOptions | undefined;
+  /** Makes the server warn whoever uses this version: with this text, or for `true` with its own. */
+  deprecated?: boolean | string | undefined;
+  /** With `false` the version has no URL, but objects stored in it are still converted. Default: true. */
+  served?: boolean | undefined;
 }

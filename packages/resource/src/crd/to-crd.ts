@@ -9,6 +9,7 @@ import type { Draft } from '../object.js';
 import type { Resource, ResourceVersion } from '../resource-types.js';
 import { isResource } from '../resource.js';
 import { isRequired } from './containers.js';
+import { conversionOf } from './conversion.js';
 import { convertSchema } from './convert.js';
 import { withTransitionRules } from './transitions.js';
 import { convertVersionOptions } from './version-options.js';
@@ -39,16 +40,15 @@ function rootSchema({ spec, status }: ResourceVersion, kind: string): JSONSchema
   return { type: 'object', ...(needsSpec && { required: ['spec'] }), properties };
 }
 
-function toCrdVersion(
-  version: ResourceVersion,
-  kind: string,
-  storage: boolean,
-): CustomResourceDefinitionVersion {
+function toCrdVersion(version: ResourceVersion, kind: string): CustomResourceDefinitionVersion {
+  const { name, served = true, storage, deprecated } = version;
   const root = withTransitionRules(rootSchema(version, kind), kind);
   return {
-    name: version.name,
-    served: true,
+    name,
+    served,
     storage,
+    ...(deprecated && { deprecated: true }),
+    ...(typeof deprecated === 'string' && { deprecationWarning: deprecated }),
     schema: { openAPIV3Schema: root },
     ...convertVersionOptions(version, root, kind),
   };
@@ -68,6 +68,9 @@ export function toCrd(resource: Resource): Draft<CustomResourceDefinition> {
   }
   const { kind, plural, scope, versions, shortNames = [], categories = [] } = resource;
   const group = groupOf(resource);
+  const entries = versions.map((version) =>
+    toCrdVersion(version, versions.length > 1 ? `${kind} ${version.name}` : kind),
+  );
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
@@ -83,7 +86,8 @@ export function toCrd(resource: Resource): Draft<CustomResourceDefinition> {
         ...(categories.length > 0 && { categories: [...categories] }),
       },
       scope,
-      versions: versions.map((version, position) => toCrdVersion(version, kind, position === 0)),
+      versions: entries,
+      ...conversionOf(resource, entries),
     },
   };
 }

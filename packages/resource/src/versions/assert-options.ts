@@ -1,0 +1,64 @@
+import { getField, isJsonObject } from '../json.js';
+import { groupOf } from '../kind.js';
+import { assertRules, listOf, oneOf, type Rule } from '../option-rules.js';
+import type { Resource } from '../resource-types.js';
+import { isResource } from '../resource.js';
+
+const isOneVersion = (value: unknown): value is Resource => isResource(value) && value.versions.length === 1;
+
+const conversionRule: Rule = {
+  isValid: (value) =>
+    value === 'same' ||
+    (isJsonObject(value) && typeof value.toHub === 'function' && typeof value.fromHub === 'function'),
+  advice: `the functions { toHub, fromHub }, or "same" if the version has the hub's fields`,
+};
+
+const namesOf = (resource: Resource): Record<string, string> => ({
+  group: groupOf(resource),
+  kind: resource.kind,
+  plural: resource.plural,
+  scope: resource.scope,
+});
+
+function assertOneResource(hub: Resource, spokes: readonly Resource[]): void {
+  const refuse = (problem: string): never => {
+    throw new TypeError(`Cannot define ${hub.kind}: ${problem}`);
+  };
+  const seen = new Set([hub.apiVersion]);
+  for (const spoke of spokes) {
+    for (const [option, value] of Object.entries(namesOf(spoke))) {
+      const wanted = namesOf(hub)[option];
+      if (value === wanted) continue;
+      refuse(
+        `${spoke.apiVersion} has the ${option} "${value}", and the hub "${wanted}". Make them the same.`,
+      );
+    }
+    for (const option of ['shortNames', 'categories'] as const) {
+      const lost = spoke[option]?.find((name) => !hub[option]?.includes(name));
+      if (lost) refuse(`only ${spoke.apiVersion} has "${lost}" in ${option}. Add it to the hub's.`);
+    }
+    if (seen.has(spoke.apiVersion)) refuse(`${spoke.apiVersion} is given twice. Give each version once.`);
+    seen.add(spoke.apiVersion);
+  }
+  if (hub.versions[0]?.served === false) refuse('the hub is not served. Make a served version the hub.');
+}
+
+/** Says at run time what the compiler says, and what it cannot see. */
+export function assertVersionsOptions(options: object): void {
+  const [hub, spokes] = [getField(options, 'hub'), getField(options, 'spokes')];
+  const resources: Record<string, Rule> = {
+    hub: { isValid: isOneVersion, advice: 'a result of defineResource' },
+    spokes: { isValid: listOf(isOneVersion), advice: 'a list of distinct results of defineResource' },
+  };
+  assertRules({ hub, spokes }, resources, isResource(hub) ? hub.kind : 'a resource');
+  const [main, others] = [hub as Resource, spokes as Resource[]];
+  assertOneResource(main, others);
+
+  const names = [main, ...others].flatMap(({ versions }) => versions.map(({ name }) => name));
+  const convert: Rule = {
+    isValid: isJsonObject,
+    advice: 'an entry for each spoke, such as { v1: { toHub, fromHub } }',
+    fields: Object.fromEntries(names.slice(1).map((name) => [name, conversionRule])),
+  };
+  assertRules(options, { ...resources, storage: oneOf(...names), convert }, main.kind);
+}

@@ -1,0 +1,77 @@
+import { clone, getField, isJsonObject } from '../json.js';
+import { groupOf } from '../kind.js';
+import type { KubeObject, ObjectMeta } from '../object.js';
+import { describeObject } from '../owner.js';
+import type { Resource, ResourceVersion } from '../resource-types.js';
+import type { UntypedConverters } from './converters.js';
+
+/** Whether the server needs a conversion webhook to serve the resource. */
+export function needsConversion(resource: Resource): boolean {
+  return resource.versions.some(({ converters }) => converters);
+}
+
+/** The server takes no other change to metadata from a conversion. */
+function withLabelsAndAnnotations(metadata: ObjectMeta, returned: unknown): ObjectMeta {
+  const { labels, annotations, ...result }: ObjectMeta = metadata;
+  for (const [name, before] of Object.entries({ labels, annotations })) {
+    const after = getField(returned, name) ?? before ?? {};
+    const isText = (value: unknown): boolean => typeof value === 'string' || value === undefined;
+    if (!isJsonObject(after) || !Object.values(after).every(isText)) {
+      throw new TypeError(`it returned ${name} that are not all strings`);
+    }
+    if (Object.values(after).some((value) => value !== undefined)) Object.assign(result, { [name]: after });
+  }
+  return result;
+}
+
+function runConverter(
+  convert: UntypedConverters['toHub'],
+  object: KubeObject,
+  apiVersion: string,
+): KubeObject {
+  const result = convert(clone(object));
+  if (result instanceof Promise) {
+    result.catch(() => undefined);
+    throw new TypeError('it returned a promise. Make it synchronous');
+  }
+  if (!isJsonObject(result)) throw new TypeError('it returned no object. Return { spec, status }');
+  const metadata = withLabelsAndAnnotations(object.metadata, result.metadata);
+  const { spec, status } = result;
+  // As on the wire, so that the next converter sees what it would see from the server.
+  return JSON.parse(JSON.stringify({ apiVersion, kind: object.kind, metadata, spec, status })) as KubeObject;
+}
+
+/**
+ * Returns `object` in another version of its resource, by way of the hub.
+ *
+ * @example
+ * const old = convertObject(Disk, disk, DiskV1.apiVersion);
+ */
+export function convertObject(resource: Resource, object: KubeObject, apiVersion: string): KubeObject {
+  const fail = (problem: string, options?: ErrorOptions): never => {
+    const subject = `${describeObject(object)} from ${object.apiVersion} to ${apiVersion}`;
+    throw new Error(`Cannot convert ${subject}: ${problem}`, options);
+  };
+  const apiVersionOf = ({ name }: ResourceVersion): string => `${groupOf(resource)}/${name}`;
+  const find = (wanted: string): ResourceVersion =>
+    resource.versions.find((version) => apiVersionOf(version) === wanted) ??
+    fail(
+      `${wanted} is not among ${resource.versions.map(apiVersionOf).join(', ')}. Add it to the spokes in defineVersions.`,
+    );
+  const step = (from: KubeObject, spoke: ResourceVersion, direction: keyof UntypedConverters): KubeObject => {
+    const { converters } = spoke;
+    const target = direction === 'toHub' ? resource.apiVersion : apiVersion;
+    if (!converters) return { ...from, apiVersion: target };
+    try {
+      return runConverter((copy) => converters[direction](copy), from, target);
+    } catch (cause) {
+      const message = cause instanceof Error ? cause.message : String(cause);
+      return fail(`convert.${spoke.name}.${direction} failed: ${message}`, { cause });
+    }
+  };
+
+  if (object.kind !== resource.kind) fail(`these are the converters of ${resource.kind}.`);
+  const [source, target] = [find(object.apiVersion), find(apiVersion)];
+  if (source === target) return clone(object);
+  return step(step(clone(object), source, 'toHub'), target, 'fromHub');
+}
