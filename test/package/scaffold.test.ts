@@ -12,14 +12,14 @@ import { createProject } from './support/project.js';
 import { runIn } from './support/shell.js';
 import { commitAll, makeFolder, tarball } from './support/sources.js';
 
-const objectsOf = (text: string) => parseAllDocuments(text).map((document): unknown => document.toJS());
+const objectsOf = (text: string) => parseAllDocuments(text).map((document) => document.toJS() as unknown);
 
 describe('a project that is scaffolded from the tarball, moved and cloned', () => {
   let project: string;
   let plane: ControlPlane | undefined;
   let kubectl: (...args: string[]) => Promise<string>;
   const installed = () => objectsOf(readFileSync(join(project, 'dist', 'install.yaml'), 'utf8'));
-  const podTemplate = () => (installed().at(-1) as Deployment).spec!.template;
+  const podTemplate = () => (installed().at(-1) as Deployment).spec.template;
 
   before(async () => {
     const tools = await createProject(await tarball());

@@ -63,9 +63,9 @@ describe('keelson generate', () => {
     await keelson(project, 'generate --image registry.example.com/shop:2');
     const objects = objectsIn(project, 'dist/install.yaml');
     const { metadata, spec } = objects.at(-1) as Deployment;
-    const { image, resources } = spec!.template.spec!.containers[0]!;
+    const { image, resources } = spec.template.spec!.containers[0]!;
     assert.deepEqual(
-      [metadata.namespace, spec?.replicas, image, resources],
+      [metadata.namespace, spec.replicas, image, resources],
       ['tools', 2, 'registry.example.com/shop:2', { limits: { memory: '1Gi' } }],
     );
     assert.ok(!objects.some(({ kind }) => kind === 'Namespace'));

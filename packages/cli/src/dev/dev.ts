@@ -49,8 +49,7 @@ export async function dev(project: Project, { currentContext = false }): Promise
     });
     await watcher.watch();
     await interrupted;
-    // Not awaited: Ctrl-C ends esbuild's process too, and then no answer comes.
-    watcher.dispose().catch(() => undefined);
+    await watcher.dispose();
   } finally {
     await operator.close();
     await env.stop();

@@ -7,14 +7,14 @@ export const bin = join(checkout, 'bin', 'keelson.js');
 
 /** Runs the command in this process, which saves half a second each time. */
 export async function attempt(cwd: string, line: string): Promise<{ code: number; output: string }> {
-  const [{ log, error }, home] = [console, process.cwd()];
+  const [original, home] = [{ ...console }, process.cwd()];
   let output = '';
   console.log = console.error = (text: string) => (output += `${text}\n`);
   process.chdir(cwd);
   try {
     return { code: await main(line.split(' ')), output };
   } finally {
-    Object.assign(console, { log, error });
+    Object.assign(console, original);
     process.chdir(home);
   }
 }
