@@ -1,2 +1,8 @@
-export { eventually, TestEnvironment } from '@keelson/testing';
-export type { CrdSource, EventuallyOptions, RunOptions, TestEnvironmentOptions } from '@keelson/testing';
+export { assertRoundTrips, eventually, TestEnvironment } from '@keelson/testing';
+export type {
+  CrdSource,
+  EventuallyOptions,
+  RoundTripOptions,
+  RunOptions,
+  TestEnvironmentOptions,
+} from '@keelson/testing';

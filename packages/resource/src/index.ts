@@ -1,6 +1,7 @@
 export { conditionsSchema } from './conditions-schema.js';
 export { findCondition, isConditionTrue, withCondition, withoutCondition } from './conditions.js';
 export type { Condition, ConditionInput, ConditionOf, ConditionStatus } from './conditions.js';
+export { convertSchema } from './crd/convert.js';
 export { toCrd } from './crd/to-crd.js';
 export { clone, getField, isEqual, isJsonObject, setField, type JsonObject } from './json.js';
 export { assertKind, defineKind, formatKind, groupOf, isSameGroupKind } from './kind.js';
@@ -22,13 +23,14 @@ export type {
 } from './object.js';
 export { pluralOf } from './plural.js';
 export type { ResourceOptions } from './resource-options.js';
-export type { CustomDraft, CustomObject, Resource } from './resource-types.js';
+export type { CustomDraft, CustomObject, Resource, ResourceVersion } from './resource-types.js';
 export { defineResource, isResource } from './resource.js';
 export { embedded } from './schema/embedded.js';
 export { atomic, listMap, listSet } from './schema/lists.js';
 export { celRule, immutable, type CelRuleOptions, type ImmutableOptions } from './schema/rules.js';
 export { intOrStringSchema, quantitySchema } from './schema/scalars.js';
 export type { PrinterColumn, ScaleOptions } from './version-options.js';
+export { formatPath } from './validate.js';
 export { convertObject, needsConversion } from './versions/convert-object.js';
 export type { ConversionInput, ConversionOutput, Converters } from './versions/converters.js';
 export { defineVersions, type VersionsOptions } from './versions/define-versions.js';

@@ -1,11 +1,12 @@
 import { safeParse, type $ZodIssue, type $ZodType } from 'zod/v4/core';
 import { serverMayAccept } from './crd/strings.js';
 
-function formatPath(path: readonly PropertyKey[]): string {
+/** As in `spec.ports[0]` or `spec.env["a.b"]`. */
+export function formatPath(root: string, path: readonly PropertyKey[]): string {
   return path.reduce<string>((text, step) => {
     if (typeof step === 'string' && /^[A-Za-z_]\w*$/.test(step)) return `${text}.${step}`;
     return `${text}[${typeof step === 'string' ? JSON.stringify(step) : String(step)}]`;
-  }, 'spec');
+  }, root);
 }
 
 /** The server has the last word: an object that it took under the generated CRD must not be held invalid. */
@@ -21,7 +22,7 @@ export function validateSpec(schema: $ZodType, spec: unknown): string[] {
     const issues = safeParse(schema, spec, { reportInput: true }).error?.issues ?? [];
     return issues
       .filter((issue) => !isDisputed(issue))
-      .map(({ path, message }) => `${formatPath(path)}: ${message}`);
+      .map(({ path, message }) => `${formatPath('spec', path)}: ${message}`);
   } catch (error) {
     return [`spec: the schema failed: ${error instanceof Error ? error.message : String(error)}`];
   }
