@@ -155,6 +155,17 @@ export type {
   WatchOptions,
 } from '@keelson/controller';
 
+export { ConversionWebhook, MutatingWebhook, ValidatingWebhook } from '@keelson/webhook';
+export type {
+  AdmissionContext,
+  FieldError,
+  MutationContext,
+  Unsaved,
+  UserInfo,
+  Verdict,
+  WebhookOptions,
+} from '@keelson/webhook';
+
 export { FlagsError, LeaseLostError, Manager, optionsFromFlags } from '@keelson/manager';
 export type {
   CertificateFiles,

@@ -21,3 +21,4 @@ export * from './timing.js';
 export { currentVersion, listWatch, type ListWatchEvent, type ListWatchOptions } from './watch/list-watch.js';
 export { isNewer, isOrdered } from './watch/resource-version.js';
 export type { WatchEvent } from './watch/watch-objects.js';
+export { Stepper } from './stepper.js';

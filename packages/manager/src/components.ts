@@ -6,10 +6,11 @@ import {
   type ControllerEnvironment,
   type Mandate,
 } from '@keelson/controller';
+import { definitionsOf, isWebhook, type Webhook } from '@keelson/webhook';
 import type { Runnable } from './runnable.js';
 
 /** What a manager runs. */
-export type Component = Reconciler | Runnable;
+export type Component = Reconciler | Runnable | Webhook;
 
 /** Work that this replica may do for a while: all of it, a leader's, or one shard's. */
 export interface Duty extends Omit<Mandate, 'covers'> {
@@ -31,15 +32,20 @@ export interface Active {
 }
 
 export function isComponent(value: unknown): value is Component {
-  return value instanceof Reconciler || typeof (value as Partial<Runnable> | undefined)?.run === 'function';
+  return (
+    value instanceof Reconciler ||
+    isWebhook(value) ||
+    typeof (value as Partial<Runnable> | undefined)?.run === 'function'
+  );
 }
 
 export function assertComponent(component: Component, others: Iterable<Component>): void {
   if (!isComponent(component)) {
     throw new TypeError(
-      'manager.add() takes an instance of a Reconciler, as in "new WebsiteReconciler()", or an object with a run() method.',
+      'manager.add() takes an instance of a Reconciler or a webhook, as in "new WebsiteReconciler()", or an object with a run() method.',
     );
   }
+  if (isWebhook(component)) definitionsOf([...others, component].filter(isWebhook));
   if (!(component instanceof Reconciler)) return;
   const { name } = definitionOf(component);
   for (const other of others) {

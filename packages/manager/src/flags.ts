@@ -3,7 +3,7 @@ import { toError } from '@keelson/client';
 import type { ManagerOptions } from './options.js';
 
 export interface FlagOptions {
-  /** The operator's name, which `--leader-elect` gives its Lease. */
+  /** The operator's name, which its Lease and its webhooks' objects take. */
   name: string;
   /** Default: the process's own. */
   args?: readonly string[] | undefined;
@@ -37,6 +37,18 @@ const flags = {
   },
   'metrics-cert-name': { type: 'string', default: 'tls.crt', help: 'the certificate in that folder' },
   'metrics-cert-key': { type: 'string', default: 'tls.key', help: 'the key in that folder' },
+  'webhook-host': { type: 'string', help: 'where webhooks are served, if not on every interface' },
+  'webhook-port': {
+    type: 'string',
+    default: '9443',
+    help: 'the port of the webhooks; ENABLE_WEBHOOKS=false serves none',
+  },
+  'webhook-cert-path': {
+    type: 'string',
+    help: 'the folder of the webhook certificate, instead of a self-managed one',
+  },
+  'webhook-cert-name': { type: 'string', default: 'tls.crt', help: 'the certificate in that folder' },
+  'webhook-cert-key': { type: 'string', default: 'tls.key', help: 'the key in that folder' },
   help: { type: 'boolean', short: 'h', help: 'show this' },
 } as const;
 
@@ -48,12 +60,13 @@ const flags = {
  */
 export function optionsFromFlags({ name, args = process.argv.slice(2) }: FlagOptions): ManagerOptions {
   const values = parse(args);
-  const certificate = (prefix: 'metrics'): ManagerOptions['metricsCertificate'] => {
+  const certificate = (prefix: 'metrics' | 'webhook'): ManagerOptions['metricsCertificate'] => {
     const directory = values[`${prefix}-cert-path`];
     return directory
       ? { directory, cert: values[`${prefix}-cert-name`], key: values[`${prefix}-cert-key`] }
       : undefined;
   };
+  const { 'webhook-host': host = '' } = values;
   const options: ManagerOptions = {
     kubeconfig: values.kubeconfig || undefined,
     leaderElection: values['leader-elect'] ? { name } : undefined,
@@ -61,6 +74,12 @@ export function optionsFromFlags({ name, args = process.argv.slice(2) }: FlagOpt
     metricsBindAddress: values['metrics-bind-address'],
     metricsSecure: values['metrics-secure'],
     metricsCertificate: certificate('metrics'),
+    webhooks: {
+      name,
+      bindAddress: `${host.includes(':') ? `[${host}]` : host}:${values['webhook-port']}`,
+      certificate: certificate('webhook'),
+      enabled: process.env.ENABLE_WEBHOOKS !== 'false',
+    },
   };
   // So that spreading the result over other options leaves those alone.
   return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));

@@ -5,6 +5,7 @@ export { activityOf, interiorOf, type Declarations } from './interior.js';
 export type { LeaderElectionOptions, ShardOptions } from './leases/options.js';
 export { LeaseLostError } from './leases/tenure.js';
 export { Manager } from './manager.js';
+export { webhookOptionsOf } from './options.js';
 export type { CertificateFiles, ClusterOptions, ManagerOptions } from './options.js';
 export { grantsFor, type Grant } from './rbac/grants.js';
 export { rbacObjects } from './rbac/objects.js';

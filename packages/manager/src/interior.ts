@@ -14,6 +14,8 @@ export interface Declarations {
 /** The parts of a manager that Keelson's other packages look at, and users do not. */
 export interface Interior extends Declarations {
   clusters: Clusters;
+  /** Awaited once webhooks are served, and once a stop has drained. A test environment wires its server here. */
+  hooks: { onWebhooks?: (url: string) => Promise<void>; onDrained?: () => Promise<void> };
   /** Only while it is running. */
   runtime: Runtime | undefined;
 }

@@ -1,13 +1,20 @@
-import { createLogger, type Client, type Logger } from '@keelson/client';
+import { createLogger, type Client, type ClientSettings, type Logger } from '@keelson/client';
 import { formatKind } from '@keelson/resource';
+import { definitionsOf, isWebhook, WebhookService, type Webhook } from '@keelson/webhook';
 import { Registry } from 'prom-client';
 import { Clusters } from './clusters.js';
 import { assertComponent, type Component } from './components.js';
 import type { Check } from './http/checks.js';
+import { parseBindAddress } from './http/bind-address.js';
 import { Endpoints } from './http/endpoints.js';
-import { interiors } from './interior.js';
+import { interiors, type Interior } from './interior.js';
 import { countRequests, measureCaches } from './metrics.js';
-import { assertManagerOptions, type ClusterOptions, type ManagerOptions } from './options.js';
+import {
+  assertManagerOptions,
+  webhookOptionsOf,
+  type ClusterOptions,
+  type ManagerOptions,
+} from './options.js';
 import { Runtime } from './runtime.js';
 import { withStopSignals } from './signals.js';
 
@@ -30,7 +37,9 @@ export class Manager {
   readonly #endpoints: Endpoints;
   readonly #ended: Promise<void>;
   #end = (): void => undefined;
+  readonly #interiorHooks: Interior['hooks'] = {};
   #runtime: Runtime | undefined;
+  #webhooks: WebhookService | undefined;
   #phase: 'new' | 'starting' | 'running' | 'stopping' = 'new';
   #hasJoined = false;
   #starting: Promise<void> | undefined;
@@ -50,6 +59,7 @@ export class Manager {
       options,
       components: [...this.#components],
       clusters: this.#clusters,
+      hooks: this.#interiorHooks,
       runtime: this.#phase === 'running' ? this.#runtime : undefined,
     }));
   }
@@ -60,8 +70,9 @@ export class Manager {
   }
 
   /** Where the manager listens, once it has started. */
-  get urls(): { readonly metrics?: string; readonly healthProbes?: string } {
-    return this.#endpoints.urls;
+  get urls(): { readonly metrics?: string; readonly healthProbes?: string; readonly webhooks?: string } {
+    const { urls } = this.#endpoints;
+    return this.#webhooks?.url ? { ...urls, webhooks: this.#webhooks.url } : urls;
   }
 
   /** Whether this replica runs what needs leadership. Without `leaderElection` or `shards`, it does once started. */
@@ -74,12 +85,13 @@ export class Manager {
     return this.#runtime?.coordination?.heldShards ?? [];
   }
 
-  /** Works on a running manager too. There a kind that cannot be watched is logged and retried. */
+  /** Reconcilers and runnables can join a running manager. There a kind that cannot be watched is logged and retried. */
   add(component: Component): this {
     this.#assertNotStopped();
     assertComponent(component, this.#components);
     if (this.#components.has(component)) throw new Error('That runnable is in the manager already.');
-    if (this.#phase === 'running') this.#runtime?.add(component);
+    if (isWebhook(component)) this.#assertWebhooksUnfixed();
+    else if (this.#phase === 'running') this.#runtime?.add(component);
     this.#components.add(component);
     return this;
   }
@@ -88,6 +100,7 @@ export class Manager {
   async remove(component: Component): Promise<void> {
     if (!this.#components.has(component))
       throw new Error('That is not in this manager. Pass the very object that was added.');
+    if (isWebhook(component)) this.#assertWebhooksUnfixed();
     // Its name stays taken until it has drained, so that no key runs in two controllers at once.
     if (this.#runtime?.has(component)) await this.#runtime.drain(component);
     this.#runtime?.remove(component);
@@ -166,8 +179,13 @@ export class Manager {
     // Informers retry for ever, so a wrong address or credential would otherwise look like a slow start.
     await connection.server.discovery.resolve({ apiVersion: 'v1', kind: 'Namespace' });
 
-    const inactive = (): Component[] =>
-      this.#stopping ? [] : [...this.#components].filter((each) => !runtime.has(each));
+    // Before the caches, which may need a conversion webhook to sync.
+    if (!this.#stopping) await this.#serveWebhooks(connection);
+
+    const inactive = (): Exclude<Component, Webhook>[] =>
+      this.#stopping
+        ? []
+        : [...this.#components].flatMap((each) => (isWebhook(each) || runtime.has(each) ? [] : each));
     // Again for what was added in the meantime.
     while (inactive().length > 0)
       await Promise.all(inactive().map(async (each) => runtime.add(each).synced()));
@@ -177,15 +195,34 @@ export class Manager {
     this.#hasJoined = true;
   }
 
+  async #serveWebhooks(connection: ClientSettings): Promise<void> {
+    const webhooks = [...this.#components].filter(isWebhook);
+    const options = webhookOptionsOf(this.#options);
+    const address = parseBindAddress('webhooks.bindAddress', options.bindAddress ?? ':9443');
+    if (webhooks.length === 0 || options.enabled === false || !address) return;
+    this.#webhooks = new WebhookService(definitionsOf(webhooks), options, {
+      connection,
+      registry: this.registry,
+      log: this.log,
+    });
+    const url = await this.#webhooks.start(address);
+    if (url) await this.#interiorHooks.onWebhooks?.(url);
+  }
+
   async #stop(): Promise<void> {
     if (this.#phase === 'running') this.log.info('Stopping');
     this.#phase = 'stopping';
-    await this.#runtime?.stop();
+    // A reconcile that is draining may still need this replica's webhooks.
+    const drained = Promise.resolve(this.#runtime?.stop()).then(this.#interiorHooks.onDrained);
+    await this.#webhooks?.stop(drained);
+    await drained.catch((err: unknown) => this.log.error({ err }, 'The manager did not drain cleanly'));
     this.#clusters.close();
     await this.#endpoints.close();
   }
 
   #checkCaches(): void {
+    // The caches may be waiting for this very webhook, which gets no traffic until it is ready.
+    if (this.#webhooks?.url && !this.#stopping) return;
     if (this.#phase !== 'running' || !this.#hasJoined)
       throw new Error(`the manager is ${this.#stopping ? 'stopping' : 'starting'}`);
     const brokenWatchTolerance = (this.#options.cache?.stallTimeout ?? 60_000) / 2;
@@ -198,6 +235,13 @@ export class Manager {
         throw new Error(`the cache of ${formatKind(scope.kind)} is ${current.name}`);
       }
     }
+  }
+
+  #assertWebhooksUnfixed(): void {
+    if (this.#phase !== 'new')
+      throw new Error(
+        'Webhooks are fixed once the manager starts, as their configurations are. Add them before.',
+      );
   }
 
   #assertNotStopped(): void {

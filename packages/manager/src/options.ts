@@ -1,6 +1,6 @@
 import { assertCacheOptions, type CacheOptions } from '@keelson/cache';
 import { assertDuration, type ConnectOptions } from '@keelson/client';
-import type { CertificateFiles } from '@keelson/webhook';
+import { assertWebhookOptions, type CertificateFiles, type WebhookOptions } from '@keelson/webhook';
 import { parseBindAddress } from './http/bind-address.js';
 import { assertLeaseOptions, type LeaderElectionOptions, type ShardOptions } from './leases/options.js';
 
@@ -17,6 +17,8 @@ export interface ManagerOptions extends ConnectOptions {
   leaderElection?: LeaderElectionOptions | undefined;
   /** Divides the objects between all replicas. Default: off. */
   shards?: ShardOptions | undefined;
+  /** How webhooks are served, if the manager has any. */
+  webhooks?: WebhookOptions | undefined;
   /** Where `/metrics` is served, such as `':8080'` or `'127.0.0.1:0'`. Default: `'0'`, which is nowhere. */
   metricsBindAddress?: string | undefined;
   /** Serves metrics over TLS, to callers whose token RBAC allows to `get` the URL `/metrics`. Default: false. */
@@ -32,7 +34,13 @@ export interface ManagerOptions extends ConnectOptions {
 export function assertManagerOptions(options: ManagerOptions): void {
   assertCacheOptions(options.cache ?? {});
   assertLeaseOptions(options.leaderElection, options.shards);
+  assertWebhookOptions(options.webhooks ?? {});
+  parseBindAddress('webhooks.bindAddress', options.webhooks?.bindAddress);
   assertDuration('shutdownGracePeriod', options.shutdownGracePeriod);
   parseBindAddress('metricsBindAddress', options.metricsBindAddress);
   parseBindAddress('healthProbeBindAddress', options.healthProbeBindAddress);
+}
+
+export function webhookOptionsOf({ webhooks, leaderElection }: ManagerOptions): WebhookOptions {
+  return { ...webhooks, name: webhooks?.name ?? leaderElection?.name };
 }

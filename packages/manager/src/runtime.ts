@@ -13,6 +13,7 @@ import {
 } from './components.js';
 import { Coordination } from './coordination.js';
 import type { ManagerOptions } from './options.js';
+import type { Runnable } from './runnable.js';
 
 export interface RuntimeTools {
   options: ManagerOptions;
@@ -64,7 +65,7 @@ export class Runtime {
   }
 
   /** Fills its caches. It works once the runtime has started, and has a duty for it. */
-  add(component: Component): Active {
+  add(component: Reconciler | Runnable): Active {
     const { clusters, log, onFailure } = this.#tools;
     const active =
       component instanceof Reconciler

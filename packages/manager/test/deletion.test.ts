@@ -147,7 +147,9 @@ describe('deleted', () => {
     await until(() => reconciler.passes.length === 1);
     for (const tenant of [null, namespace]) {
       await label(tenant);
-      await until(() => interiorOf(manager)!.cache.find(Thing)!.objects().length === (tenant ? 1 : 0));
+      await until(
+        () => interiorOf(manager).clusters.get().cache.find(Thing)!.objects().length === (tenant ? 1 : 0),
+      );
     }
     open();
     await settled(manager);

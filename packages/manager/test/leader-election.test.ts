@@ -105,6 +105,8 @@ describe('leader election', () => {
     let refusal: unknown;
     const reconcile = async (thing: Thing, { client }: { client: Client }) => {
       if (refusal) return;
+      // Leaves an open socket, on which the write would be gone before any timer fires.
+      await client.find(ConfigMap, { name: 'any' });
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1600);
       await client
         .status()

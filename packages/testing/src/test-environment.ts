@@ -13,11 +13,13 @@ import {
 } from '@keelson/manager';
 import type { KubeObject } from '@keelson/resource';
 import { Namespace } from '@keelson/resource/kinds';
+import { isWebhook } from '@keelson/webhook';
 import type { BackendOptions, TestCluster } from './backends/backend.js';
 import { startCluster } from './backends/start-cluster.js';
 import { installCrd, loadCrds, type CrdSource } from './crds.js';
 import { eventually } from './eventually.js';
 import { createAccount } from './service-account.js';
+import { WebhookWiring } from './webhook-wiring.js';
 
 export interface TestEnvironmentOptions extends BackendOptions {
   /** Installed before `start` resolves. */
@@ -110,6 +112,14 @@ export class TestEnvironment {
       throw new TypeError(
         '"rbac: true" connects as an account of its own. Leave out kubeconfig and context.',
       );
+    const wiring = await this.#wiringFor(components, managerOptions);
+    if (wiring)
+      managerOptions.webhooks = {
+        bindAddress: '127.0.0.1:0',
+        shutdownDelay: 0,
+        ...managerOptions.webhooks,
+        certificate: wiring.certificate,
+      };
     const manager = new Manager({
       log: this.log,
       shutdownGracePeriod: 2000,
@@ -121,6 +131,7 @@ export class TestEnvironment {
     });
     this.#assertRunning();
     for (const component of components) manager.add(component);
+    wiring?.attach(manager);
     this.#managers.add(manager);
     await manager.start();
     return manager;
@@ -161,7 +172,7 @@ export class TestEnvironment {
   /** Resolves to the kubeconfig of an account with the rights that `keelson generate` would give. */
   async #accountFor(declarations: Declarations): Promise<string> {
     const namespace = await this.createNamespace();
-    const directory = (this.#directory ??= mkdtempSync(join(tmpdir(), 'keelson-accounts-')));
+    const directory = this.#scratchFolder();
     const grants = grantsFor(declarations, namespace);
     const { kubeconfig, created } = await createAccount({
       client: this.client,
@@ -172,6 +183,29 @@ export class TestEnvironment {
     });
     this.#created.push(...created);
     return kubeconfig;
+  }
+
+  async #wiringFor(
+    components: Component[],
+    { webhooks = {} }: ManagerOptions,
+  ): Promise<WebhookWiring | undefined> {
+    if (!components.some(isWebhook) || webhooks.enabled === false) return undefined;
+    const [host = this.#cluster.loopback] = webhooks.hosts ?? [];
+    if (host === undefined) {
+      throw new Error(
+        "This backend's API server cannot reach this machine's loopback. Use the local backend, or pass webhooks: { hosts: [address], bindAddress }.",
+      );
+    }
+    const namespace = await this.createNamespace();
+    return WebhookWiring.create(this.client, {
+      namespace,
+      host,
+      directory: join(this.#scratchFolder(), namespace),
+    });
+  }
+
+  #scratchFolder(): string {
+    return (this.#directory ??= mkdtempSync(join(tmpdir(), 'keelson-environment-')));
   }
 
   async #stop(): Promise<void> {

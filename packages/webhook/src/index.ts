@@ -1,3 +1,34 @@
 export { followCertificate, type CertificateFiles, type FollowedCertificate } from './certificates/follow.js';
 export { issueAuthority, issueServing } from './certificates/issue.js';
 export { assertKeyPair, type KeyPair } from './certificates/key-pair.js';
+export type {
+  AdmissionContext,
+  FieldError,
+  MutationContext,
+  Operation,
+  Unsaved,
+  UserInfo,
+  Verdict,
+} from './admission/types.js';
+export { MutatingWebhook, ValidatingWebhook } from './admission/webhooks.js';
+export { trustTargetsOf } from './certificates/injection.js';
+export { secretKind } from './certificates/self-managed.js';
+export {
+  configurationsOf,
+  secretNameOf,
+  serviceNameOf,
+  type Configuration,
+  type Destination,
+} from './configurations.js';
+export { ConversionWebhook } from './conversion-webhook.js';
+export {
+  conversionPath,
+  crdNameOf,
+  definitionsOf,
+  isWebhook,
+  type Webhook,
+  type WebhookDefinitions,
+} from './definition.js';
+export { assertWebhookOptions, type WebhookOptions } from './options.js';
+export { WebhookService } from './service.js';
+export { urlOf } from './server/url.js';

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { Server as TlsServer } from 'node:https';
-import type { AddressInfo, Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { toError, type Logger } from '@keelson/client';
-import type { KeyPair } from '@keelson/webhook';
+import { urlOf, type KeyPair } from '@keelson/webhook';
 import type { BindAddress } from './bind-address.js';
 
 export interface TextAnswer {
@@ -72,12 +72,6 @@ export class TextServer {
     for (const socket of this.#sockets) socket.destroy();
     await closed;
   }
-}
-
-function urlOf(server: Server): string {
-  const { address, port } = server.address() as AddressInfo;
-  const host = ['::', '0.0.0.0'].includes(address) ? '127.0.0.1' : address;
-  return `${server instanceof TlsServer ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
 async function answer(route: Route, request: IncomingMessage, log: Logger): Promise<TextAnswer> {

@@ -1,3 +1,5 @@
+import type { Stepper } from '@keelson/client';
+import type { LeaseContext } from './lease-table.js';
 import type { Tenure } from './tenure.js';
 
 /** Decides, with the other replicas, what this one works on. */
@@ -10,3 +12,13 @@ export interface Coordinator {
 
 /** Starts the work that a tenure allows. The function that it returns drains that work. */
 export type Serve = (tenure: Tenure) => () => Promise<void>;
+
+export function keepStepping(
+  stepper: Stepper,
+  step: () => Promise<number>,
+  { log, retryPeriod }: LeaseContext,
+): void {
+  stepper.start(step, retryPeriod, (error) =>
+    log.warn(`A Lease could not be taken, and is tried again. ${error.message}`),
+  );
+}

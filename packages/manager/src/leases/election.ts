@@ -1,6 +1,6 @@
-import type { Coordinator, Serve } from './coordinator.js';
+import { Stepper } from '@keelson/client';
+import { keepStepping, type Coordinator, type Serve } from './coordinator.js';
 import { isRefusal, LeaseTable, type LeaseContext } from './lease-table.js';
-import { Stepper } from './stepper.js';
 import { Tenure } from './tenure.js';
 
 /** Campaigns for one Lease, and again whenever it is lost. */
@@ -32,7 +32,7 @@ export class Election implements Coordinator {
       if (isRefusal(error)) throw error;
     }));
     if (!this.isLeader) this.#context.log.info(`Standing by for the Lease ${this.#name}`);
-    this.#stepper.start(() => this.#step(), this.#context);
+    keepStepping(this.#stepper, () => this.#step(), this.#context);
   }
 
   async stop(): Promise<void> {

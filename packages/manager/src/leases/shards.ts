@@ -1,9 +1,8 @@
 import { hash } from 'node:crypto';
-import { sleep, toError } from '@keelson/client';
-import type { Coordinator, Serve } from './coordinator.js';
+import { sleep, Stepper, toError } from '@keelson/client';
+import { keepStepping, type Coordinator, type Serve } from './coordinator.js';
 import { isRefusal, LeaseTable, remaining, type LeaseContext, type Observation } from './lease-table.js';
 import { shareOf } from './shard-plan.js';
-import { Stepper } from './stepper.js';
 import { Tenure } from './tenure.js';
 
 const groupLabel = 'keelson.dev/shards';
@@ -50,7 +49,7 @@ export class Shards implements Coordinator {
   async start(): Promise<void> {
     await this.#table.open();
     await (this.#joining = this.#join(true));
-    this.#stepper.start(() => this.#step(), this.#context);
+    keepStepping(this.#stepper, () => this.#step(), this.#context);
   }
 
   async stop(): Promise<void> {

@@ -2,9 +2,17 @@ import type { CacheOptions } from '@keelson/cache';
 import { isBuiltInGroup } from '@keelson/client';
 import { allow, definitionOf, Reconciler, type Permission } from '@keelson/controller';
 import { formatKind, groupOf, isResource, pluralOf, type KindRef, type KubeObject } from '@keelson/resource';
+import {
+  ConversionWebhook,
+  definitionsOf,
+  isWebhook,
+  secretKind,
+  secretNameOf,
+  trustTargetsOf,
+} from '@keelson/webhook';
 import type { Component } from '../components.js';
 import type { Declarations } from '../interior.js';
-import type { ManagerOptions } from '../options.js';
+import { webhookOptionsOf, type ManagerOptions } from '../options.js';
 
 /** One verb on one resource. */
 export interface Grant {
@@ -49,10 +57,27 @@ export function grantsFor({ components, options }: Declarations, home: string): 
     grants.push(...grantsOf(allow(Lease, ['create']), namespaces));
     grants.push(...grantsOf(allow(Lease, [...read, 'update'], { names: [leaderElection.name] }), namespaces));
   }
+  grants.push(...certificateGrants({ components, options }, home));
   return [...grants, ...clusterPermissions(options).flatMap((permission) => grantsOf(permission, undefined))];
 }
 
+/** None for mounted files: the right to patch a webhook configuration is close to cluster-admin. */
+function certificateGrants({ components, options }: Declarations, home: string): Grant[] {
+  const webhooks = components.filter(isWebhook);
+  const { name, namespace = home, certificate } = webhookOptionsOf(options);
+  if (webhooks.length === 0 || certificate || name === undefined) return [];
+  return [
+    ...grantsOf(allow(secretKind, [...read, 'create', 'patch'], { names: [secretNameOf(name)] }), [
+      namespace,
+    ]),
+    ...trustTargetsOf(definitionsOf(webhooks), name).flatMap((target) =>
+      grantsOf(allow(target.kind, [...read, 'patch'], { names: [target.name] }), undefined),
+    ),
+  ];
+}
+
 function permissionsOf(component: Component): Permission[] {
+  if (component instanceof ConversionWebhook) return [];
   if (!(component instanceof Reconciler)) return [...(component.permissions ?? [])];
   const { kind, owns, cached, tracks, permissions, finalizer } = definitionOf(component);
   // The status of a built-in kind is Kubernetes' own, unless the reconciler says otherwise.

@@ -4,6 +4,8 @@ export interface TestCluster {
   readonly kubeconfig: string;
   /** Whether it outlives the environment, which then has to remove what it made. */
   readonly isShared: boolean;
+  /** The address at which its API server reaches this machine, if that is known. */
+  readonly loopback?: string;
   stop(): Promise<void>;
 }
 

@@ -1,4 +1,5 @@
-import { sleep, toError, type Logger } from '@keelson/client';
+import { toError } from './errors.js';
+import { sleep } from './timing.js';
 
 /** Runs a step again after the delay that it returns, or sooner when woken, and never twice at once. */
 export class Stepper {
@@ -10,18 +11,18 @@ export class Stepper {
     return this.#stopping.signal;
   }
 
-  start(step: () => Promise<number>, { log, retryPeriod }: { log: Logger; retryPeriod: number }): void {
+  /** `onFailure` hears of a failure once, however often it repeats. */
+  start(step: () => Promise<number>, retryDelay: number, onFailure: (error: Error) => void): void {
     const run = async (): Promise<void> => {
       let complaint = '';
       while (!this.signal.aborted) {
         const { signal: woken } = (this.#woken = new AbortController());
         const outcome = await step().catch(toError);
-        const problem = typeof outcome === 'number' || outcome === this.signal.reason ? '' : outcome.message;
-        if (problem && problem !== complaint)
-          log.warn(`A Lease could not be taken, and is tried again. ${problem}`);
-        complaint = problem;
+        const failure = typeof outcome === 'number' || outcome === this.signal.reason ? undefined : outcome;
+        if (failure && failure.message !== complaint) onFailure(failure);
+        complaint = failure?.message ?? '';
         // After a failure no news cuts the pause short.
-        await (typeof outcome === 'number' ? sleep(outcome, woken) : sleep(retryPeriod, this.signal)).catch(
+        await (typeof outcome === 'number' ? sleep(outcome, woken) : sleep(retryDelay, this.signal)).catch(
           () => undefined,
         );
       }

@@ -1,0 +1,153 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { ConfigMap } from '@keelson/resource/kinds';
+import { MutatingWebhook, ValidatingWebhook } from '@keelson/webhook';
+import { admin, configMap, relay } from '../../../test/support/cluster.js';
+import { until } from '../../../test/support/until.js';
+import { gate, metric, newManager, run, TestReconciler } from './support/operator.js';
+import {
+  configure,
+  getSecret,
+  post,
+  reviewOf,
+  serving,
+  TestValidator,
+  untilCalled,
+  validatePath,
+} from './support/webhooks.js';
+
+async function serve(validator = new TestValidator()) {
+  const manager = await run(validator, serving());
+  const ca = atob((await getSecret()).data!['ca.crt']!);
+  const call = (body: string | object, options = {}, path = validatePath) =>
+    post(manager.urls.webhooks! + path, body, { ca, ...options });
+  const verdict = async () =>
+    (
+      JSON.parse((await call(reviewOf(configMap('a')))).body) as {
+        response: { allowed: boolean; status?: { code: number; message: string } };
+      }
+    ).response;
+  return { manager, call, verdict };
+}
+
+describe('the webhook server', () => {
+  it('gives a proper answer to what is not a review, goes on, and counts by known paths', async () => {
+    const { manager, call } = await serve();
+    const good = reviewOf(configMap('a'));
+    const cases: [number, ...Parameters<typeof call>][] = [
+      [400, '{"apiVersion":'],
+      [400, 'null'],
+      [400, { ...good, apiVersion: 'admission.k8s.io/v1beta1' }],
+      [400, { ...good, request: { ...good.request, uid: undefined } }],
+      [400, { ...good, request: { ...good.request, object: null } }],
+      [400, `${'['.repeat(100_000)}${']'.repeat(100_000)}`],
+      [415, good, { headers: { 'content-type': 'text/plain' } }],
+      [405, '', { method: 'GET' }],
+      [413, '', { headers: { 'content-length': String(33 * 1024 * 1024) } }],
+      [404, good, {}, '/other'],
+      [200, good, {}, `${validatePath}?timeout=10s`],
+    ];
+    for (const [code, ...request] of cases)
+      assert.equal((await call(...request)).code, code, JSON.stringify(request).slice(0, 200));
+    const labels = { webhook: validatePath };
+    assert.equal(
+      await metric(manager, 'controller_runtime_webhook_requests_total', { ...labels, code: '400' }),
+      6,
+    );
+    assert.equal(await metric(manager, 'controller_runtime_webhook_latency_seconds_count'), 10);
+    assert.equal(await metric(manager, 'controller_runtime_webhook_requests_in_flight', labels), 0);
+  });
+
+  it('never admits after a throw, or an answer that is no verdict', async () => {
+    const endings: (() => unknown)[] = [
+      () => assert.fail('broken'),
+      () => Promise.reject(new Error('later')),
+      () => false,
+      () => [{ field: 'a' }],
+      () => new Error('returned'),
+      () => ({ allowed: false }),
+    ];
+    const { verdict } = await serve(new TestValidator(() => endings.shift()!() as undefined));
+    while (endings.length > 0) {
+      const { allowed, status } = await verdict();
+      assert.deepEqual([allowed, status?.code], [false, 500]);
+    }
+  });
+
+  it("aborts a handler at the webhook's timeout", async () => {
+    let aborted: Promise<unknown> | undefined;
+    const validator = new TestValidator(
+      (_, { signal }) => new Promise(() => (aborted = once(signal, 'abort'))),
+    );
+    const { call } = await serve(Object.assign(validator, { timeout: 1000 }));
+    assert.equal((await call(reviewOf(configMap('a')))).code, 504);
+    assert.ok(await aborted);
+  });
+
+  it('is ready before the caches are, and in a standby', async () => {
+    await run([], { leaderElection: { name: 'election' } });
+    const held = relay.hold({ resource: 'things' });
+    const manager = newManager({
+      ...serving(),
+      leaderElection: { name: 'election' },
+      healthProbeBindAddress: '127.0.0.1:0',
+    });
+    const starting = manager.add(new TestReconciler()).add(new TestValidator()).start();
+    await until(() => held.hits > 0);
+    assert.equal((await fetch(`${manager.urls.healthProbes!}/readyz`)).status, 200);
+    await configure([manager.urls.webhooks!]);
+    await untilCalled();
+    held.remove();
+    await starting;
+  });
+
+  it('on a stop is unready first, serves for its delay, and then drains', async () => {
+    const { opened, open } = gate();
+    const validator = new TestValidator(({ metadata }) =>
+      metadata.name === 'slow' ? opened : metadata.name === 'bad' ? { deny: 'It is bad.' } : undefined,
+    );
+    const manager = await run(validator, {
+      ...serving({ shutdownDelay: 1500 }),
+      healthProbeBindAddress: '127.0.0.1:0',
+    });
+    await configure([manager.urls.webhooks!]);
+    await untilCalled();
+    const calls = validator.calls;
+    const slow = admin.create(configMap('slow'));
+    await until(() => validator.calls > calls);
+
+    const stopping = manager.stop();
+    assert.equal((await fetch(`${manager.urls.healthProbes!}/readyz`)).status, 500);
+    await admin.create(configMap('late'));
+    await until(() => admin.create(configMap('later'), { dryRun: true }).then(() => false, Boolean));
+    open();
+    await Promise.all([slow, stopping]);
+  });
+
+  it('opens no port when it is turned off', async () => {
+    assert.deepEqual((await run(new TestValidator(), serving({ enabled: false }))).urls, {});
+  });
+
+  it('refuses a webhook that is declared wrongly, or comes late', async () => {
+    const add = (fields: object) => () => newManager().add(Object.assign(new TestValidator(), fields));
+    class Idle extends ValidatingWebhook<ConfigMap> {
+      readonly kind = ConfigMap;
+    }
+    class Never extends MutatingWebhook<ConfigMap> {
+      readonly kind = ConfigMap;
+      override readonly operations = [];
+      mutate = () => undefined;
+    }
+    assert.throws(() => newManager().add(new Idle()), /Idle has no method/);
+    assert.throws(() => newManager().add(new Never()), /Never has no operations/);
+    assert.throws(
+      () => newManager().add(new TestValidator()).add(new TestValidator()),
+      /is taken. Give TestValidator a "path"/,
+    );
+    assert.throws(add({ timeout: 31_000 }), /up to 30000/);
+    assert.throws(add({ path: '/a?b' }), /has the path/);
+    assert.throws(add({ objectSelector: 'a>1' }), /cannot hold/);
+    const running = await run([]);
+    assert.throws(() => running.add(new TestValidator()), /Add them before/);
+  });
+});

@@ -1,0 +1,226 @@
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { text } from 'node:stream/consumers';
+import { ApiError, isForbidden, isInvalid, mergePatch } from '@keelson/client';
+import { findBinaries } from '@keelson/control-plane';
+import { allow } from '@keelson/controller';
+import type { Component, Manager } from '@keelson/manager';
+import { defineResource, toCrd, type ObjectOf } from '@keelson/resource';
+import {
+  ConfigMap,
+  Pod,
+  ValidatingWebhookConfiguration,
+  type Eviction,
+  type Scale,
+} from '@keelson/resource/kinds';
+import {
+  MutatingWebhook,
+  ValidatingWebhook,
+  type AdmissionContext,
+  type MutationContext,
+  type Unsaved,
+  type Verdict,
+} from '@keelson/webhook';
+import { pino } from 'pino';
+import { z } from 'zod';
+import { TestEnvironment } from '../src/index.js';
+
+const Pool = defineResource({
+  group: 'admission.example.com',
+  version: 'v1',
+  kind: 'Pool',
+  spec: z.object({ size: z.int(), tier: z.string().optional(), zones: z.array(z.string()).optional() }),
+  status: z.object({ size: z.int().optional() }),
+  scale: { specReplicasPath: '.spec.size', statusReplicasPath: '.status.size' },
+});
+type Pool = ObjectOf<typeof Pool>;
+
+class PoolValidator extends ValidatingWebhook<Pool> {
+  readonly kind = Pool;
+  readonly seen: string[] = [];
+
+  override validateCreate({ spec }: Pool, { user, dryRun }: AdmissionContext): Verdict {
+    this.seen.push(`create by ${user.username}${dryRun ? ', dry' : ''}`);
+    const errors =
+      spec.size % 2 === 0 ? [{ field: 'spec.size', value: spec.size, message: 'must be odd' }] : [];
+    return { errors, warnings: spec.tier ? [] : ['spec.tier will be required'] };
+  }
+
+  override validateUpdate({ spec }: Pool, old: Pool): Verdict {
+    this.seen.push(`update from ${old.spec.size} to ${spec.size}`);
+  }
+
+  override validateDelete({ spec }: Pool): Verdict {
+    if (spec.size > 1) return { deny: 'Shrink it first.' };
+  }
+}
+
+describe('admission webhooks, through a real API server', () => {
+  let env: TestEnvironment;
+  let namespace: string;
+  let manager: Manager | undefined;
+  const run = async (...components: Component[]) => (manager = await env.run(...components, { rbac: true }));
+  const pool = (spec: Pool['spec']) => Pool.make({ metadata: { namespace, name: 'a' }, spec });
+  const pod = (where = namespace) =>
+    Pod.make({
+      metadata: { namespace: where, generateName: 'p-' },
+      spec: { containers: [{ name: 'a', image: 'a' }] },
+    });
+
+  before(async () => {
+    // The CRD is newer than the code: it has a field that the schema above lacks.
+    const crd = toCrd(Pool);
+    crd.spec.versions[0]!.schema!.openAPIV3Schema!.properties!.spec!.properties!.newer = {
+      type: 'object',
+      'x-kubernetes-preserve-unknown-fields': true,
+    };
+    env = await TestEnvironment.start({ crds: [crd], log: pino({ level: 'silent' }) });
+  });
+  beforeEach(async () => (namespace = await env.createNamespace()));
+  afterEach(() => manager?.stop());
+  after(() => env.stop());
+
+  it('has kubectl print a field error as it does its own, and a warning', async function () {
+    const { kubectl } = await findBinaries();
+    if (!kubectl) this.skip();
+    await run(new PoolValidator());
+    const child = spawn(kubectl, [
+      '--kubeconfig',
+      env.kubeconfig,
+      '--cache-dir=',
+      'apply',
+      '--server-side',
+      '--validate=false',
+      '-f',
+      '-',
+    ]);
+    child.stdin.end(JSON.stringify(pool({ size: 2 })));
+    assert.equal(
+      await text(child.stderr),
+      'Warning: spec.tier will be required\nThe Pool "a" is invalid: spec.size: Invalid value: 2: must be odd\n',
+    );
+  });
+
+  it('shows a validator each operation, the user and a dry run, until its manager stops', async () => {
+    const validator = new PoolValidator();
+    await run(validator);
+    await assert.rejects(env.client.apply(pool({ size: 2 }), { dryRun: true }), isInvalid);
+    await env.client.apply(pool({ size: 1 }));
+    const stored = await env.client.apply(pool({ size: 3 }));
+    await env.client.status().patch(stored, mergePatch({ status: { size: 3 } }));
+    await assert.rejects(
+      env.client.delete(stored),
+      (error) => isForbidden(error) && error.message.includes('Shrink it first.'),
+    );
+    assert.deepEqual(validator.seen, ['create by admin, dry', 'create by admin', 'update from 1 to 3']);
+    await manager!.stop();
+    await env.client.delete(stored);
+  });
+
+  it('adds a default and changes no other field, known or not', async () => {
+    class PoolDefaults extends MutatingWebhook<Pool> {
+      readonly kind = Pool;
+      mutate({ spec, metadata }: Unsaved<Pool>, { oldObject }: MutationContext<Pool>): void {
+        spec.tier ??= 'standard';
+        if (oldObject) metadata.annotations = { 'example.com/was': String(oldObject.spec.size) };
+        if (oldObject) spec.zones = spec.zones?.filter((zone) => zone !== 'b');
+      }
+    }
+    await run(new PoolDefaults());
+    const spec = { size: 1, zones: ['a', 'b', 'c'], newer: { deep: [1, { x: null }], '': 'é' } };
+    const created = await env.client.apply(pool(spec));
+    assert.deepEqual(
+      [created.spec, created.metadata.annotations],
+      [{ ...spec, tier: 'standard' }, undefined],
+    );
+    const updated = await env.client.patch(created, mergePatch({ spec: { size: 2 } }));
+    assert.deepEqual(
+      [updated.spec, updated.metadata.annotations],
+      [{ ...created.spec, size: 2, zones: ['a', 'c'] }, { 'example.com/was': '1' }],
+    );
+    await assert.rejects(
+      env.client.apply({ ...Pool.make(pool(spec)), metadata: { namespace, name: 'b' }, spec: undefined }),
+      /does not fit its schema: spec/,
+    );
+  });
+
+  it('refuses after a throw even where failures are ignored', async () => {
+    await run(
+      Object.assign(new PoolValidator(), {
+        failurePolicy: 'Ignore',
+        validateCreate: () => assert.fail('broken'),
+      }),
+    );
+    await assert.rejects(env.client.apply(pool({ size: 1 })), /The webhook failed: broken/);
+  });
+
+  it('denies an eviction, with a client that honours a dry run', async () => {
+    class Guard extends ValidatingWebhook<Pod, 'eviction'> {
+      readonly kind = Pod;
+      override readonly subResource = 'eviction';
+      override readonly permissions = [allow(ConfigMap, ['create'])];
+      override async validateCreate({ kind }: Eviction, { client, key }: AdmissionContext): Promise<Verdict> {
+        await client.create(
+          ConfigMap.make({ metadata: { namespace: key.namespace, generateName: 'asked-' } }),
+        );
+        return { deny: `No ${kind} of ${key.name!} yet.`, code: 429 };
+      }
+    }
+    await run(new Guard());
+    const stored = await env.client.create(pod());
+    for (const dryRun of [true, false]) {
+      const isDenial = (error: unknown) =>
+        error instanceof ApiError &&
+        error.code === 429 &&
+        error.message.includes(`No Eviction of ${stored.metadata.name} yet.`);
+      await assert.rejects(env.client.subResource('eviction').create(stored, {}, { dryRun }), isDenial);
+    }
+    assert.equal((await env.client.list(ConfigMap, { namespace })).length, 1);
+  });
+
+  it('sees status and scale, each with its own body', async () => {
+    class StatusCheck extends ValidatingWebhook<Pool, 'status'> {
+      readonly kind = Pool;
+      override readonly subResource = 'status';
+      override validateUpdate({ spec, status }: Pool): Verdict {
+        if (status!.size! > spec.size)
+          return {
+            errors: [
+              { field: 'status.size', message: 'is too large' },
+              { field: 'status', type: 'Forbidden', message: 'no' },
+            ],
+          };
+      }
+    }
+    class ScaleCap extends MutatingWebhook<Pool, 'scale'> {
+      readonly kind = Pool;
+      override readonly subResource = 'scale';
+      mutate(scale: Unsaved<Scale>): void {
+        scale.spec = { replicas: Math.min(5, scale.spec?.replicas ?? 0) };
+      }
+    }
+    await run(new StatusCheck(), new ScaleCap());
+    const stored = await env.client.apply(pool({ size: 9 }));
+    await env.client.subResource('scale').patch(stored, mergePatch({ spec: { replicas: 8 } }));
+    assert.equal((await env.client.get(Pool, stored.metadata)).spec.size, 5);
+    await assert.rejects(
+      env.client.status().patch(stored, mergePatch({ status: { size: 6 } })),
+      /\[status.size: Invalid value: is too large, status: Forbidden: no\]/,
+    );
+  });
+
+  it("keeps to its selectors, and for a built-in kind leaves out the operator's own namespace", async () => {
+    class NoPods extends ValidatingWebhook<Pod> {
+      readonly kind = Pod;
+      override readonly objectSelector = '!exempt';
+      override validateCreate = () => ({ deny: 'No pods.' });
+    }
+    await run(new NoPods());
+    const [{ metadata: own }] = (await env.client.list(ValidatingWebhookConfiguration)) as [
+      ValidatingWebhookConfiguration,
+    ];
+    await assert.rejects(env.client.create(pod()), /No pods\./);
+    await env.client.create(pod(own.name));
+    await env.client.create({ ...pod(), metadata: { ...pod().metadata, labels: { exempt: '' } } });
+  });
+});

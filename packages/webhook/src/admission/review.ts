@@ -1,0 +1,114 @@
+import { abortable, ApiClient, toError, type ClientSettings, type Logger } from '@keelson/client';
+import { clone, getField, isJsonObject, type KubeObject } from '@keelson/resource';
+import jsonPatch from 'fast-json-patch';
+import type { AdmissionDefinition } from '../definition.js';
+import { BadReviewError, type ReviewHandler } from '../server/reviews.js';
+import type { AdmissionContext, Operation, UserInfo, Verdict } from './types.js';
+import { refusal, toResponse, type AdmissionResponse, type Subject } from './verdict.js';
+import { MutatingWebhook, type Mutator, type Validator } from './webhooks.js';
+
+interface AdmissionRequest {
+  uid: string;
+  operation: Operation;
+  kind?: { group?: string; kind?: string };
+  namespace?: string;
+  name?: string;
+  userInfo?: Partial<UserInfo>;
+  dryRun?: boolean;
+  object: KubeObject;
+  oldObject: KubeObject;
+}
+
+const bodiesOf: Record<Operation, string[]> = {
+  CREATE: ['object'],
+  UPDATE: ['object', 'oldObject'],
+  DELETE: ['oldObject'],
+};
+
+export function admissionHandler(
+  definition: AdmissionDefinition,
+  connection: ClientSettings,
+  parentLog: Logger,
+): ReviewHandler {
+  const { webhook, path, timeoutSeconds } = definition;
+  const answer = async (given: Record<string, unknown>, signal: AbortSignal): Promise<AdmissionResponse> => {
+    const request = readRequest(given);
+    const { uid, operation, namespace, name, dryRun = false } = request;
+    const log = parentLog.child({ webhook: path, namespace, name, requestID: uid });
+    // A configuration that was written by hand may ask about more.
+    if (!definition.operations.includes(operation)) return { allowed: true };
+
+    const client = new ApiClient({ ...connection, signal, dryRun });
+    const user = { username: '', groups: [], ...request.userInfo };
+    const context = { operation, key: { namespace, name }, user, dryRun, client, log, signal };
+    try {
+      const work =
+        webhook instanceof MutatingWebhook
+          ? mutate(webhook, request, context)
+          : validate(webhook, request, context);
+      const response = await abortable(work, signal);
+      log.debug({ operation, allowed: response.allowed }, 'Reviewed');
+      return response;
+    } catch (thrown) {
+      const err = toError(thrown);
+      // A mutator sees an object before the server has held it against the schema.
+      const problems =
+        operation === 'DELETE' || webhook.subResource ? [] : (webhook.kind.validate?.(request.object) ?? []);
+      log[problems.length > 0 ? 'debug' : 'error']({ err }, 'Webhook error');
+      if (problems.length > 0)
+        return refusal(400, `The object does not fit its schema: ${problems.join('; ')}`);
+      return refusal(500, `The webhook failed: ${err.message}`);
+    }
+  };
+  return {
+    apiVersion: 'admission.k8s.io/v1',
+    kind: 'AdmissionReview',
+    timeout: timeoutSeconds * 1000,
+    answer,
+  };
+}
+
+function readRequest(given: Record<string, unknown>): AdmissionRequest {
+  const { operation } = given;
+  if (typeof operation !== 'string') throw new BadReviewError('request.operation is missing');
+  const missing = (getField(bodiesOf, operation) as string[] | undefined)?.find(
+    (body) => !isJsonObject(getField(given[body], 'metadata')),
+  );
+  if (missing) throw new BadReviewError(`request.${missing} is not a Kubernetes object`);
+  return given as unknown as AdmissionRequest;
+}
+
+async function validate(
+  webhook: Validator,
+  request: AdmissionRequest,
+  context: AdmissionContext,
+): Promise<AdmissionResponse> {
+  const { operation, object, oldObject } = request;
+  const calls: Record<Operation, () => Promise<Verdict> | Verdict> = {
+    CREATE: () => webhook.validateCreate?.(object, context),
+    UPDATE: () => webhook.validateUpdate?.(object, oldObject, context),
+    DELETE: () => webhook.validateDelete?.(oldObject, context),
+  };
+  return toResponse(await calls[operation](), subjectOf(request));
+}
+
+/** Diffs the JSON that came in, so a field that the handler's types lack is never in the patch. */
+async function mutate(
+  webhook: Mutator,
+  request: AdmissionRequest,
+  context: AdmissionContext,
+): Promise<AdmissionResponse> {
+  const copy = clone(request.object);
+  const oldObject = request.operation === 'UPDATE' ? request.oldObject : undefined;
+  const response = toResponse(await webhook.mutate(copy, { ...context, oldObject }), subjectOf(request));
+  const patch = response.allowed
+    ? jsonPatch.compare(request.object, JSON.parse(JSON.stringify(copy)) as object)
+    : [];
+  return patch.length === 0
+    ? response
+    : { ...response, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
+}
+
+function subjectOf({ kind, name }: AdmissionRequest): Subject {
+  return { group: kind?.group ?? '', kind: kind?.kind ?? '', name: name ?? '' };
+}

@@ -1,0 +1,57 @@
+import { jsonPatch, type JsonPatchOperation, type Patch } from '@keelson/client';
+import type { KindRef, StoredObject } from '@keelson/resource';
+import { crdNameOf, type WebhookDefinitions } from '../definition.js';
+
+/** An object that tells the API server which CAs to trust. */
+export interface TrustTarget {
+  kind: KindRef;
+  name: string;
+}
+
+interface Trusting extends StoredObject {
+  webhooks?: { clientConfig: { caBundle?: string } }[];
+  spec?: { conversion?: { webhook?: { clientConfig?: { caBundle?: string } } } };
+}
+
+export function trustTargetsOf(
+  { admissions, conversions }: WebhookDefinitions,
+  operator: string,
+): TrustTarget[] {
+  const kinds = new Set(
+    admissions.map(({ isMutating }) =>
+      isMutating ? 'MutatingWebhookConfiguration' : 'ValidatingWebhookConfiguration',
+    ),
+  );
+  const clusterKind = (group: string, kind: string): KindRef => ({
+    apiVersion: `${group}.k8s.io/v1`,
+    kind,
+    scope: 'Cluster',
+  });
+  return [
+    ...[...kinds].map((kind) => ({ kind: clusterKind('admissionregistration', kind), name: operator })),
+    ...conversions.map((resource) => ({
+      kind: clusterKind('apiextensions', 'CustomResourceDefinition'),
+      name: crdNameOf(resource),
+    })),
+  ];
+}
+
+/** Sets `caBundle` wherever it differs, under an optimistic lock, and touches nothing else. */
+export function injection({ metadata, webhooks = [], spec }: Trusting, bundle: string): Patch | undefined {
+  const value = Buffer.from(bundle).toString('base64');
+  const places = [
+    ...webhooks.map(({ clientConfig }, position) => ({ parent: `/webhooks/${position}`, clientConfig })),
+    { parent: '/spec/conversion/webhook', clientConfig: spec?.conversion?.webhook?.clientConfig },
+  ];
+  const changes = places.flatMap(({ parent, clientConfig }): JsonPatchOperation[] =>
+    clientConfig && clientConfig.caBundle !== value
+      ? [{ op: 'add', path: `${parent}/clientConfig/caBundle`, value }]
+      : [],
+  );
+  const lock: JsonPatchOperation = {
+    op: 'replace',
+    path: '/metadata/resourceVersion',
+    value: metadata.resourceVersion,
+  };
+  return changes.length > 0 ? jsonPatch([lock, ...changes]) : undefined;
+}

@@ -1,0 +1,84 @@
+import { groupOf, parseLabels, pluralOf, type Draft, type Labels } from '@keelson/resource';
+import type {
+  LabelSelector,
+  MutatingWebhookConfiguration,
+  ValidatingWebhookConfiguration,
+} from '@keelson/resource/kinds';
+import type { AdmissionDefinition } from './definition.js';
+
+/** Where the API server finds the webhooks. */
+export interface Destination {
+  /** Of the configurations. */
+  name: string;
+  /** The operator's own. */
+  namespace: string;
+  clientConfig(path: string): {
+    url?: string;
+    service?: { name: string; namespace: string; path: string };
+    caBundle?: string;
+  };
+}
+
+export type Configuration = Draft<ValidatingWebhookConfiguration> | Draft<MutatingWebhookConfiguration>;
+
+export const serviceNameOf = (operator: string): string => `${operator}-webhook`;
+export const secretNameOf = (operator: string): string => `${operator}-webhook-certs`;
+
+/** One for the mutating webhooks and one for the validating, where there are any. */
+export function configurationsOf(
+  admissions: readonly AdmissionDefinition[],
+  destination: Destination,
+): Configuration[] {
+  return [true, false].flatMap((isMutating) => {
+    const webhooks = admissions
+      .filter((each) => each.isMutating === isMutating)
+      .map((each) => entryOf(each, destination));
+    const kind = isMutating ? 'MutatingWebhookConfiguration' : 'ValidatingWebhookConfiguration';
+    return webhooks.length === 0
+      ? []
+      : ({
+          apiVersion: 'admissionregistration.k8s.io/v1',
+          kind,
+          metadata: { name: destination.name },
+          webhooks,
+        } as Configuration);
+  });
+}
+
+function entryOf(definition: AdmissionDefinition, destination: Destination): object {
+  const { webhook, path, operations, timeoutSeconds } = definition;
+  const { kind, subResource, failurePolicy = 'Fail' } = webhook;
+  const elsewhere = definition.leavesOutOwnNamespace
+    ? `kubernetes.io/metadata.name!=${destination.namespace}`
+    : undefined;
+  return {
+    name: `${path.slice(1)}.keelson.dev`,
+    admissionReviewVersions: ['v1'],
+    clientConfig: destination.clientConfig(path),
+    // A rule for the plural alone misses its subresources.
+    rules: [
+      {
+        apiGroups: [groupOf(kind)],
+        apiVersions: kind.apiVersion.split('/').slice(-1),
+        resources: [pluralOf(kind) + (subResource ? `/${subResource}` : '')],
+        operations,
+      },
+    ],
+    namespaceSelector: toSelector(webhook.namespaceSelector, elsewhere),
+    objectSelector: toSelector(webhook.objectSelector),
+    failurePolicy,
+    sideEffects: 'NoneOnDryRun',
+    timeoutSeconds,
+  };
+}
+
+function toSelector(...parts: (Labels | undefined)[]): LabelSelector | undefined {
+  const matchExpressions = parts
+    .flatMap((part) => parseLabels(part))
+    .map(({ key, operator, values }) => ({
+      key,
+      operator,
+      ...(values.length > 0 && { values: [...values] }),
+    }));
+  return matchExpressions.length > 0 ? { matchExpressions } : undefined;
+}

@@ -1,0 +1,116 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import { abortable, sleep, toError, type Logger } from '@keelson/client';
+import type { Registry } from 'prom-client';
+import type { KeyPair } from '../certificates/key-pair.js';
+import { urlOf } from './url.js';
+import { measureWebhooks } from './metrics.js';
+import { BadReviewError, review, type ReviewHandler } from './reviews.js';
+
+const limits = {
+  handshakeTimeout: 10_000,
+  headersTimeout: 10_000,
+  /** For receiving the whole request. */
+  requestTimeout: 30_000,
+  connectionsCheckingInterval: 5000,
+  // Beyond the API server's 90 s, so that it never sends on a socket which is being closed.
+  keepAliveTimeout: 120_000,
+};
+const drainTimeout = 30_000;
+
+/** Serves reviews over TLS. Nothing that a caller sends or a handler throws ends the process. */
+export class WebhookServer {
+  readonly #server: Server;
+  readonly #handlers: ReadonlyMap<string, ReviewHandler>;
+  readonly #measure: ReturnType<typeof measureWebhooks>;
+  readonly #log: Logger;
+  #isLeaving = false;
+
+  constructor(
+    handlers: ReadonlyMap<string, ReviewHandler>,
+    { registry, log }: { registry: Registry; log: Logger },
+  ) {
+    this.#handlers = handlers;
+    this.#measure = measureWebhooks(registry, handlers.keys());
+    this.#log = log;
+    this.#server = createServer(limits, (request, response) => void this.#serve(request, response));
+  }
+
+  /** For new connections. Those that are open keep theirs. */
+  readonly useCertificate = (pair: KeyPair): void =>
+    this.#server.setSecureContext({ ...pair, minVersion: 'TLSv1.2' });
+
+  /** Resolves to its URL. */
+  async listen(host: string | undefined, port: number): Promise<string> {
+    try {
+      await once(this.#server.listen(port, host), 'listening');
+    } catch (cause) {
+      throw new Error(
+        `Cannot serve webhooks on ${host ?? ''}:${port}: ${toError(cause).message}. Free the port, or change it.`,
+        { cause },
+      );
+    }
+    this.#server.on('error', (err) =>
+      this.#log.error({ err }, 'The webhook server could not accept a connection'),
+    );
+    return urlOf(this.#server);
+  }
+
+  /** Goes on serving, but closes each connection after its answer, so that callers move to other replicas. */
+  leave(): void {
+    this.#isLeaving = true;
+  }
+
+  /** Finishes the requests under way. */
+  async close(): Promise<void> {
+    if (!this.#server.listening) return;
+    this.leave();
+    const closed = new AbortController();
+    this.#server.close(() => closed.abort());
+    await sleep(drainTimeout, closed.signal).catch(() => undefined);
+    this.#server.closeAllConnections();
+  }
+
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const [path = ''] = (request.url ?? '').split('?');
+    const handler = this.#handlers.get(path);
+    const done = handler && this.#measure(path);
+    const [code, body] = handler
+      ? await this.#answer(handler, request, response)
+      : [404, 'No webhook is served at this path.\n'];
+    done?.(code);
+    response.writeHead(code, {
+      'content-type': code === 200 ? 'application/json' : 'text/plain; charset=utf-8',
+      // After a refusal, the rest of its body is not read.
+      ...((this.#isLeaving || code !== 200) && { connection: 'close' }),
+    });
+    response.end(body);
+  }
+
+  async #answer(
+    handler: ReviewHandler,
+    request: IncomingMessage,
+    response: ServerResponse,
+  ): Promise<[number, string]> {
+    const abandoned = new AbortController();
+    const abandon = (why: string): void => abandoned.abort(new DOMException(why, 'TimeoutError'));
+    const timer = setTimeout(
+      () => abandon(`it took longer than its timeout of ${handler.timeout} ms`),
+      handler.timeout,
+    );
+    const onClose = (): void => abandon('the API server stopped waiting');
+    response.once('close', onClose);
+    try {
+      return [200, await abortable(review(handler, request, abandoned.signal), abandoned.signal)];
+    } catch (thrown) {
+      if (thrown instanceof BadReviewError) return [thrown.code, `Bad review: ${thrown.message}.\n`];
+      if (abandoned.signal.aborted) return [504, `${toError(abandoned.signal.reason).message}.\n`];
+      this.#log.error({ err: toError(thrown) }, 'A review could not be answered');
+      return [500, 'Internal error. See the log.\n'];
+    } finally {
+      clearTimeout(timer);
+      response.off('close', onClose);
+    }
+  }
+}
