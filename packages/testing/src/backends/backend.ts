@@ -1,3 +1,17 @@
+import type { ControlPlane } from '@keelson/control-plane';
+import type { ObjectKey } from '@keelson/resource';
+import type { Node } from '@keelson/resource/kinds';
+
+/** Stand-ins for the scheduler and the kubelets. The cluster starts with one node, `node-1`. */
+export interface SimulatedNodes {
+  /** Resolves once the new node is Ready. */
+  add(name: string, options?: { labels?: Record<string, string> }): Promise<Node>;
+  /** Waits for the pod to run, then ends it in the phase `Failed`, whatever its restart policy. Default exit code: 1. */
+  failPod(pod: ObjectKey | { metadata: ObjectKey }, options?: { exitCode?: number }): Promise<void>;
+  /** Waits for the pod to run, then ends it in the phase `Succeeded`. */
+  completePod(pod: ObjectKey | { metadata: ObjectKey }): Promise<void>;
+}
+
 /** A cluster for tests to run against. */
 export interface TestCluster {
   /** A path. */
@@ -6,6 +20,12 @@ export interface TestCluster {
   readonly isShared: boolean;
   /** The address at which its API server reaches this machine, if that is known. */
   readonly loopback?: string;
+  /** Only the local backend has one. */
+  readonly plane?: ControlPlane;
+  /** Only with `workloads: true`. */
+  readonly nodes?: SimulatedNodes;
+  /** What the collector and the simulated nodes are still busy with, a line each. */
+  activity?(): Promise<string[]>;
   stop(): Promise<void>;
 }
 
@@ -22,6 +42,13 @@ export interface BackendOptions {
   version?: string | undefined;
   /** For `'local'`: each replaces the default flag of the same name. */
   apiServerFlags?: string[] | undefined;
+  /** For `'local'`: whether owner references cascade and deleted namespaces go. Default: true. */
+  garbageCollection?: boolean | undefined;
+  /**
+   * For `'local'`: runs the real Deployment, ReplicaSet, StatefulSet, Job and disruption controllers, and
+   * simulated nodes for their pods. It needs kube-controller-manager. Default: false.
+   */
+  workloads?: boolean | undefined;
   /** For `'k3s'`. Default: `KEELSON_K3S_IMAGE`, else a pinned `rancher/k3s` of Kubernetes 1.34. */
   image?: string | undefined;
 }

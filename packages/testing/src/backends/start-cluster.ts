@@ -9,7 +9,13 @@ type Starter = (options: BackendOptions, env: NodeJS.ProcessEnv) => Promise<Test
 const starters: Record<NonNullable<BackendOptions['backend']>, Starter> = {
   local: async ({ version, apiServerFlags }) => {
     const plane = await ControlPlane.start({ version, apiServerFlags });
-    return { kubeconfig: plane.kubeconfig, isShared: false, loopback: '127.0.0.1', stop: () => plane.stop() };
+    return {
+      kubeconfig: plane.kubeconfig,
+      isShared: false,
+      loopback: '127.0.0.1',
+      plane,
+      stop: () => plane.stop(),
+    };
   },
   existing: (options, env) => {
     const kubeconfig = options.kubeconfig ?? (env.KUBECONFIG || join(homedir(), '.kube', 'config'));
