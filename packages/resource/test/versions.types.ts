@@ -9,7 +9,7 @@ const V1 = defineResource({ ...names, version: 'v1', spec: z.object({ gigabytes:
 const Beta = defineResource({ ...names, version: 'v2beta1', spec });
 const V2 = defineResource({ ...names, version: 'v2', spec });
 
-const Disk = defineVersions({
+export const Disk = defineVersions({
   hub: V2,
   spokes: [V1, Beta],
   storage: 'v1',

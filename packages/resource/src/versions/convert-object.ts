@@ -1,9 +1,10 @@
-import { clone, getField, isJsonObject } from '../json.js';
+import { clone, getField, isEqual, isJsonObject } from '../json.js';
 import { groupOf } from '../kind.js';
 import type { KubeObject, ObjectMeta } from '../object.js';
 import { describeObject } from '../owner.js';
 import type { Resource, ResourceVersion } from '../resource-types.js';
 import type { UntypedConverters } from './converters.js';
+import { withGapsFilled } from './fill-gaps.js';
 
 /** Whether the server needs a conversion webhook to serve the resource. */
 export function needsConversion(resource: Resource): boolean {
@@ -38,7 +39,30 @@ function runConverter(
   const metadata = withLabelsAndAnnotations(object.metadata, result.metadata);
   const { spec, status } = result;
   // As on the wire, so that the next converter sees what it would see from the server.
-  return JSON.parse(JSON.stringify({ apiVersion, kind: object.kind, metadata, spec, status })) as KubeObject;
+  const json = JSON.stringify({ apiVersion, kind: object.kind, metadata, spec, status }, withoutNaN);
+  return JSON.parse(json) as KubeObject;
+}
+
+/** Arithmetic on an absent field should give an absent field, not a null. */
+const withoutNaN = (_name: string, value: unknown): unknown => (Number.isNaN(value) ? undefined : value);
+
+/** Calls `convert`, and while it throws, again with fewer of the object's fields missing. */
+function tolerateGaps(
+  convert: (object: KubeObject) => KubeObject,
+  object: KubeObject,
+  version: ResourceVersion,
+): KubeObject {
+  const fuller = withGapsFilled(object, version);
+  for (let attempt = object; ;) {
+    try {
+      return convert(attempt);
+    } catch (error) {
+      let next = fuller.next();
+      while (!next.done && isEqual(next.value, attempt)) next = fuller.next();
+      if (next.done) throw error;
+      attempt = next.value;
+    }
+  }
 }
 
 /**
@@ -63,7 +87,9 @@ export function convertObject(resource: Resource, object: KubeObject, apiVersion
     const target = direction === 'toHub' ? resource.apiVersion : apiVersion;
     if (!converters) return { ...from, apiVersion: target };
     try {
-      return runConverter((copy) => converters[direction](copy), from, target);
+      const convert = (each: KubeObject): KubeObject =>
+        runConverter((copy) => converters[direction](copy), each, target);
+      return tolerateGaps(convert, from, find(from.apiVersion));
     } catch (cause) {
       const message = cause instanceof Error ? cause.message : String(cause);
       return fail(`convert.${spoke.name}.${direction} failed: ${message}`, { cause });

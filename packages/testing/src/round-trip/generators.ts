@@ -31,8 +31,7 @@ export class Generators {
   }
 
   #candidates(schema: $ZodType, path: string): fc.Arbitrary<unknown> {
-    const { _zod: internals } = schema as $ZodTypes;
-    const { def } = internals;
+    const { def } = (schema as $ZodTypes)._zod;
     switch (def.type) {
       case 'string':
       case 'template_literal':
@@ -44,7 +43,7 @@ export class Generators {
       case 'null':
       case 'enum':
       case 'literal':
-        return fc.constantFrom(...(internals.values ?? []));
+        return fc.constantFrom(...(schema._zod.values ?? []));
       case 'union':
         return fc.oneof(...def.options.map((option) => this.of(option, path)));
       case 'object':
