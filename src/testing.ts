@@ -1,6 +1,25 @@
-export { assertRoundTrips, eventually, TestEnvironment } from '@keelson/testing';
+export {
+  assertRoundTrips,
+  consistently,
+  eventually,
+  shareEnvironment,
+  TestEnvironment,
+} from '@keelson/testing';
 export type {
+  ConsistentlyOptions,
+  CrashSafetyOptions,
+  CrashSafetyReport,
   CrdSource,
+  EnvironmentHooks,
+  Fault,
+  FaultOptions,
+  FaultRelay,
+  Match,
+  RelayedRequest,
+  ScenarioContext,
+  SettleOptions,
+  SharedEnvironment,
+  TestUser,
   EventuallyOptions,
   RoundTripOptions,
   RunOptions,

@@ -3,7 +3,7 @@ import { levels, pino, type DestinationStream, type Logger } from 'pino';
 export type { Logger };
 
 /** JSON lines on stdout, or readable ones on a terminal, at the level in `LOG_LEVEL`. */
-export function createLogger(defaultLevel = 'info'): Logger {
+export function createLogger(defaultLevel = 'info', destination?: DestinationStream): Logger {
   const level = process.env.LOG_LEVEL?.trim().toLowerCase() || defaultLevel;
   const known = [...Object.keys(levels.values), 'silent'];
   if (!known.includes(level)) {
@@ -16,7 +16,7 @@ export function createLogger(defaultLevel = 'info'): Logger {
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
     },
-    process.stdout.isTTY ? readableLines() : undefined,
+    destination ?? (process.stdout.isTTY ? readableLines() : undefined),
   );
 }
 

@@ -9,7 +9,15 @@ const writesKept = 32;
 
 /** Notices a reconciler that keeps triggering itself. */
 export class LoopDetector {
-  readonly #streaks = new Map<string, { length: number; writes: WriteRecord[] }>();
+  readonly #streaks = new Map<
+    string,
+    { length: number; writes: WriteRecord[]; change?: string | undefined }
+  >();
+
+  /** The keys that are in a loop, each with what keeps changing. */
+  get loops(): { key: string; change: string }[] {
+    return [...this.#streaks].flatMap(([key, { change }]) => (change === undefined ? [] : { key, change }));
+  }
 
   /** Takes a finished pass. Returns what keeps changing, when a loop is first seen and ever more rarely after. */
   observe(
@@ -26,11 +34,15 @@ export class LoopDetector {
     const isEcho =
       causes.length > 0 && causes.every((event) => earlier.some((write) => caused(write, event)));
     const length = isEcho ? (streak?.length ?? 0) + 1 : 0;
-    this.#streaks.set(key, { length, writes: [...earlier, ...sent].slice(-writesKept) });
-    if (this.#streaks.size > keysFollowed) this.#streaks.delete(this.#streaks.keys().next().value ?? key);
-
     const isDue = length >= loopLength && Number.isInteger(Math.log10(length / loopLength));
-    return isDue ? [...new Set(causes.map(describeChange))].join('; ') : undefined;
+    const change = isDue
+      ? [...new Set(causes.map(describeChange))].join('; ')
+      : isEcho
+        ? streak?.change
+        : undefined;
+    this.#streaks.set(key, { length, change, writes: [...earlier, ...sent].slice(-writesKept) });
+    if (this.#streaks.size > keysFollowed) this.#streaks.delete(this.#streaks.keys().next().value ?? key);
+    return isDue ? change : undefined;
   }
 }
 

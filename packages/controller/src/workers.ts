@@ -102,7 +102,11 @@ export class Workers {
 
   /** What keeps this controller from being at rest. */
   activity(): string[] {
+    const isBusy = (key: string): boolean => this.#running.has(key) || [...this.#queue.waiting].includes(key);
     return [
+      ...this.#loops.loops.flatMap(({ key, change }) =>
+        isBusy(key) ? `${key} keeps triggering itself: ${change}` : [],
+      ),
       ...[...this.#running.keys()].map((key) => `${key} is being reconciled`),
       ...[...this.#queue.waiting].map((key) => `${key} is queued`),
       ...this.#queue.backingOff.map(

@@ -5,6 +5,7 @@ import {
   openConnection,
   sleep,
   toError,
+  type Backend,
   type Client,
   type ConnectionHooks,
   type Logger,
@@ -22,10 +23,17 @@ export class Clusters {
   readonly #open = new Map<string | undefined, OpenCluster>();
   readonly #log: Logger;
   readonly #hooks: ConnectionHooks;
+  readonly #wrapHome: (backend: Backend) => Backend;
   #queuedCatchUp: Promise<void> | undefined;
   #runningCatchUp: Promise<unknown> = Promise.resolve();
 
-  constructor(home: ClusterOptions, log: Logger, hooks: ConnectionHooks) {
+  constructor(
+    home: ClusterOptions,
+    log: Logger,
+    hooks: ConnectionHooks,
+    wrapHome: (backend: Backend) => Backend,
+  ) {
+    this.#wrapHome = wrapHome;
     this.#options.set(undefined, home);
     this.#log = log;
     this.#hooks = hooks;
@@ -55,6 +63,7 @@ export class Clusters {
     if (!cluster) {
       const log = name === undefined ? this.#log : this.#log.child({ cluster: name });
       const direct = openConnection({ ...options, log }, this.#hooks);
+      if (name === undefined) direct.backend = this.#wrapHome(direct.backend);
       const cache = new Cache(direct, log, options.cache);
       const connection = { ...direct, backend: cache.backend };
       this.#open.set(name, (cluster = { cache, connection, client: new ApiClient(connection) }));

@@ -7,6 +7,6 @@ export { LeaseLostError } from './leases/tenure.js';
 export { Manager } from './manager.js';
 export { webhookOptionsOf } from './options.js';
 export type { CertificateFiles, ClusterOptions, ManagerOptions } from './options.js';
-export { grantsFor, type Grant } from './rbac/grants.js';
+export { grantsFor, grantsOf, type Grant } from './rbac/grants.js';
 export { rbacObjects } from './rbac/objects.js';
 export type { Runnable, RunnableContext } from './runnable.js';

@@ -50,7 +50,12 @@ export class Manager {
     assertManagerOptions(options);
     this.#options = options;
     this.log = options.log ?? createLogger();
-    this.#clusters = new Clusters(options, this.log, this.#hooks);
+    this.#clusters = new Clusters(
+      options,
+      this.log,
+      this.#hooks,
+      (backend) => this.#interiorHooks.wrapBackend?.(backend) ?? backend,
+    );
     this.#endpoints = new Endpoints(options, this.registry, this.log);
     this.#ended = new Promise((resolve) => (this.#end = resolve));
     this.#endpoints.readinessChecks.add('caches', () => this.#checkCaches(), { showsReason: true });

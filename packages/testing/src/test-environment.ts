@@ -1,25 +1,24 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { connect, createLogger, isConflict, isNotFound, type Client, type Logger } from '@keelson/client';
 import {
-  activityOf,
-  grantsFor,
-  isComponent,
-  Manager,
-  type Component,
-  type Declarations,
-  type ManagerOptions,
-} from '@keelson/manager';
-import type { KubeObject } from '@keelson/resource';
-import { Namespace } from '@keelson/resource/kinds';
-import { isWebhook } from '@keelson/webhook';
-import type { BackendOptions, TestCluster } from './backends/backend.js';
+  ApiClient,
+  createLogger,
+  openConnection,
+  type Client,
+  type ClientSettings,
+  type Logger,
+} from '@keelson/client';
+import type { Relay } from '@keelson/control-plane';
+import type { Permission } from '@keelson/controller';
+import { grantsOf, isComponent, type Component, type Manager } from '@keelson/manager';
+import type { StoredObject } from '@keelson/resource';
+import { Event, Namespace } from '@keelson/resource/kinds';
+import type { BackendOptions, SimulatedNodes } from './backends/backend.js';
 import { startCluster } from './backends/start-cluster.js';
+import { ClusterAccess } from './cluster-access.js';
+import { checkCrashSafety } from './crash/check.js';
+import type { CrashSafetyOptions, CrashSafetyReport } from './crash/options.js';
 import { installCrd, loadCrds, type CrdSource } from './crds.js';
-import { eventually } from './eventually.js';
-import { createAccount } from './service-account.js';
-import { WebhookWiring } from './webhook-wiring.js';
+import { checkIdempotence } from './idempotence.js';
+import { Operators, type RunOptions, type SettleOptions } from './operators.js';
 
 export interface TestEnvironmentOptions extends BackendOptions {
   /** Installed before `start` resolves. */
@@ -28,10 +27,23 @@ export interface TestEnvironmentOptions extends BackendOptions {
   log?: Logger | undefined;
 }
 
-export interface RunOptions extends ManagerOptions {
-  /** Runs as a ServiceAccount with exactly the RBAC that `keelson generate` gives the components. Default: false, as an admin. */
-  rbac?: boolean | undefined;
+/** Records the operators' requests, and fails or delays those that match. */
+export type FaultRelay = Omit<Relay, 'close'>;
+
+/** A ServiceAccount with chosen rights. */
+export interface TestUser {
+  /** As the API server knows it. */
+  readonly name: string;
+  readonly client: Client;
+  /** A path. */
+  readonly kubeconfig: string;
 }
+
+/** The parts of an environment that a shared one resets between tests. */
+export const partsOf = new WeakMap<
+  TestEnvironment,
+  { access: ClusterAccess; operators: Operators; relay: Relay | undefined }
+>();
 
 /**
  * A real API server, a client for it, and the managers that a test runs.
@@ -44,24 +56,26 @@ export interface RunOptions extends ManagerOptions {
  * await env.stop();
  */
 export class TestEnvironment {
-  /** An admin's client with no cache. */
+  /** An admin's client with no cache, which does not pass the relay. */
   readonly client: Client;
   /** A path, for `kubectl` or `connect`. */
   readonly kubeconfig: string;
   /** What the managers log to. */
   readonly log: Logger;
-  readonly #cluster: TestCluster;
-  readonly #managers = new Set<Manager>();
-  /** What has to go again from a cluster that outlives this environment. */
-  readonly #created: KubeObject[] = [];
-  #directory: string | undefined;
+  readonly #access: ClusterAccess;
+  readonly #operators: Operators;
+  readonly #relay: Relay | undefined;
+  readonly #users: ClientSettings[] = [];
   #stopping: Promise<void> | undefined;
 
-  private constructor(cluster: TestCluster, client: Client, log: Logger) {
-    this.client = client;
-    this.kubeconfig = cluster.kubeconfig;
-    this.#cluster = cluster;
-    this.log = log;
+  private constructor(access: ClusterAccess, relay: Relay | undefined) {
+    this.client = access.client;
+    this.kubeconfig = access.cluster.kubeconfig;
+    this.log = access.log;
+    this.#access = access;
+    this.#relay = relay;
+    this.#operators = new Operators(access, relay);
+    partsOf.set(this, { access, relay, operators: this.#operators });
   }
 
   /** It never touches your own cluster unless the `existing` backend is asked for. */
@@ -69,23 +83,34 @@ export class TestEnvironment {
     const { log = createLogger('warn') } = options;
     const crds = await loadCrds(options.crds ?? []);
     const cluster = await startCluster(options);
-    let client: Client | undefined;
+    let access: ClusterAccess | undefined;
     try {
-      client = await connect({
-        kubeconfig: cluster.kubeconfig,
-        fieldManager: 'keelson-test',
-        droppedFields: 'error',
-        log,
-      });
-      const env = new TestEnvironment(cluster, client, log);
+      access = new ClusterAccess(cluster, log);
+      const env = new TestEnvironment(access, await cluster.plane?.startRelay());
       await env.client.find(Namespace, { name: 'default' });
       await env.installCrds(crds);
       return env;
     } catch (error) {
-      await client?.close();
+      await access?.close();
       await cluster.stop();
       throw error;
     }
+  }
+
+  /** Stands between the managers from `run` and the API server. Only the local backend has one. */
+  get relay(): FaultRelay {
+    if (!this.#relay) throw new Error('Only the local backend has a relay. Skip this test on the others.');
+    return this.#relay;
+  }
+
+  /** The nodes that run pods, with `workloads: true`. */
+  get nodes(): SimulatedNodes {
+    const { nodes } = this.#access.cluster;
+    if (!nodes)
+      throw new Error(
+        'This environment simulates no nodes. Start it on the local backend, with workloads: true.',
+      );
+    return nodes;
   }
 
   /** Installs or updates CRDs, and resolves once they are served. They stay on an existing cluster. */
@@ -94,133 +119,100 @@ export class TestEnvironment {
   }
 
   /** Resolves to the name of a new namespace. On an existing cluster, `stop` deletes it. */
-  async createNamespace(): Promise<string> {
-    const namespace = await this.client.create(Namespace.make({ metadata: { generateName: 'test-' } }));
-    this.#created.push(namespace);
-    return namespace.metadata.name;
+  createNamespace(): Promise<string> {
+    return this.#access.createNamespace();
+  }
+
+  /** Makes an account with exactly these rights, made with `allow`, in one namespace or by default in all. */
+  async createUser(
+    permissions: readonly Permission[],
+    { namespace }: { namespace?: string } = {},
+  ): Promise<TestUser> {
+    const grants = permissions.flatMap((each) =>
+      grantsOf(each, namespace && each.kind.scope !== 'Cluster' ? [namespace] : undefined),
+    );
+    const account = await this.#access.createAccount(() => grants, this.kubeconfig);
+    const connection = openConnection({
+      kubeconfig: account.kubeconfig,
+      droppedFields: 'error',
+      log: this.log,
+    });
+    this.#users.push(connection);
+    return { ...account, client: new ApiClient(connection) };
   }
 
   /** Starts a new manager for the components, with the options that come last. `stop` stops it. */
   async run(...given: Component[] | [...Component[], RunOptions]): Promise<Manager> {
-    this.#assertRunning();
     const last = given.at(-1);
     const options =
       last && !isComponent(last) && Object.getPrototypeOf(last) === Object.prototype ? last : undefined;
-    const components = (options ? given.slice(0, -1) : given) as Component[];
-    const { rbac, ...managerOptions } = options ?? {};
-    if (rbac && (managerOptions.kubeconfig ?? managerOptions.context) !== undefined)
-      throw new TypeError(
-        '"rbac: true" connects as an account of its own. Leave out kubeconfig and context.',
-      );
-    const wiring = await this.#wiringFor(components, managerOptions);
-    if (wiring)
-      managerOptions.webhooks = {
-        bindAddress: '127.0.0.1:0',
-        shutdownDelay: 0,
-        ...managerOptions.webhooks,
-        certificate: wiring.certificate,
-      };
-    const manager = new Manager({
-      log: this.log,
-      shutdownGracePeriod: 2000,
-      droppedFields: 'error',
-      ...managerOptions,
-      kubeconfig: rbac
-        ? await this.#accountFor({ components, options: managerOptions })
-        : (managerOptions.kubeconfig ?? this.kubeconfig),
-    });
-    this.#assertRunning();
-    for (const component of components) manager.add(component);
-    wiring?.attach(manager);
-    this.#managers.add(manager);
+    const manager = await this.#operators.create(
+      (options ? given.slice(0, -1) : given) as Component[],
+      options ?? {},
+    );
     await manager.start();
     return manager;
   }
 
   /**
-   * Waits until, twice in a row, every informer has what a fresh list shows and nothing is queued, running
-   * or in error backoff. A future `requeueAfter` does not count. After `timeout` (default: 10 s) it rejects
-   * with what is still busy.
+   * Waits until, twice in a row, every informer has what a fresh list shows, nothing is queued, running or in
+   * error backoff, and no garbage waits to be collected. A future `requeueAfter` does not count. When time
+   * runs out it rejects with what is still busy.
    */
-  async settled({ timeout = 10_000 }: { timeout?: number } = {}): Promise<void> {
-    const assertQuiet = async (): Promise<void> => {
-      const busy = (await Promise.all([...this.#managers].map(activityOf))).flat();
-      if (busy.length === 0) return;
-      const more = busy.length > 20 ? [`and ${busy.length - 20} more`] : [];
-      const lacksRights =
-        this.#directory !== undefined && busy.some((line) => line.includes(' is forbidden: User '));
-      const advice = lacksRights
-        ? ['Declare that request in the reconciler: permissions = [allow(Kind, [verb])].']
-        : [];
-      throw new Error(
-        [`The operator did not settle within ${timeout} ms:`, ...busy.slice(0, 20), ...more, ...advice].join(
-          '\n  ',
-        ),
-      );
-    };
-    await eventually(() => assertQuiet().then(assertQuiet), { timeout, interval: 10 });
+  settled(options?: SettleOptions): Promise<void> {
+    return this.#operators.settled(options);
   }
 
+  /** The Events about an object, oldest first. */
+  async eventsOf({ metadata }: StoredObject): Promise<Event[]> {
+    const events = await this.client.list(Event, {
+      namespace: metadata.namespace ?? 'default',
+      fields: { 'regarding.uid': metadata.uid },
+    });
+    const timeOf = (event: Event): number => Date.parse(event.eventTime || event.metadata.creationTimestamp);
+    return events.sort((a, b) => timeOf(a) - timeOf(b));
+  }
+
+  /** Settles, reconciles every object once more, and rejects with each change that this makes. */
+  checkIdempotence(options: SettleOptions = {}): Promise<void> {
+    return checkIdempotence(this.#operators, this.#access.connection.server, options);
+  }
+
+  /**
+   * Runs a scenario undisturbed, and then once for each fault: a crash after each of the operator's writes,
+   * a lost answer to each, lagging watches, and each missed step. It rejects if any run ends in another state.
+   *
+   * @example
+   * await env.checkCrashSafety({
+   *   components: () => [new WebsiteReconciler()],
+   *   scenario: async ({ client, namespace, settled }) => {
+   *     const site = await client.apply(Website.make({ metadata: { namespace, name: 'a' }, spec: { html: 'hi' } }));
+   *     await settled();
+   *     await client.patch(site, mergePatch({ spec: { html: 'bye' } }));
+   *   },
+   * });
+   */
+  checkCrashSafety(options: CrashSafetyOptions): Promise<CrashSafetyReport> {
+    return checkCrashSafety({
+      access: this.#access,
+      operators: this.#operators,
+      relay: this.#relay,
+      options,
+    });
+  }
+
+  /** Stops the managers, and then the cluster if this environment started it. */
   stop(): Promise<void> {
     return (this.#stopping ??= this.#stop());
   }
 
-  #assertRunning(): void {
-    if (this.#stopping) throw new Error('This test environment has stopped. Start a new one.');
-  }
-
-  /** Resolves to the kubeconfig of an account with the rights that `keelson generate` would give. */
-  async #accountFor(declarations: Declarations): Promise<string> {
-    const namespace = await this.createNamespace();
-    const directory = this.#scratchFolder();
-    const grants = grantsFor(declarations, namespace);
-    const { kubeconfig, created } = await createAccount({
-      client: this.client,
-      kubeconfig: this.kubeconfig,
-      namespace,
-      directory,
-      grants,
-    });
-    this.#created.push(...created);
-    return kubeconfig;
-  }
-
-  async #wiringFor(
-    components: Component[],
-    { webhooks = {} }: ManagerOptions,
-  ): Promise<WebhookWiring | undefined> {
-    if (!components.some(isWebhook) || webhooks.enabled === false) return undefined;
-    const [host = this.#cluster.loopback] = webhooks.hosts ?? [];
-    if (host === undefined) {
-      throw new Error(
-        "This backend's API server cannot reach this machine's loopback. Use the local backend, or pass webhooks: { hosts: [address], bindAddress }.",
-      );
-    }
-    const namespace = await this.createNamespace();
-    return WebhookWiring.create(this.client, {
-      namespace,
-      host,
-      directory: join(this.#scratchFolder(), namespace),
-    });
-  }
-
-  #scratchFolder(): string {
-    return (this.#directory ??= mkdtempSync(join(tmpdir(), 'keelson-environment-')));
-  }
-
   async #stop(): Promise<void> {
+    this.#relay?.clearFaults();
+    for (const { server } of this.#users) server.transport.close();
     try {
-      await Promise.all([...this.#managers].map((manager) => manager.stop()));
-      for (const object of this.#cluster.isShared ? this.#created : []) {
-        await this.client.delete(object).catch((error: unknown) => {
-          // 409: it is terminating already.
-          if (!isNotFound(error) && !isConflict(error)) throw error;
-        });
-      }
+      await this.#operators.close().finally(() => this.#access.close());
     } finally {
-      if (this.#directory) rmSync(this.#directory, { recursive: true, force: true });
-      await this.client.close();
-      await this.#cluster.stop();
+      await this.#access.cluster.stop();
     }
   }
 }

@@ -123,7 +123,7 @@ function namespacesOf(kind: KindRef<KubeObject>, cache: CacheOptions): readonly 
     : namespaces;
 }
 
-function grantsOf(
+export function grantsOf(
   { kind, verbs, subResource, names }: Permission,
   namespaces: readonly string[] | undefined,
 ): Grant[] {

@@ -1,0 +1,135 @@
+import { interiorOf } from '@keelson/manager';
+import { differences, type EndState } from './end-state.js';
+import { idOf, type CrashSafetyReport, type Trial } from './options.js';
+import { ScenarioRun, type RunOutcome, type RunTools } from './run.js';
+
+const undisturbed: Trial = { fault: 'none', at: 0 };
+const linesShown = 20;
+
+export async function checkCrashSafety(given: RunTools): Promise<CrashSafetyReport> {
+  const tools = await prepare(given);
+  const reference = await ScenarioRun.perform(tools, undisturbed);
+  const { writes, result: expected } = reference;
+  if (expected instanceof Error)
+    throw new Error(`The scenario fails even when nothing disturbs it. ${expected.message}`, {
+      cause: expected,
+    });
+  if (writes.length === 0)
+    throw new Error(
+      'The operator wrote nothing in this scenario, so there is nothing to check. Create its objects in the namespace that the scenario is given.',
+    );
+
+  const report: CrashSafetyReport = { writes, trials: [], skipped: [] };
+  for (const trial of trialsFor(reference, tools)) {
+    const outcome = await ScenarioRun.perform(tools, trial);
+    const { result, wasDisturbed } = outcome;
+    // A scenario that looks at what the operator did in one step cannot have that step missed.
+    const needsTheStep =
+      trial.fault === 'miss' &&
+      result instanceof Error &&
+      !result.message.startsWith('The operator did not settle');
+    const problems = needsTheStep ? [] : problemsOf(expected, result);
+    if (problems.length > 0) {
+      await assertRepeatable(tools, expected);
+      throw new Error(describeFailure(trial, outcome, problems));
+    }
+    report[wasDisturbed && !needsTheStep ? 'trials' : 'skipped'].push(idOf(trial));
+  }
+  return report;
+}
+
+async function prepare(tools: RunTools): Promise<RunTools> {
+  const { operators, options } = tools;
+  if (typeof options.components !== 'function' || typeof options.scenario !== 'function') {
+    throw new TypeError(
+      'checkCrashSafety needs { components: () => [new MyReconciler()], scenario: async ({ client, namespace }) => … }.',
+    );
+  }
+  const components = options.components();
+  const kindsOf = (all: readonly object[]): string[] =>
+    all.flatMap((each) =>
+      'reconcile' in each ? JSON.stringify((each as { kind?: unknown }).kind, ['apiVersion', 'kind']) : [],
+    );
+  const running = [...operators.managers]
+    .map(interiorOf)
+    .flatMap((interior) => (interior.runtime ? kindsOf(interior.components) : []));
+  if (kindsOf(components).some((kind) => running.includes(kind))) {
+    throw new Error(
+      'Another manager is reconciling this kind, and would cover for the one that crashes. Stop it first.',
+    );
+  }
+  // One account for all runs, as each has another namespace.
+  const kubeconfig = options.rbac ? await operators.accountFor(components, options) : options.kubeconfig;
+  return { ...tools, options: { ...options, rbac: false, kubeconfig } };
+}
+
+function trialsFor({ writes, steps }: RunOutcome, { options }: RunTools): Trial[] {
+  const each = (fault: Trial['fault'], count: number): Trial[] =>
+    Array.from({ length: count }, (_, n) => ({ fault, at: n + 1 }));
+  const all = [
+    ...each('crash', writes.length),
+    ...each('lost', writes.length),
+    { fault: 'lag', at: 0 } as const,
+    ...each('miss', steps),
+  ];
+  const { only = process.env.KEELSON_CRASH_TRIAL || undefined } = options;
+  const chosen = all.filter((trial) => only === undefined || idOf(trial) === only);
+  if (chosen.length === 0)
+    throw new Error(
+      `This scenario has no trial ${JSON.stringify(only)}. It has: ${all.map(idOf).join(', ')}.`,
+    );
+  return chosen;
+}
+
+function problemsOf(expected: EndState, result: EndState | Error): string[] {
+  return result instanceof Error ? [result.message] : differences(expected, result);
+}
+
+/** A fault is to blame only if two undisturbed runs agree. */
+async function assertRepeatable(tools: RunTools, expected: EndState): Promise<void> {
+  const problems = problemsOf(expected, (await ScenarioRun.perform(tools, undisturbed)).result);
+  if (problems.length === 0) return;
+  const advice = 'If that is right, as for a random password, remove the field with the "mask" option.';
+  throw new Error(
+    ['Two undisturbed runs of the scenario end differently:', ...problems.slice(0, linesShown), advice].join(
+      '\n  ',
+    ),
+  );
+}
+
+function describeFailure(trial: Trial, { writes }: RunOutcome, problems: string[]): string {
+  const { fault, at } = trial;
+  const write = `write ${at} (${writes[at - 1] ?? 'which never came'})`;
+  const [event, advice] = {
+    crash: [
+      `it crashes just after ${write}`,
+      'A fresh reconciler has to be able to tell from the cluster what is left to do: do the work first, and record it last.',
+    ],
+    lost: [
+      `the answer to ${write} is lost`,
+      'A write that failed may have been stored: make it safe to send again.',
+    ],
+    lag: [
+      'its watches lag',
+      "Read back through the reconciler's own client, and expect the writes of others late.",
+    ],
+    miss: [
+      `it never sees the state after step ${at} of the scenario`,
+      'Events are folded and lost: act on the state that is there, not on the change that led to it.',
+    ],
+    none: ['nothing disturbs it', ''],
+  }[fault];
+  return [
+    `The operator ends in another state when ${event ?? ''}:`,
+    ...problems.slice(0, linesShown).map((line) => `  ${line}`),
+    'Its writes in that run:',
+    ...writes
+      .slice(0, at + linesShown)
+      .map(
+        (line, position) =>
+          `  ${position + 1}. ${line}${position + 1 === at && fault !== 'miss' ? `  <- ${fault}` : ''}`,
+      ),
+    advice,
+    `Replay it alone with { only: '${idOf(trial)}' }, or KEELSON_CRASH_TRIAL=${idOf(trial)}.`,
+  ].join('\n');
+}

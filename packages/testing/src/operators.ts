@@ -1,0 +1,182 @@
+import { join } from 'node:path';
+import type { Backend, WriteRequest } from '@keelson/client';
+import type { Relay } from '@keelson/control-plane';
+import {
+  activityOf,
+  grantsFor,
+  interiorOf,
+  Manager,
+  type Component,
+  type ManagerOptions,
+} from '@keelson/manager';
+import type { KubeObject } from '@keelson/resource';
+import { isWebhook } from '@keelson/webhook';
+import type { ClusterAccess } from './cluster-access.js';
+import { eventually } from './eventually.js';
+import { WebhookWiring } from './webhook-wiring.js';
+
+export interface RunOptions extends ManagerOptions {
+  /** Runs as a ServiceAccount with exactly the RBAC that `keelson generate` gives the components. Default: false, as an admin. */
+  rbac?: boolean | undefined;
+}
+
+export interface SettleOptions {
+  /** In milliseconds. Default: 10 s. */
+  timeout?: number | undefined;
+}
+
+/** Stands between a manager's cache and the server. */
+export type WriteSpy = (request: WriteRequest, send: () => Promise<KubeObject>) => Promise<KubeObject>;
+
+const linesShown = 20;
+
+/** The managers that a test environment has started. */
+export class Operators {
+  readonly managers = new Set<Manager>();
+  /** Sees the writes of every manager while it is set. */
+  spy: WriteSpy | undefined;
+  readonly #access: ClusterAccess;
+  readonly #relay: Relay | undefined;
+  #isClosed = false;
+  #usesRbac = false;
+
+  constructor(access: ClusterAccess, relay: Relay | undefined) {
+    this.#access = access;
+    this.#relay = relay;
+  }
+
+  /** Makes a manager, which is stopped with the environment. `wrap` stands between its cache and the server. */
+  async create(
+    components: readonly Component[],
+    { rbac, ...given }: RunOptions,
+    wrap = (backend: Backend) => backend,
+  ): Promise<Manager> {
+    this.#assertOpen();
+    if (rbac && (given.kubeconfig ?? given.context) !== undefined) {
+      throw new TypeError(
+        '"rbac: true" connects as an account of its own. Leave out kubeconfig and context.',
+      );
+    }
+    const options: ManagerOptions = {
+      log: this.#access.log,
+      shutdownGracePeriod: 2000,
+      droppedFields: 'error',
+      ...given,
+    };
+    const wiring = await this.#wiringFor(components, options);
+    if (wiring)
+      options.webhooks = {
+        bindAddress: '127.0.0.1:0',
+        shutdownDelay: 0,
+        ...options.webhooks,
+        certificate: wiring.certificate,
+      };
+    options.kubeconfig ??= rbac ? await this.accountFor(components, options) : this.#route;
+    this.#assertOpen();
+
+    const manager = new Manager(options);
+    interiorOf(manager).hooks.wrapBackend = (backend) => this.#spied(wrap(backend));
+    for (const component of components) manager.add(component);
+    wiring?.attach(manager);
+    this.managers.add(manager);
+    return manager;
+  }
+
+  /** Resolves to the kubeconfig of an account with the rights that `keelson generate` would give. */
+  async accountFor(components: readonly Component[], options: ManagerOptions): Promise<string> {
+    this.#usesRbac = true;
+    return (
+      await this.#access.createAccount(
+        (namespace) => grantsFor({ components, options }, namespace),
+        this.#route,
+      )
+    ).kubeconfig;
+  }
+
+  async stop(managers: Iterable<Manager>): Promise<void> {
+    await Promise.all(
+      [...managers].map((manager) => manager.stop().finally(() => this.managers.delete(manager))),
+    );
+  }
+
+  close(): Promise<void> {
+    this.#isClosed = true;
+    return this.stop(this.managers);
+  }
+
+  /** What keeps the managers, and the cluster's own controllers, from being at rest. */
+  async activity(): Promise<string[]> {
+    const { cluster, connection } = this.#access;
+    // The lists bypass the relay, so that they neither meet a test's faults nor count among its requests.
+    const ofManagers = [...this.managers].map((manager) => activityOf(manager, connection.server));
+    return (await Promise.all([...ofManagers, cluster.activity?.() ?? []])).flat();
+  }
+
+  async settled({ timeout = 10_000 }: SettleOptions = {}, activity = () => this.activity()): Promise<void> {
+    let lastBusy: string[] = [];
+    const assertQuiet = async (): Promise<void> => {
+      const busy = await activity();
+      // A loop is seen now as a lagging watch and now as a running pass, and only the pass knows why.
+      if (busy.length > 0)
+        lastBusy = [
+          ...new Set([...busy, ...lastBusy.filter((line) => line.includes('keeps triggering itself'))]),
+        ];
+      if (busy.length > 0) throw new Error(this.#describe(lastBusy, timeout));
+    };
+    await eventually(() => assertQuiet().then(assertQuiet), { timeout, interval: 10 });
+  }
+
+  get #route(): string {
+    return this.#relay?.kubeconfig ?? this.#access.cluster.kubeconfig;
+  }
+
+  #describe(busy: string[], timeout: number): string {
+    const lines = [`The operator did not settle within ${timeout} ms:`, ...busy.slice(0, linesShown)];
+    if (busy.length > linesShown) lines.push(`and ${busy.length - linesShown} more`);
+    if (this.#usesRbac && busy.some((line) => line.includes(' is forbidden: User '))) {
+      lines.push('Declare that request in the reconciler: permissions = [allow(Kind, [verb])].');
+    }
+    return lines.join('\n  ');
+  }
+
+  #spied(backend: Backend): Backend {
+    return withWrite(backend, (request, send) => (this.spy ? this.spy(request, send) : send()));
+  }
+
+  async #wiringFor(
+    components: readonly Component[],
+    { webhooks = {} }: ManagerOptions,
+  ): Promise<WebhookWiring | undefined> {
+    if (!components.some(isWebhook) || webhooks.enabled === false) return undefined;
+    const { client, cluster, scratchFolder } = this.#access;
+    const [host = cluster.loopback] = webhooks.hosts ?? [];
+    if (host === undefined) {
+      throw new Error(
+        "This backend's API server cannot reach this machine's loopback. Use the local backend, or pass webhooks: { hosts: [address], bindAddress }.",
+      );
+    }
+    const namespace = await this.#access.createNamespace();
+    return WebhookWiring.create(client, { namespace, host, directory: join(scratchFolder, namespace) });
+  }
+
+  #assertOpen(): void {
+    if (this.#isClosed) throw new Error('This test environment has stopped. Start a new one.');
+  }
+}
+
+export function withWrite(backend: Backend, spy: WriteSpy): Backend {
+  return {
+    get: (request) => backend.get(request),
+    list: (request) => backend.list(request),
+    write: (request) => spy(request, () => backend.write(request)),
+  };
+}
+
+/** Events are best-effort and Leases are bookkeeping, so neither is a reconciler's work. */
+export function isWork({ resource, dryRun }: WriteRequest): boolean {
+  return (
+    !dryRun &&
+    !['events.k8s.io', 'coordination.k8s.io'].includes(resource.group) &&
+    resource.verbs.includes('list')
+  );
+}

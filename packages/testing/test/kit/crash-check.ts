@@ -1,0 +1,146 @@
+import assert from 'node:assert/strict';
+import { mergePatch } from '@keelson/client';
+import type { Context } from '@keelson/controller';
+import { ClusterRole, ConfigMap } from '@keelson/resource/kinds';
+import type { CrashSafetyOptions, ScenarioContext } from '../../src/index.js';
+import { shared, Task } from './shared.js';
+import { EarlyRelease, GeneratedChild, StatusFirst, Timestamp, Transition } from './twins.js';
+
+const create = ({ client, namespace }: ScenarioContext) =>
+  client.apply(Task.make({ metadata: { namespace, name: 'a' }, spec: {} }));
+const scenarios = {
+  create: async (context: ScenarioContext) => void (await create(context)),
+  delete: async (context: ScenarioContext) => {
+    const task = await create(context);
+    await context.settled();
+    await context.client.delete(task);
+  },
+  stop: async (context: ScenarioContext) => {
+    const task = await create(context);
+    for (const phase of ['Stopping', 'Stopped'] as const) {
+      await context.settled();
+      await context.client.patch(task, mergePatch({ spec: { phase } }));
+    }
+  },
+};
+
+const twins = [
+  [
+    'an unrecorded generateName child',
+    GeneratedChild,
+    scenarios.create,
+    /crashes just after write 1 \(create ConfigMap <namespace>\/child-\*\):\n {2}ConfigMap <namespace>\/child-\* \(number 2\) should not exist/,
+  ],
+  [
+    'status written before the work',
+    StatusFirst,
+    scenarios.create,
+    /crashes just after write 1 \(apply status of Task <namespace>\/a\):\n {2}ConfigMap <namespace>\/a is missing/,
+  ],
+  [
+    'a finalizer removed before the clean-up',
+    EarlyRelease,
+    scenarios.delete,
+    /crashes just after write 3 \(patch Task <namespace>\/a\):\n {2}ConfigMap <namespace>\/a should not exist/,
+  ],
+  [
+    'a timestamp that loops',
+    Timestamp,
+    scenarios.create,
+    /even when nothing disturbs it[^]*keeps triggering itself: status\.checked of Task/,
+  ],
+  [
+    'acting on a transition',
+    Transition,
+    scenarios.stop,
+    /never sees the state after step 2 of the scenario:\n {2}ConfigMap <namespace>\/a should not exist/,
+  ],
+] as const;
+
+/** A reconciler of Tasks with this body. */
+const doing = (reconcile: (task: Task, context: Context) => Promise<unknown>) => () => [
+  Object.assign(new StatusFirst(false), {
+    reconcile: async (task: Task, context: Context) => void (await reconcile(task, context)),
+  }),
+];
+
+export function describeCrashCheck(): void {
+  const check = (options: Partial<CrashSafetyOptions>) =>
+    shared.env.checkCrashSafety({
+      components: () => [new StatusFirst(false)],
+      scenario: scenarios.create,
+      ...options,
+    });
+
+  for (const [fault, Twin, scenario, message] of twins) {
+    it(`catches ${fault}, and passes its corrected twin`, async () => {
+      await assert.rejects(
+        check({
+          components: () => [new Twin(true)],
+          scenario,
+          timeout: Twin === Timestamp ? 2000 : undefined,
+        }),
+        message,
+      );
+      const { trials, writes } = await check({ components: () => [new Twin(false)], scenario });
+      assert.ok(['crash:1', 'lost:1', 'lag'].every((id) => trials.includes(id)) && writes.length > 0);
+    });
+  }
+
+  it('replays one trial alone', async () => {
+    const components = () => [new StatusFirst(true)];
+    await assert.rejects(
+      check({ components, only: 'lost:1' }),
+      /the answer to write 1 .* is lost[^]*1\. apply status .* <- lost[^]*only: 'lost:1'/,
+    );
+    assert.deepEqual((await check({ components, only: 'crash:2' })).trials, ['crash:2']);
+    await assert.rejects(
+      check({ only: 'crash:9' }),
+      /no trial "crash:9". It has: crash:1, crash:2, lost:1, lost:2, lag\./,
+    );
+  });
+
+  it('kills without running a finally block, and compares state outside the cluster', async () => {
+    const locks = new Map<string, boolean>();
+    const components = doing(async (task, { client }) => {
+      if (task.status?.done) return;
+      locks.set(task.metadata.namespace, true);
+      await client
+        .status()
+        .apply({ ...task, status: { done: true } })
+        .finally(() => locks.set(task.metadata.namespace, false));
+    });
+    const externalState = ({ namespace }: ScenarioContext) => ({ isLocked: locks.get(namespace) });
+    await assert.rejects(
+      check({ components, externalState }),
+      /the external state: isLocked is true, and should be false/,
+    );
+  });
+
+  it('tells a random value from a fault, and masks it when asked', async () => {
+    const components = doing((_, { own }) =>
+      own(ConfigMap.make({ metadata: { name: 'a' }, data: { password: String(Math.random()) } }), {
+        once: true,
+      }),
+    );
+    await assert.rejects(check({ components }), /Two undisturbed runs[^]*data\.password[^]*"mask" option/);
+    await check({ components, mask: (object) => delete object.data, only: 'crash:1', rbac: true });
+  });
+
+  it('compares and removes what it made outside its namespace', async () => {
+    const before = (await shared.env.client.list(ClusterRole)).length;
+    const components = doing(async (task, { client }) => {
+      if (task.status?.done) return;
+      await client.status().apply({ ...task, status: { done: true } });
+      await client.apply(ClusterRole.make({ metadata: { name: task.metadata.namespace } }));
+    });
+    await assert.rejects(check({ components }), /ClusterRole <namespace> is missing/);
+    assert.equal((await shared.env.client.list(ClusterRole)).length, before);
+  });
+
+  it('refuses to run where it could not fail', async () => {
+    await assert.rejects(check({ scenario: async () => undefined }), /wrote nothing/);
+    await shared.env.run(new StatusFirst(false));
+    await assert.rejects(check({}), /Another manager is reconciling this kind/);
+  });
+}
