@@ -7,7 +7,9 @@ import { writeKubeconfig } from './kubeconfig.js';
 import { createOwnedDirectory, removeDirectory } from './owned-directory.js';
 import { Relay } from './relay/relay.js';
 import { ApiServer } from './servers/api-server.js';
+import { controllerManagerOf, startControllerManager } from './servers/controller-manager.js';
 import { Etcd } from './servers/etcd.js';
+import type { ServerProcess } from './servers/server-process.js';
 
 export interface ControlPlaneOptions {
   /** Such as `1.34` or `1.34.3`. Ignored when `binaries` is given. */
@@ -58,6 +60,7 @@ export class ControlPlane {
   readonly #etcd: Etcd;
   readonly #apiServer: ApiServer;
   readonly #relays: Relay[] = [];
+  readonly #controllerManagers: ServerProcess[] = [];
   #lastOperation: Promise<unknown> = Promise.resolve();
   #stopped: Promise<void> | undefined;
 
@@ -140,11 +143,24 @@ export class ControlPlane {
     });
   }
 
+  /**
+   * Runs kube-controller-manager as the admin until `stop`, with just these controllers, such as
+   * `['deployment', 'replicaset']`. They begin to act within about a second.
+   */
+  startControllerManager(controllers: readonly string[]): Promise<void> {
+    return this.#inTurn('start the controller manager', async () => {
+      const binary = controllerManagerOf(this.binaries);
+      const options = { binary, kubeconfig: this.kubeconfig, credentials: this.#credentials, controllers };
+      this.#controllerManagers.push(await startControllerManager(options));
+    });
+  }
+
   /** Closes the relays, kills the servers and removes `directory`. Safe to repeat. */
   stop(): Promise<void> {
     this.#stopped ??= this.#lastOperation.then(async () => {
       await Promise.all(this.#relays.map((relay) => relay.close()));
-      await Promise.all([this.#apiServer.stop(), this.#etcd.stop()]);
+      const servers = [...this.#controllerManagers, this.#apiServer, this.#etcd];
+      await Promise.all(servers.map((server) => server.stop()));
       await removeDirectory(this.directory);
     });
     return this.#stopped;

@@ -1,22 +1,13 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { ControlPlane } from '@keelson/control-plane';
 import type { BackendOptions, TestCluster } from './backend.js';
 import { defaultK3sImage, startK3s } from './k3s.js';
+import { startLocal } from './local.js';
 
 type Starter = (options: BackendOptions, env: NodeJS.ProcessEnv) => Promise<TestCluster>;
 
 const starters: Record<NonNullable<BackendOptions['backend']>, Starter> = {
-  local: async ({ version, apiServerFlags }) => {
-    const plane = await ControlPlane.start({ version, apiServerFlags });
-    return {
-      kubeconfig: plane.kubeconfig,
-      isShared: false,
-      loopback: '127.0.0.1',
-      plane,
-      stop: () => plane.stop(),
-    };
-  },
+  local: startLocal,
   existing: (options, env) => {
     const kubeconfig = options.kubeconfig ?? (env.KUBECONFIG || join(homedir(), '.kube', 'config'));
     return Promise.resolve({ kubeconfig, isShared: true, stop: () => Promise.resolve() });
@@ -39,6 +30,11 @@ export async function startCluster(
   if (options.kubeconfig !== undefined && name !== 'existing') {
     throw new TypeError(
       `The ${name} backend makes its own kubeconfig. To test on that cluster, pass backend: 'existing'.`,
+    );
+  }
+  if (options.workloads && name !== 'local') {
+    throw new TypeError(
+      `The ${name} backend has nodes of its own, which cannot be simulated. Leave out workloads, or pass backend: 'local'.`,
     );
   }
   return starters[name as keyof typeof starters](options, env);

@@ -1,0 +1,125 @@
+import { ApiClient, jitteredBackoff, openConnection, toError, type Logger } from '@keelson/client';
+import { describeObject } from '@keelson/resource';
+import type { Chore, Tools } from './chore.js';
+import { claimChores } from './claims.js';
+import { dependentChores } from './dependents.js';
+import { Mirror } from './mirror.js';
+import { namespaceChores } from './namespaces.js';
+import { ownerChores } from './owners.js';
+
+const concurrency = 16;
+
+/** The last try of a chore. It is forgotten once the watches show that the chore is done. */
+interface Attempt {
+  count: number;
+  retryAt: number;
+  isBlocked?: boolean;
+  problem?: string;
+}
+
+/** Does the work of Kubernetes' garbage collector and namespace controller. */
+export class Collector {
+  readonly #tools: Tools;
+  readonly #attempts = new Map<string, Attempt>();
+  /** The uids of the objects that are being worked on. */
+  readonly #running = new Set<string>();
+  #next: { at: number; timer: NodeJS.Timeout } | undefined;
+  #pause = 0;
+  #isStopped = false;
+
+  private constructor(kubeconfig: string, log: Logger) {
+    const settings = openConnection({ kubeconfig, fieldManager: 'keelson-collector', log });
+    const { server } = settings;
+    // A server that refuses streaming lists would be asked once for every kind.
+    server.streamsLists = false;
+    const client = new ApiClient({ ...settings, backend: server, close: () => server.transport.close() });
+    this.#tools = { client, server, mirror: new Mirror(server, () => this.#sweepIn(this.#pause)) };
+  }
+
+  static async start(kubeconfig: string, log: Logger): Promise<Collector> {
+    const collector = new Collector(kubeconfig, log);
+    try {
+      await collector.#tools.mirror.start();
+    } catch (error) {
+      await collector.stop();
+      throw error;
+    }
+    return collector;
+  }
+
+  /** Empty only when all that was deleted before this call has cascaded as far as it can. */
+  async activity(): Promise<string[]> {
+    await this.#tools.mirror.freshGraph();
+    return [...this.#plan()].flatMap(([key, { action, object }]) => {
+      const { isBlocked, problem } = this.#attempts.get(key) ?? {};
+      if (isBlocked) return [];
+      return `the collector has yet to ${action} ${describeObject(object)}${problem ? `: ${problem}` : ''}`;
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    clearTimeout(this.#next?.timer);
+    this.#tools.mirror.stop();
+    await this.#tools.client.close();
+  }
+
+  #plan(): Map<string, Chore> {
+    const { mirror } = this.#tools;
+    const { graph } = mirror;
+    const chores = graph.objects
+      .filter(({ metadata }) => metadata.ownerReferences ?? metadata.deletionTimestamp)
+      .flatMap((object) => [
+        ...dependentChores(object, graph, mirror),
+        ...ownerChores(object, graph),
+        ...namespaceChores(object, graph),
+        ...claimChores(object, graph),
+      ]);
+    return new Map(chores.map((chore) => [keyOf(chore), chore]));
+  }
+
+  #sweepIn(delay: number): void {
+    const at = performance.now() + delay;
+    if (this.#isStopped || (this.#next && this.#next.at <= at)) return;
+    clearTimeout(this.#next?.timer);
+    this.#next = { at, timer: setTimeout(() => this.#sweep(), delay) };
+  }
+
+  #sweep(): void {
+    this.#next = undefined;
+    const began = performance.now();
+    const chores = this.#plan();
+    // However large the cluster, planning takes at most a tenth of the time.
+    this.#pause = Math.min(500, Math.max(5, 10 * (performance.now() - began)));
+    for (const key of this.#attempts.keys()) if (!chores.has(key)) this.#attempts.delete(key);
+    const queue = chores.entries();
+    for (let free = concurrency - this.#running.size; free > 0; free--) void this.#work(queue);
+  }
+
+  async #work(queue: IterableIterator<[string, Chore]>): Promise<void> {
+    for (const [key, chore] of queue) {
+      const wait = (this.#attempts.get(key)?.retryAt ?? 0) - performance.now();
+      if (this.#isStopped) return;
+      if (wait > 0) this.#sweepIn(Math.max(wait, this.#pause));
+      else if (!this.#running.has(chore.object.metadata.uid)) await this.#attempt(key, chore);
+    }
+  }
+
+  async #attempt(key: string, chore: Chore): Promise<void> {
+    const { uid } = chore.object.metadata;
+    this.#running.add(uid);
+    const outcome = await chore.run(this.#tools).then(
+      (result) => ({ isBlocked: result === 'blocked' }),
+      (error: unknown) => ({ problem: toError(error).message }),
+    );
+    const count = this.#attempts.get(key)?.count ?? 0;
+    const retryAt = performance.now() + jitteredBackoff(count, 100, 2000);
+    this.#attempts.set(key, { ...outcome, count: count + 1, retryAt });
+    this.#running.delete(uid);
+    this.#sweepIn(this.#pause);
+  }
+}
+
+function keyOf({ action, object: { metadata }, inputs = '' }: Chore): string {
+  return `${action} ${metadata.uid} ${metadata.resourceVersion} ${inputs}`;
+}

@@ -1,0 +1,87 @@
+import { KindNotFoundError, type DeleteOptions } from '@keelson/client';
+import type { OwnerReference, StoredObject } from '@keelson/resource';
+import { patchMetadata, type Chore, type Tools } from './chore.js';
+import { awaits, foregroundFinalizer, orphanFinalizer, ownersOf, type Graph } from './graph.js';
+import type { Mirror } from './mirror.js';
+
+/** `waiting`: it is being deleted in the foreground. `unknown`: the server cannot say. */
+type Standing = 'present' | 'waiting' | 'absent' | 'unknown';
+
+/** For an object with an owner that seems to have gone, or to wait for it. */
+export function dependentChores(object: StoredObject, graph: Graph, mirror: Mirror): Chore[] {
+  if (object.metadata.deletionTimestamp) return [];
+  const references = ownersOf(object);
+  const standings = references.map((reference) => standingOf(graph.owner(object, reference)));
+  if (standings.every((standing) => standing === 'present')) return [];
+  const known = references.map((reference) => [
+    mirror.watches(reference),
+    mirror.departed.has(reference.uid),
+  ]);
+  return [
+    { object, action: 'collect', inputs: [standings, known].join(), run: (tools) => collect(object, tools) },
+  ];
+}
+
+async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | undefined> {
+  const { client, mirror } = tools;
+  const references = ownersOf(object);
+  const standings = await Promise.all(references.map((reference) => askServer(object, reference, tools)));
+  if (standings.includes('unknown')) return 'blocked';
+
+  const kept = references.filter((_, position) => standings[position] === 'present');
+  if (kept.length === references.length) {
+    // The owners are fine. If that is only news because a watch lags, it soon will not be.
+    const graph = await mirror.freshGraph();
+    const unseen = references.filter((reference) => !graph.owner(object, reference));
+    const answers = await Promise.all(unseen.map((reference) => askServer(object, reference, tools)));
+    return unseen.length > 0 && answers.every((answer) => answer === 'present') ? 'blocked' : undefined;
+  }
+  if (kept.length > 0) return patchMetadata(client, object, { ownerReferences: kept });
+
+  const { uid, resourceVersion } = object.metadata;
+  const dependents = standings.includes('waiting') ? await dependentsOf(uid, mirror) : [];
+  const mayBeCycle = dependents.some((dependent) => awaits(dependent, foregroundFinalizer));
+  if (mayBeCycle && references.some(({ blockOwnerDeletion }) => blockOwnerDeletion)) {
+    const ownerReferences = references.map((reference) => ({ ...reference, blockOwnerDeletion: false }));
+    return patchMetadata(client, object, { ownerReferences });
+  }
+  // With the version, an object that was orphaned or adopted in the meantime is safe.
+  await client.delete(object, {
+    propagationPolicy: dependents.length > 0 ? 'Foreground' : ownPolicyOf(object),
+    preconditions: { uid, resourceVersion },
+  });
+  return undefined;
+}
+
+async function askServer(object: StoredObject, reference: OwnerReference, tools: Tools): Promise<Standing> {
+  const { server, mirror } = tools;
+  const { apiVersion, kind, name, uid } = reference;
+  try {
+    const resource = await server.discovery.resolve({ apiVersion, kind });
+    const namespace = resource.namespaced ? object.metadata.namespace : undefined;
+    // Kubernetes never collects a cluster-scoped object that names a namespaced owner.
+    if (resource.namespaced && !namespace) return 'unknown';
+    const owner = await server.get({ resource, namespace, name, optional: true, metadataOnly: true });
+    return standingOf(owner?.metadata.uid === uid ? owner : undefined);
+  } catch (error) {
+    if (error instanceof KindNotFoundError) return mirror.departed.has(uid) ? 'absent' : 'unknown';
+    if (mirror.isUnreadable(reference)) return 'unknown';
+    throw error;
+  }
+}
+
+function standingOf(owner: StoredObject | undefined): Standing {
+  if (!owner) return 'absent';
+  return awaits(owner, foregroundFinalizer) ? 'waiting' : 'present';
+}
+
+async function dependentsOf(uid: string, mirror: Mirror): Promise<StoredObject[]> {
+  const graph = await mirror.freshGraph();
+  const owner = graph.get(uid);
+  return owner ? graph.dependents(owner) : [];
+}
+
+function ownPolicyOf({ metadata: { finalizers = [] } }: StoredObject): DeleteOptions['propagationPolicy'] {
+  if (finalizers.includes(orphanFinalizer)) return 'Orphan';
+  return finalizers.includes(foregroundFinalizer) ? 'Foreground' : 'Background';
+}

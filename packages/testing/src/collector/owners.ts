@@ -1,0 +1,35 @@
+import { isNotFound } from '@keelson/client';
+import type { StoredObject } from '@keelson/resource';
+import { patchMetadata, removeFinalizer, type Chore, type Tools } from './chore.js';
+import { awaits, foregroundFinalizer, orphanFinalizer, ownersOf, type Graph } from './graph.js';
+
+/** For an owner that waits for its dependents to be let go, or to be gone. */
+export function ownerChores(object: StoredObject, graph: Graph): Chore[] {
+  if (awaits(object, orphanFinalizer)) {
+    return [{ object, action: 'orphan the dependents of', run: (tools) => orphan(object, tools) }];
+  }
+  if (awaits(object, foregroundFinalizer) && !graph.isBlocked(object.metadata.uid)) {
+    return [{ object, action: 'finish the foreground deletion of', run: (tools) => release(object, tools) }];
+  }
+  return [];
+}
+
+async function orphan(object: StoredObject, { client, mirror }: Tools): Promise<undefined> {
+  const { uid } = object.metadata;
+  // A dependent that was missed here would be deleted next.
+  const graph = await mirror.freshGraph();
+  const owner = graph.get(uid);
+  if (!owner) return;
+  for (const dependent of graph.dependents(owner)) {
+    const ownerReferences = ownersOf(dependent).filter((reference) => reference.uid !== uid);
+    await patchMetadata(client, dependent, { ownerReferences }).catch((error: unknown) => {
+      if (!isNotFound(error)) throw error;
+    });
+  }
+  await removeFinalizer(client, object, orphanFinalizer);
+}
+
+async function release(object: StoredObject, { client, mirror }: Tools): Promise<undefined> {
+  if ((await mirror.freshGraph()).isBlocked(object.metadata.uid)) return;
+  await removeFinalizer(client, object, foregroundFinalizer);
+}

@@ -1,0 +1,57 @@
+import { connect, sleep, type Logger } from '@keelson/client';
+import type { ControlPlane } from '@keelson/control-plane';
+import { activityOf, Manager } from '@keelson/manager';
+import type { SimulatedNodes } from '../backends/backend.js';
+import { Nodes } from './nodes.js';
+import { PodReaper } from './pod-reaper.js';
+import { PodRunner } from './pod-runner.js';
+import { findTrailing } from './rollouts.js';
+
+export interface Workloads {
+  nodes: SimulatedNodes;
+  activity(): Promise<string[]>;
+  stop(): Promise<void>;
+}
+
+const controllers = ['deployment', 'replicaset', 'statefulset', 'job', 'disruption'];
+
+/** Between two steps of a rollout every status is right, so a change has to be followed by this long without one. */
+const quietPeriod = 150;
+
+/** Starts the real workload controllers, which end with `plane`, and one simulated node. */
+export async function startWorkloads(plane: ControlPlane, log: Logger): Promise<Workloads> {
+  await plane.startControllerManager(controllers);
+  const options = { kubeconfig: plane.kubeconfig, fieldManager: 'simulated-nodes', log };
+  const client = await connect(options);
+  const runner = new PodRunner();
+  const manager = new Manager({ ...options, shutdownGracePeriod: 1 });
+  manager.add(runner);
+  manager.add(new PodReaper(runner.nodeNames));
+  const nodes = new Nodes(client, runner.nodeNames);
+  let quietVersions = '';
+
+  async function activity(): Promise<string[]> {
+    const { lines, versions } = await findTrailing(client);
+    const busy = [...lines, ...(await activityOf(manager))];
+    if (busy.length > 0 || versions === quietVersions) return busy;
+    await sleep(quietPeriod);
+    if ((await findTrailing(client)).versions !== versions)
+      return ['pods or their controllers are still changing'];
+    quietVersions = versions;
+    return [];
+  }
+
+  async function stop(): Promise<void> {
+    await manager.stop();
+    await client.close();
+  }
+
+  try {
+    await nodes.add('node-1');
+    await manager.start();
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { nodes, activity, stop };
+}
