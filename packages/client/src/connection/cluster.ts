@@ -1,8 +1,30 @@
+import type { Proxy } from './proxy.js';
+
 /** What one request needs to be trusted by the server, and to trust it. */
 export interface Credentials {
   headers: Record<string, string | string[]>;
   /** Sockets are shared for as long as this stays the same object. */
   tls: { ca?: string; cert?: string; key?: string; servername?: string; rejectUnauthorized?: boolean };
+}
+
+/** Who the user is, by one means of signing in. */
+export interface Identity {
+  headers?: Credentials['headers'];
+  cert?: string | undefined;
+  key?: string | undefined;
+  /** By `Date.now()`. */
+  expires?: number | undefined;
+}
+
+/** `isRejected` says that the server answered 401 to the last one. */
+export type IdentitySource = (isRejected: boolean) => Promise<Identity>;
+
+export function bearer(token: string | undefined): Credentials['headers'] {
+  return token ? { authorization: `Bearer ${token}` } : {};
+}
+
+export function basic(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
 
 /** The part of client-node's `KubeConfig` that Keelson uses, in either major version. */
@@ -17,7 +39,10 @@ export interface KubeConfigLike {
     contexts: never[];
     currentContext: string;
   }): void;
-  loadFromString(text: string): void;
+  addAuthenticator(authenticator: {
+    isAuthProvider(user: object): boolean;
+    applyAuthentication(user: object, options: object): Promise<void>;
+  }): void;
   applyToHTTPSOptions(options: object): Promise<void>;
 }
 
@@ -26,6 +51,10 @@ export interface Cluster {
   readonly server: URL;
   /** For objects of namespaced kinds that name none. */
   readonly namespace: string;
+  readonly proxy?: Proxy | undefined;
+  /** Whether to ask for compressed answers. */
+  readonly compress?: boolean;
+  /** Gives the same promise for as long as the credentials are fresh. */
   credentials(): Promise<Credentials>;
   /** Called after a 401. Resolves to whether other credentials are now on offer. */
   renew(rejected: Credentials): Promise<boolean>;

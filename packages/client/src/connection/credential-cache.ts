@@ -3,26 +3,44 @@ import type { Cluster, Credentials } from './cluster.js';
 
 const lifetime = 60_000;
 
-/** Loads credentials once a minute and after a 401, once for all waiting requests. */
+export interface Loaded {
+  credentials: Credentials;
+  /** By `Date.now()`, which unlike the monotonic clock goes on while a machine sleeps. */
+  expires?: number | undefined;
+}
+
+/** Loads credentials once a minute, when they expire and after a 401, once for all waiting requests. */
 export function cacheCredentials(
-  load: () => Credentials | Promise<Credentials>,
+  load: (isRejected: boolean) => Promise<Loaded>,
 ): Pick<Cluster, 'credentials' | 'renew'> {
   let current: Credentials | undefined;
-  let loading: Promise<Credentials> | undefined;
-  let expires = 0;
+  let latest: Promise<Credentials> | undefined;
+  let isLoading = false;
+  let freshUntil = 0;
 
-  const reload = (): Promise<Credentials> =>
-    (loading ??= Promise.resolve()
-      .then(load)
-      .then((loaded) => {
-        expires = performance.now() + lifetime;
-        current = current && isEqual(current.tls, loaded.tls) ? { ...loaded, tls: current.tls } : loaded;
-        return current;
-      })
-      .finally(() => (loading = undefined)));
+  const reload = async (isRejected: boolean): Promise<Credentials> => {
+    isLoading = true;
+    freshUntil = 0;
+    try {
+      const { credentials, expires = Infinity } = await load(isRejected);
+      freshUntil = Math.min(expires, Date.now() + lifetime);
+      // A new object after a 401, even an equal one, tells later 401s that theirs has been dealt with.
+      if (current && !isRejected && isEqual(current, credentials)) return current;
+      const tls = current && isEqual(current.tls, credentials.tls) ? current.tls : credentials.tls;
+      return (current = { ...credentials, tls });
+    } finally {
+      isLoading = false;
+    }
+  };
+  const credentials = (): Promise<Credentials> =>
+    latest && (isLoading || Date.now() < freshUntil) ? latest : (latest = reload(false));
 
   return {
-    credentials: () => (current && performance.now() < expires ? Promise.resolve(current) : reload()),
-    renew: async (rejected) => !isEqual(rejected, rejected === current ? await reload() : current),
+    credentials,
+    renew: async (rejected) => {
+      while (isLoading) await latest;
+      if (rejected === current) latest = reload(true);
+      return !isEqual(rejected, await credentials());
+    },
   };
 }

@@ -1,42 +1,53 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
 import { assertSegment } from '../server/target.js';
-import type { Cluster } from './cluster.js';
+import { bearer, type Cluster } from './cluster.js';
+import { configureKubeConfig } from './configure.js';
 import { cacheCredentials } from './credential-cache.js';
+import { keepingLast } from './file-credentials.js';
+import { isLoopback } from './no-proxy.js';
+import { chooseProxy } from './proxy.js';
 
 export const serviceAccountDirectory = '/var/run/secrets/kubernetes.io/serviceaccount';
 
+/** The namespace of this pod, if this is one and it has a service account. */
+export function podNamespace(env: NodeJS.ProcessEnv, directory: string): string | undefined {
+  if (!env.KUBERNETES_SERVICE_HOST || !env.KUBERNETES_SERVICE_PORT || !existsSync(join(directory, 'token')))
+    return undefined;
+  const file = join(directory, 'namespace');
+  const namespace = env.POD_NAMESPACE || (existsSync(file) && readFileSync(file, 'utf8').trim()) || 'default';
+  assertSegment(`The namespace in ${env.POD_NAMESPACE ? 'POD_NAMESPACE' : file}`, namespace);
+  return namespace;
+}
+
 /** The cluster that this pod runs in. The kubelet rotates the token on disk, so it is read again. */
-export function inCluster(host: string, port: string, directory: string): Cluster {
-  const read = (file: string): string => {
-    try {
-      return readFileSync(join(directory, file), 'utf8').trim();
-    } catch (cause) {
-      throw new Error(
-        `This process runs in a pod, but ${join(directory, file)} cannot be read. Set automountServiceAccountToken: true, or give a kubeconfig.`,
-        { cause },
-      );
-    }
-  };
+export function inCluster(host: string, port: string, directory: string, env: NodeJS.ProcessEnv): Cluster {
+  const unreadable = (file: string): Error =>
+    new Error(
+      `This process runs in a pod, but ${join(directory, file)} is empty or cannot be read. Set automountServiceAccountToken: true, or give a kubeconfig.`,
+    );
+  const reader = (file: string): (() => Promise<string>) =>
+    keepingLast(async () => {
+      const text = (await readFile(join(directory, file), 'utf8').catch(() => '')).trim();
+      if (!text) throw unreadable(file);
+      return text;
+    });
+  const namespace = podNamespace(env, directory);
+  if (namespace === undefined) throw unreadable('token');
   const server = new URL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`);
-  const namespace = read('namespace') || 'default';
-  assertSegment(`The namespace in ${join(directory, 'namespace')}`, namespace);
-  return {
+  const [token, ca] = [reader('token'), reader('ca.crt')];
+  const entry = { 'certificate-authority': join(directory, 'ca.crt') };
+  const cluster: Cluster = {
     server,
     namespace,
-    ...cacheCredentials(() => ({
-      headers: { authorization: `Bearer ${read('token')}` },
-      tls: { ca: read('ca.crt') },
+    proxy: chooseProxy(server, undefined, env),
+    compress: !isLoopback(server),
+    ...cacheCredentials(async () => ({
+      credentials: { headers: bearer(await token()), tls: { ca: await ca() } },
     })),
-    configure: (target) => {
-      const name = 'in-cluster';
-      target.loadFromOptions({
-        clusters: [{ name, server: server.origin, caFile: join(directory, 'ca.crt') }],
-        users: [{ name, token: read('token') }],
-        contexts: [{ name, cluster: name, user: name, namespace }],
-        currentContext: name,
-      } as Parameters<typeof target.loadFromOptions>[0]);
-    },
+    configure: (target) => configureKubeConfig(target, cluster, { name: 'in-cluster', cluster: entry }),
   };
+  return cluster;
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { dirname, resolve, sep } from 'node:path';
 import { isJsonObject, type JsonObject } from '@keelson/resource';
-import { parse, YAMLError } from 'yaml';
-import { toError } from '../errors.js';
+import { parseAllDocuments, YAMLError, type Document } from 'yaml';
+import { objectsOf, textOf } from './fields.js';
 
 /** The entries of one or more kubeconfig files, by name, with the files' own field names and absolute paths. */
 export interface Kubeconfig {
@@ -10,6 +10,8 @@ export interface Kubeconfig {
   clusters: Map<string, JsonObject>;
   users: Map<string, JsonObject>;
   contexts: Map<string, JsonObject>;
+  /** The file that each user came from. */
+  userFiles: Map<string, string>;
 }
 
 const sections = { clusters: 'cluster', users: 'user', contexts: 'context' } as const;
@@ -22,39 +24,47 @@ export function readKubeconfig(paths: string[]): Kubeconfig {
     clusters: new Map(),
     users: new Map(),
     contexts: new Map(),
+    userFiles: new Map(),
   };
   for (const path of paths) {
     const file = readFile(path);
     merged.currentContext ||= textOf(file, 'current-context') ?? '';
     for (const [section, field] of Object.entries(sections) as [keyof typeof sections, string][]) {
-      const entries: unknown = file[section];
-      for (const entry of Array.isArray(entries) ? entries.filter(isJsonObject) : []) {
+      for (const entry of objectsOf(file, section)) {
         const [name, fields] = [textOf(entry, 'name') ?? '', entry[field]];
-        if (!merged[section].has(name))
-          merged[section].set(name, withAbsolutePaths(isJsonObject(fields) ? fields : {}, path));
+        if (merged[section].has(name)) continue;
+        merged[section].set(name, withAbsolutePaths(isJsonObject(fields) ? fields : {}, path));
+        if (section === 'users') merged.userFiles.set(name, resolve(path));
       }
     }
   }
   return merged;
 }
 
-/** An empty field counts as absent. */
-export function textOf(entry: JsonObject, field: string): string | undefined {
-  const value = entry[field];
-  return typeof value === 'string' && value !== '' ? value : undefined;
+/** As lenient as kubectl: a key may repeat, `<<` merges, and only the first document counts. */
+export function parseKubeconfig(text: string): Document | undefined {
+  const [document] = parseAllDocuments(text, { logLevel: 'error', uniqueKeys: false, merge: true });
+  if (document?.errors[0]) throw document.errors[0];
+  return document;
+}
+
+/** A common slip is to give a kubeconfig's text for its path, which an error must not quote. */
+export function assertPath(what: string, path: string): void {
+  if (path.includes('\n') || path.startsWith('{') || (path.length > 512 && !path.includes('.'))) {
+    throw new Error(`${what} seems to hold a kubeconfig's text. Write it to a file, and give the path.`);
+  }
 }
 
 function readFile(path: string): JsonObject {
   let problem = 'it is not a YAML or JSON object';
   try {
-    const parsed: unknown = parse(readFileSync(path, 'utf8'), { logLevel: 'error' }) ?? {};
+    const parsed: unknown = parseKubeconfig(readFileSync(path, 'utf8'))?.toJS() ?? {};
     if (isJsonObject(parsed)) return parsed;
   } catch (error) {
-    // A YAML error's message quotes the file, which holds credentials.
-    problem =
-      error instanceof YAMLError
-        ? `invalid YAML at line ${error.linePos?.[0].line ?? 1}`
-        : toError(error).message;
+    // The parser's messages quote the file, which holds credentials.
+    const { syscall, message } = error as NodeJS.ErrnoException;
+    if (error instanceof YAMLError) problem = `invalid YAML at line ${error.linePos?.[0].line ?? 1}`;
+    else problem = syscall ? message : 'invalid YAML';
   }
   throw new Error(`Cannot read the kubeconfig ${path}: ${problem}. Check the path and the file.`);
 }
@@ -64,6 +74,12 @@ function withAbsolutePaths(entry: JsonObject, file: string): JsonObject {
   for (const field of pathFields) {
     const path = textOf(entry, field);
     if (path !== undefined) copy[field] = resolve(dirname(file), path);
+  }
+  if (isJsonObject(entry.exec)) {
+    const command = textOf(entry.exec, 'command') ?? '';
+    // A bare name is looked up in PATH.
+    if (command.includes('/') || command.includes(sep))
+      copy.exec = { ...entry.exec, command: resolve(dirname(file), command) };
   }
   return copy;
 }

@@ -1,138 +1,128 @@
-import { readFile } from 'node:fs/promises';
 import { validateHeaderValue } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import { unescape } from 'node:querystring';
 import { createSecureContext } from 'node:tls';
 import type { JsonObject } from '@keelson/resource';
 import { toError } from '../errors.js';
 import { assertSegment } from '../server/target.js';
-import type { Cluster, Credentials, KubeConfigLike } from './cluster.js';
-import { cacheCredentials } from './credential-cache.js';
-import { readKubeconfig, textOf } from './kubeconfig-file.js';
+import { basic, type Cluster, type IdentitySource } from './cluster.js';
+import { configureKubeConfig } from './configure.js';
+import { cacheCredentials, type Loaded } from './credential-cache.js';
+import { assertUnambiguous, serverUrl } from './entries.js';
+import { execIdentity } from './exec-plugin.js';
+import { flagOf, hasPem, objectOf, textOf } from './fields.js';
+import { fileIdentity, keepingLast, readPem } from './file-credentials.js';
+import { impersonation } from './impersonation.js';
+import { readKubeconfig } from './kubeconfig-file.js';
+import { isLoopback } from './no-proxy.js';
+import type { UserOrigin } from './oidc-store.js';
+import { oidcIdentity } from './oidc.js';
+import { chooseProxy } from './proxy.js';
 
-export function loadKubeconfig(paths: string[], contextName: string | undefined): Cluster {
+/** One context, with its entries under a kubeconfig's field names. */
+export interface Selection {
+  name: string;
+  cluster: JsonObject;
+  user: JsonObject;
+  namespace: string | undefined;
+  origin?: UserOrigin | undefined;
+  /** Takes the place of the user's own means of signing in. */
+  identity?: IdentitySource | undefined;
+}
+
+export function selectContext(paths: string[], contextName: string | undefined): Selection {
   const config = readKubeconfig(paths);
-  const name = contextName ?? config.currentContext;
+  const name = contextName || config.currentContext;
   const context = config.contexts.get(name);
   const cluster = context && config.clusters.get(textOf(context, 'cluster') ?? '');
   if (!context || !cluster) throw noContext(name);
-  const user = config.users.get(textOf(context, 'user') ?? '') ?? {};
-  const namespace = textOf(context, 'namespace');
-
-  const configure = (target: KubeConfigLike): void =>
-    target.loadFromString(
-      JSON.stringify({
-        clusters: [{ name, cluster }],
-        users: [{ name, user: { ...user, 'token-file': user.tokenFile } }],
-        contexts: [{ name, context: { cluster: name, user: name, namespace } }],
-        'current-context': name,
-      }),
-    );
-  let plugins: KubeConfigLike | undefined;
-  const load = async (): Promise<Credentials> => {
-    if (!user.exec && !user['auth-provider']) return staticCredentials(cluster, user);
-    // Importing client-node costs most of a second, so only its plugins call for it.
-    if (!plugins) configure((plugins = new (await import('@kubernetes/client-node')).KubeConfig()));
-    return credentialsOf(plugins);
-  };
-  return toCluster(name, { server: textOf(cluster, 'server') ?? '', namespace, load, configure });
+  const userName = textOf(context, 'user') ?? '';
+  const file = config.userFiles.get(userName);
+  const origin = file === undefined ? undefined : { file, name: userName };
+  const user = config.users.get(userName) ?? {};
+  return { name, cluster, user, namespace: textOf(context, 'namespace'), origin };
 }
 
-export function fromKubeConfig(source: KubeConfigLike, name = source.currentContext): Cluster {
-  const context = source.getContextObject(name);
-  const cluster = context && source.getCluster(context.cluster);
-  if (!context || !cluster) throw noContext(name);
-  // Without a user, client-node would leave out the cluster's certificate authority too.
-  const user = source.getUser(context.user) ?? { name: context.user };
-  const options = { clusters: [cluster], users: [user], contexts: [context], currentContext: name };
-  const configure = (target: KubeConfigLike): void =>
-    target.loadFromOptions(options as Parameters<typeof target.loadFromOptions>[0]);
-  const selected = new (source.constructor as new () => KubeConfigLike)();
-  configure(selected);
-  return toCluster(name, {
-    server: cluster.server,
-    namespace: context.namespace,
-    load: () => credentialsOf(selected),
-    configure,
-  });
-}
-
-function noContext(name: string): Error {
+export function noContext(name: string): Error {
   return new Error(
     `The kubeconfig has no usable context ${JSON.stringify(name)}. Pass the context option, or run "kubectl config use-context".`,
   );
 }
 
-interface Selected extends Pick<Cluster, 'configure'> {
-  server: string;
-  namespace: string | undefined;
-  load: () => Promise<Credentials>;
+export function toCluster(selection: Selection, env: NodeJS.ProcessEnv): Cluster {
+  const where = `context ${JSON.stringify(selection.name)}`;
+  const namespace = selection.namespace || 'default';
+  assertSegment(`The namespace of ${where}`, namespace);
+  const failure = (what: string, error: unknown): Error =>
+    new Error(`Cannot use ${what}: ${toError(error).message}. Check its user and cluster in the kubeconfig.`);
+  try {
+    assertUnambiguous(selection.cluster, selection.user);
+    const server = serverUrl(selection.cluster);
+    const load = credentialLoader(selection, server, env);
+    server.username = server.password = '';
+    const proxy = chooseProxy(server, textOf(selection.cluster, 'proxy-url'), env);
+    const cluster: Cluster = {
+      server,
+      namespace,
+      proxy,
+      // On one machine, compression costs both ends CPU and saves nothing.
+      compress: !flagOf(selection.cluster, 'disable-compression') && (!!proxy || !isLoopback(server)),
+      ...cacheCredentials((isRejected) =>
+        load(isRejected).catch((error: unknown) => {
+          throw failure(`the credentials of ${where}`, error);
+        }),
+      ),
+      configure: (target) => configureKubeConfig(target, cluster, selection),
+    };
+    return cluster;
+  } catch (error) {
+    throw failure(where, error);
+  }
 }
 
-function toCluster(contextName: string, selected: Selected): Cluster {
-  const { server, load } = selected;
-  const where = `context ${JSON.stringify(contextName)}`;
-  const namespace = selected.namespace || 'default';
-  assertSegment(`The namespace of ${where}`, namespace);
-  if (!/^https?:\/\//i.test(server) || !URL.canParse(server)) {
+function credentialLoader(
+  selection: Selection,
+  server: URL,
+  env: NodeJS.ProcessEnv,
+): (isRejected: boolean) => Promise<Loaded> {
+  const { cluster, user } = selection;
+  const fixed = impersonation(user);
+  if (server.username) fixed.authorization = basic(unescape(server.username), unescape(server.password));
+  // kubectl keeps a user's credentials off a connection that is not encrypted.
+  if (server.protocol === 'http:') return () => Promise.resolve({ credentials: { headers: fixed, tls: {} } });
+
+  const identity = selection.identity ?? identityOf(selection, env);
+  const authority = keepingLast(() => readPem(cluster, 'certificate-authority'));
+  return async (isRejected) => {
+    const ca = await authority();
+    const { cert, key, expires, ...rest } = await identity(isRejected);
+    const headers = { ...rest.headers, ...fixed };
+    const servername = textOf(cluster, 'tls-server-name');
+    const tls = {
+      ca,
+      cert,
+      key,
+      servername,
+      rejectUnauthorized: !flagOf(cluster, 'insecure-skip-tls-verify'),
+    };
+    // Either would otherwise fail inside a request, with no word of the kubeconfig.
+    createSecureContext(tls);
+    for (const [name, value] of Object.entries(headers)) validateHeaderValue(name, String(value));
+    return { credentials: { headers, tls }, expires };
+  };
+}
+
+/** In kubectl's order: what the entry itself holds keeps a plugin from running. */
+function identityOf({ cluster, user, origin }: Selection, env: NodeJS.ProcessEnv): IdentitySource {
+  const [exec, provider] = [objectOf(user, 'exec'), objectOf(user, 'auth-provider')];
+  const files = fileIdentity(user);
+  if (['token', 'tokenFile', 'username'].some((field) => textOf(user, field))) return files;
+  if (exec && !hasPem(user, 'client-certificate')) return execIdentity(exec, cluster, env);
+  if (!provider) return files;
+  if (provider.name !== 'oidc') {
     throw new Error(
-      `The server of ${where} in the kubeconfig is ${JSON.stringify(server)}. Give a URL, such as https://host:6443.`,
+      `the auth-provider ${JSON.stringify(provider.name)} is not supported, so use its exec plugin`,
     );
   }
-  const loadChecked = async (): Promise<Credentials> => {
-    try {
-      const credentials = await load();
-      // Either would otherwise fail inside a request, with no word of the kubeconfig.
-      createSecureContext(credentials.tls);
-      for (const [name, value] of Object.entries(credentials.headers))
-        validateHeaderValue(name, String(value));
-      return credentials;
-    } catch (cause) {
-      throw new Error(
-        `Cannot use the credentials of ${where}: ${toError(cause).message}. Check its user and cluster in the kubeconfig.`,
-        { cause },
-      );
-    }
-  };
-  return {
-    server: new URL(server),
-    namespace,
-    ...cacheCredentials(loadChecked),
-    configure: (target) => selected.configure(target),
-  };
-}
-
-async function staticCredentials(cluster: JsonObject, user: JsonObject): Promise<Credentials> {
-  const read = async (path: string | undefined): Promise<string | undefined> =>
-    path && (await readFile(path, 'utf8'));
-  const pem = async (entry: JsonObject, field: string): Promise<string | undefined> => {
-    const data = textOf(entry, `${field}-data`);
-    return data ? Buffer.from(data, 'base64').toString() : read(textOf(entry, field));
-  };
-  const token = (await read(textOf(user, 'tokenFile')))?.trim() ?? textOf(user, 'token');
-  return {
-    headers: token ? { authorization: `Bearer ${token}` } : {},
-    tls: {
-      ca: await pem(cluster, 'certificate-authority'),
-      cert: await pem(user, 'client-certificate'),
-      key: await pem(user, 'client-key'),
-      servername: textOf(cluster, 'tls-server-name'),
-      rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
-    },
-  };
-}
-
-async function credentialsOf(config: KubeConfigLike): Promise<Credentials> {
-  const options: RequestOptions = {};
-  await config.applyToHTTPSOptions(options);
-  const text = (pem: unknown): string | undefined => (pem as Buffer | undefined)?.toString();
-  return {
-    headers: { ...(options.headers as Credentials['headers'] | undefined) },
-    tls: {
-      ca: text(options.ca),
-      cert: text(options.cert),
-      key: text(options.key),
-      servername: options.servername,
-      rejectUnauthorized: options.rejectUnauthorized !== false,
-    },
-  };
+  const oidc = oidcIdentity(objectOf(provider, 'config') ?? {}, origin, env);
+  return async (isRejected) => ({ ...(await files(isRejected)), ...(await oidc(isRejected)) });
 }

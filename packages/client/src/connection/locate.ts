@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { fromKubeConfig } from './client-node.js';
 import type { Cluster, KubeConfigLike } from './cluster.js';
-import { inCluster, serviceAccountDirectory } from './in-cluster.js';
-import { fromKubeConfig, loadKubeconfig } from './kubeconfig.js';
+import { inCluster, podNamespace, serviceAccountDirectory } from './in-cluster.js';
+import { assertPath } from './kubeconfig-file.js';
+import { selectContext, toCluster, type Selection } from './kubeconfig.js';
 
 export interface ClusterOptions {
   /** A path, or client-node's `KubeConfig`. Default: `KUBECONFIG`, the pod's account, then `~/.kube/config`. */
@@ -23,25 +25,34 @@ export function locateCluster(
   { kubeconfig, context }: ClusterOptions,
   surroundings: Surroundings = { env: process.env, home: homedir(), serviceAccountDirectory },
 ): Cluster {
-  if (typeof kubeconfig === 'string') return loadKubeconfig([kubeconfig], context);
+  const { env } = surroundings;
+  const open = (selection: Selection): Cluster => {
+    const namespace = selection.namespace || podNamespace(env, surroundings.serviceAccountDirectory);
+    return toCluster({ ...selection, namespace }, env);
+  };
+  if (typeof kubeconfig === 'string') {
+    assertPath('The kubeconfig option', kubeconfig);
+    return open(selectContext([kubeconfig], context));
+  }
   if (kubeconfig !== undefined) {
-    if (isKubeConfig(kubeconfig)) return fromKubeConfig(kubeconfig, context);
+    if (isKubeConfig(kubeconfig)) return open(fromKubeConfig(kubeconfig, context));
     throw new TypeError(
       'The kubeconfig option is of the wrong type. Give a path, or a KubeConfig of @kubernetes/client-node.',
     );
   }
 
-  const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = surroundings.env;
+  const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (KUBECONFIG) {
+    assertPath('KUBECONFIG', KUBECONFIG);
     const paths = [...new Set(KUBECONFIG.split(delimiter))].filter((path) => existsSync(path));
-    if (paths.length > 0) return loadKubeconfig(paths, context);
+    if (paths.length > 0) return open(selectContext(paths, context));
     throw new Error(`KUBECONFIG is "${KUBECONFIG}", but no such file exists. Correct it or unset it.`);
   }
   if (host && port && context === undefined)
-    return inCluster(host, port, surroundings.serviceAccountDirectory);
+    return inCluster(host, port, surroundings.serviceAccountDirectory, env);
 
   const homeFile = join(surroundings.home, '.kube', 'config');
-  if (existsSync(homeFile)) return loadKubeconfig([homeFile], context);
+  if (existsSync(homeFile)) return open(selectContext([homeFile], context));
   const notPod =
     host && port ? `the pod's account has no context ${JSON.stringify(context)}` : 'this is not a pod';
   throw new Error(

@@ -1,7 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { isJsonObject } from '@keelson/resource';
 import { ApiError, ConnectionError, EvictionBlockedError, hasCause, type FailureStatus } from '../errors.js';
+import { redactStatus, type Redact } from './redact.js';
 import type { HttpRequest } from './request.js';
+import { TunnelError } from './tunnel.js';
 
 export function refusal(action: string, status: FailureStatus): ApiError {
   const message = `Cannot ${action}: ${status.message ?? `the server answered ${status.code}`}`;
@@ -18,14 +20,18 @@ export function refusal(action: string, status: FailureStatus): ApiError {
 }
 
 /** Reads a failed answer, which is plain text when it comes from the server's router or from a proxy. */
-export function readStatus({ statusCode: code = 0, headers }: IncomingMessage, body: string): FailureStatus {
-  const status = {
-    ...(parseStatus(body) ?? { message: `${code} ${body.trim().slice(0, 200)}`.trim() }),
-    code,
-  };
+export function readStatus(
+  { statusCode: code = 0, headers }: IncomingMessage,
+  body: string,
+  redact: Redact,
+): FailureStatus {
+  const parsed = parseStatus(body);
+  const status: FailureStatus = parsed
+    ? redactStatus({ ...parsed, code }, redact)
+    : { message: `${code} ${redact(body).trim().slice(0, 200)}`.trim(), code };
   const retryAfterSeconds = parseRetryAfter(headers['retry-after']);
   if (retryAfterSeconds === undefined) return status;
-  return { ...status, details: { ...(status as FailureStatus).details, retryAfterSeconds } };
+  return { ...status, details: { ...status.details, retryAfterSeconds } };
 }
 
 function parseStatus(body: string): object | undefined {
@@ -54,7 +60,9 @@ export function connectionFailure(
   const code = cause.code ?? 'ECONNRESET';
   const problem = cause.message || code;
   let message = `the connection to ${server.origin} failed (${problem}).`;
-  if (neverSent.test(code)) {
+  if (cause instanceof TunnelError) {
+    message = `${problem}. Check proxy-url in the kubeconfig, or HTTPS_PROXY and NO_PROXY.`;
+  } else if (neverSent.test(code)) {
     message = `${server.origin} is unreachable (${problem}). Check that the cluster is up and that the kubeconfig names the right server.`;
   } else if (untrusted.test(code)) {
     message = `the certificate of ${server.origin} is not trusted (${problem}). Check the cluster's certificate-authority in the kubeconfig.`;

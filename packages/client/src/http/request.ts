@@ -15,6 +15,8 @@ export interface HttpRequest {
   retry?: boolean;
   /** Runs at the last moment before each attempt is sent. What it throws stops the request. */
   guard?: (() => void) | undefined;
+  /** Removes what the body holds in confidence from the server's refusals and warnings. */
+  redact?: ((text: string) => string) | undefined;
   /** Called when the answer is 201. */
   onCreated?: (() => void) | undefined;
 }

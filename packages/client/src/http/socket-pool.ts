@@ -1,18 +1,32 @@
+import { setMaxListeners } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
-import { createSecureContext } from 'node:tls';
+import { isIP, type Socket } from 'node:net';
+import { checkServerIdentity, connect, createSecureContext, type ConnectionOptions } from 'node:tls';
 import type { Credentials } from '../connection/cluster.js';
+import type { Proxy } from '../connection/proxy.js';
+import { isForwarding, openTunnel } from './tunnel.js';
 
 // Idle sockets go before the API server's 90 s or a load balancer's 60 s would close them under a request.
 const keepAlive = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 30_000, maxFreeSockets: 64 };
 
 /** One keep-alive agent, replaced when the certificates change. */
 export class SocketPool {
+  /** What goes before each request's path, and among its headers, for a proxy that forwards it. */
+  readonly pathPrefix: string;
+  readonly headers: Record<string, string>;
   readonly #server: URL;
+  readonly #proxy: Proxy | undefined;
+  readonly #closing = new AbortController();
   #current: { tls: Credentials['tls']; agent: http.Agent } | undefined;
 
-  constructor(server: URL) {
+  constructor(server: URL, proxy: Proxy | undefined) {
     this.#server = server;
+    this.#proxy = proxy;
+    const forwards = proxy && isForwarding(proxy, server);
+    this.pathPrefix = forwards ? server.origin : '';
+    this.headers = forwards ? proxy.headers() : {};
+    setMaxListeners(0, this.#closing.signal);
   }
 
   agentFor(tls: Credentials['tls']): http.Agent {
@@ -24,16 +38,36 @@ export class SocketPool {
   }
 
   close(): void {
+    this.#closing.abort();
     this.#current?.agent.destroy();
   }
 
-  #createAgent({ ca, cert, key, ...verification }: Credentials['tls']): http.Agent {
-    if (this.#server.protocol === 'http:') return new http.Agent(keepAlive);
+  #createAgent({ ca, cert, key, servername, rejectUnauthorized = true }: Credentials['tls']): http.Agent {
+    const [server, proxy] = [this.#server, this.#proxy];
+    const isPlain = server.protocol === 'http:';
     // Given as PEM, the certificates would be parsed per socket and joined into the pool's key per request.
-    return new https.Agent({
-      ...keepAlive,
-      ...verification,
-      secureContext: createSecureContext({ ca, cert, key }),
-    });
+    const trust = { rejectUnauthorized, secureContext: createSecureContext({ ca, cert, key }) };
+    const agent = isPlain
+      ? new http.Agent(keepAlive)
+      : new https.Agent({ ...keepAlive, ...trust, ...expecting(servername) });
+    if (!proxy) return agent;
+    const createConnection = (
+      options: ConnectionOptions,
+      done: (error: unknown, socket?: Socket) => void,
+    ): void => {
+      openTunnel(proxy, server, trust, this.#closing.signal)
+        .then((socket) => (isPlain ? socket : connect({ ...options, socket })))
+        .then((socket) => done(null, socket), done);
+    };
+    return Object.assign(agent, { createConnection });
   }
+}
+
+/** TLS cannot announce an IP address as a name, so one is only checked against the certificate. */
+function expecting(name: string | undefined): ConnectionOptions {
+  if (!name || !isIP(name)) return { servername: name };
+  return {
+    servername: '',
+    checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
+  };
 }

@@ -1,15 +1,18 @@
 import { setMaxListeners } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
-import { TLSSocket } from 'node:tls';
+import { pipeline, type Readable } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
+import { createGunzip } from 'node:zlib';
 import type { Cluster, Credentials } from '../connection/cluster.js';
 import { ApiError, ConnectionError, isUnauthorized, toError } from '../errors.js';
 import { abortable, longestTimer, sleep } from '../timing.js';
 import { connectionFailure, readStatus, refusal } from './failures.js';
 import { ItemBuffer, parseJson } from './limits.js';
+import { redactorFor, type Redact } from './redact.js';
 import { formatQuery, type BodySink, type HttpRequest } from './request.js';
 import { retryDelay } from './retry.js';
+import { sendGuarded } from './send-guarded.js';
 import { SocketPool } from './socket-pool.js';
 
 export interface TransportOptions {
@@ -17,7 +20,7 @@ export interface TransportOptions {
   requestTimeout: number;
   /** `code` is `<error>` when no answer came. */
   onResponse?: ((response: { method: string; code: string; host: string }) => void) | undefined;
-  onWarning(header: string): void;
+  onWarning(header: string, redact: Redact): void;
 }
 
 /** Sends requests to one cluster: credentials, timeouts and retries. */
@@ -27,17 +30,25 @@ export class Transport {
   readonly #pool: SocketPool;
   readonly #address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
   readonly #basePath: string;
+  readonly #headers: Credentials['headers'];
   readonly #underWay = new Set<(error: Error) => void>();
   readonly #closing = new AbortController();
+  /** Credentials that have arrived, and so need no watching. */
+  #arrived: Promise<Credentials> | undefined;
 
   constructor(cluster: Cluster, options: TransportOptions) {
     const { protocol, hostname, port } = urlToHttpOptions(cluster.server);
     this.#cluster = cluster;
     this.#options = options;
-    this.#pool = new SocketPool(cluster.server);
+    this.#pool = new SocketPool(cluster.server, cluster.proxy);
     this.#address = { protocol, hostname, port };
     setMaxListeners(0, this.closed);
-    this.#basePath = cluster.server.pathname.replace(/\/+$/, '');
+    this.#basePath = this.#pool.pathPrefix + cluster.server.pathname.replace(/\/+$/, '');
+    this.#headers = {
+      'user-agent': options.userAgent,
+      ...(cluster.compress && { 'accept-encoding': 'gzip' }),
+      ...this.#pool.headers,
+    };
   }
 
   get closed(): AbortSignal {
@@ -86,19 +97,35 @@ export class Transport {
     const attempt = { opened: false };
     let renewed = false;
     for (let retries = 0; ; retries++) {
-      const credentials = await abortable(this.#cluster.credentials(), request.signal);
+      const offered = this.#cluster.credentials();
+      const credentials = await (offered === this.#arrived ? offered : this.#signIn(request, offered));
+      this.#arrived = offered;
       try {
         await this.#exchange(request, credentials, sink, attempt);
         return;
       } catch (error) {
         if (isUnauthorized(error) && !renewed) {
           renewed = true;
-          if (await abortable(this.#cluster.renew(credentials), request.signal)) continue;
+          if (await this.#signIn(request, this.#cluster.renew(credentials))) continue;
         }
         const delay = attempt.opened && !canReopen ? undefined : retryDelay(request, error, retries);
         if (delay === undefined || delay > this.#options.requestTimeout) throw error;
         await this.pause(delay, request.signal);
       }
+    }
+  }
+
+  /** Waits for a plugin or an issuer, whose work goes on for the other requests if this one gives up. */
+  async #signIn<T>({ action, signal }: HttpRequest, work: Promise<T>): Promise<T> {
+    const { requestTimeout } = this.#options;
+    const late = new AbortController();
+    const message = `Cannot ${action}: no credentials came within ${requestTimeout} ms. Check the user's exec plugin or OIDC issuer.`;
+    const giveUp = (): void => late.abort(new ConnectionError(message, 'ETIMEDOUT'));
+    const timer = setTimeout(giveUp, Math.min(requestTimeout, longestTimer));
+    try {
+      return await abortable(abortable(abortable(work, late.signal), this.closed), signal);
+    } finally {
+      clearTimeout(timer);
     }
   }
 
@@ -115,7 +142,9 @@ export class Transport {
       signal?.throwIfAborted();
       request.guard?.();
 
-      const outgoing = this.#open(request, credentials);
+      // With a string for a body, Node would encode the headers a second time.
+      const body = request.body === undefined ? undefined : Buffer.from(request.body);
+      const outgoing = this.#open(request, credentials, body);
       let answered = false;
       const finish = (error?: Error): void => {
         if (!this.#underWay.delete(finish)) return;
@@ -142,13 +171,15 @@ export class Transport {
         const failure = code >= 300 ? new ItemBuffer() : undefined;
         answered = true;
         this.#options.onResponse?.({ method, code: String(code), host: server.host });
-        if (response.headers.warning) this.#options.onWarning(response.headers.warning);
+        if (response.headers.warning)
+          this.#options.onWarning(response.headers.warning, this.#redactor(request, credentials));
         if (idleTimeout !== undefined && !failure) {
           clearTimeout(timer);
           timer = limit(idleTimeout);
         }
-        response.on('error', broken);
-        response.on('data', (chunk: Buffer) => {
+        const content = decoded(response);
+        content.on('error', broken);
+        content.on('data', (chunk: Buffer) => {
           if (!this.#underWay.has(finish)) return;
           if (idleTimeout !== undefined) timer.refresh();
           try {
@@ -158,26 +189,36 @@ export class Transport {
             outgoing.destroy();
           }
         });
-        response.on('end', () =>
-          finish(failure && refusal(request.action, readStatus(response, failure.take()))),
+        content.on('end', () =>
+          finish(
+            failure &&
+              refusal(
+                request.action,
+                readStatus(response, failure.take(), this.#redactor(request, credentials)),
+              ),
+          ),
         );
         if (failure) return;
         attempt.opened = true;
         sink.open?.(code);
       });
-      sendGuarded(outgoing, request, finish);
+      sendGuarded(outgoing, body, request.guard, finish);
     });
   }
 
-  #open(request: HttpRequest, credentials: Credentials): http.ClientRequest {
+  #redactor(request: HttpRequest, credentials: Credentials): Redact {
+    return redactorFor({ ...this.#headers, ...credentials.headers }, request.redact);
+  }
+
+  #open(request: HttpRequest, credentials: Credentials, body: Buffer | undefined): http.ClientRequest {
     const headers: http.OutgoingHttpHeaders = {
       accept: request.accept ?? 'application/json',
-      'user-agent': this.#options.userAgent,
+      ...this.#headers,
       ...credentials.headers,
     };
-    if (request.body !== undefined) {
+    if (body) {
       headers['content-type'] = request.contentType ?? 'application/json';
-      headers['content-length'] = Buffer.byteLength(request.body);
+      headers['content-length'] = body.length;
     }
     return (this.#address.protocol === 'http:' ? http : https).request({
       ...this.#address,
@@ -189,30 +230,10 @@ export class Transport {
   }
 }
 
-/** A new connection takes time, in which a lease may run out, so the guard has the last word. */
-function sendGuarded(
-  outgoing: http.ClientRequest,
-  { body, guard }: HttpRequest,
-  fail: (error: Error) => void,
-): void {
-  if (!guard) {
-    outgoing.end(body);
-    return;
-  }
-  const send = (): void => {
-    try {
-      guard();
-      outgoing.end(body);
-    } catch (error) {
-      fail(toError(error));
-    }
-  };
-  outgoing.once('socket', (socket) => {
-    // A TLS socket has sent its Finished message once the handshake is over.
-    if (socket instanceof TLSSocket && !socket.getFinished()) socket.once('secureConnect', send);
-    else if (socket.connecting) socket.once('connect', send);
-    else send();
-  });
+function decoded(response: http.IncomingMessage): Readable {
+  if (response.headers['content-encoding'] !== 'gzip') return response;
+  // A failure of either stream is emitted by the one that is returned.
+  return pipeline(response, createGunzip({ chunkSize: 64 * 1024 }), () => undefined);
 }
 
 function closedError(): Error {

@@ -20,10 +20,10 @@ export class WarningLog {
   }
 
   /** Takes `Warning` headers as Node joins them: `299 - "text", 299 - "text"`. */
-  warnOfHeader(header: string): void {
+  warnOfHeader(header: string, redact: (text: string) => string): void {
     for (const [, quoted = ''] of header.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
       const text = Buffer.from(quoted.replace(/\\(.)/g, '$1'), 'latin1').toString();
-      this.warn(`The API server warns: ${text}`);
+      this.warn(`The API server warns: ${redact(text)}`);
     }
   }
 }

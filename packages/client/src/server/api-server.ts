@@ -19,6 +19,7 @@ import type { Logger } from '../log.js';
 import type { Backend, GetRequest, ListRequest, Selection, WriteRequest } from './backend.js';
 import { Discovery, type ApiResource } from './discovery.js';
 import { Endpoints, metadataOnlyList, metadataOnlyObject, type Call } from './endpoints.js';
+import { redactionOf } from './secrets.js';
 import type { Target } from './target.js';
 
 export interface ApiServerOptions extends Omit<TransportOptions, 'onWarning'> {
@@ -57,7 +58,7 @@ export class ApiServer implements Backend {
     this.warnings = new WarningLog(options.log);
     this.transport = new Transport(cluster, {
       ...options,
-      onWarning: (header) => this.warnings.warnOfHeader(header),
+      onWarning: (header, redact) => this.warnings.warnOfHeader(header, redact),
     });
     this.discovery = new Discovery(this.transport);
     this.#endpoints = new Endpoints(this.transport, this.discovery);
@@ -168,6 +169,7 @@ export class ApiServer implements Backend {
       contentType,
       signal,
       guard,
+      redact: redactionOf(request),
       onCreated,
     })) as KubeObject;
   }

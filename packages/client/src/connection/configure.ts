@@ -1,0 +1,42 @@
+import type { RequestOptions } from 'node:https';
+import type { JsonObject } from '@keelson/resource';
+import type { Cluster, KubeConfigLike } from './cluster.js';
+import { flagOf, textOf } from './fields.js';
+
+/**
+ * Points a client-node `KubeConfig` at a cluster. It asks the cluster for credentials on each use, and so
+ * follows rotation, plugins and impersonation, of which client-node knows only a part.
+ */
+export function configureKubeConfig(
+  target: KubeConfigLike,
+  source: Cluster,
+  { name, cluster: entry }: { name: string; cluster: JsonObject },
+): void {
+  const { server, namespace, proxy } = source;
+  const user = { name };
+  const cluster = {
+    name,
+    server: server.origin + server.pathname.replace(/\/+$/, ''),
+    caFile: textOf(entry, 'certificate-authority'),
+    caData: textOf(entry, 'certificate-authority-data'),
+    tlsServerName: textOf(entry, 'tls-server-name'),
+    // client-node refuses plain HTTP without it.
+    skipTLSVerify: server.protocol === 'http:' || flagOf(entry, 'insecure-skip-tls-verify'),
+    proxyUrl: proxy?.reveal(),
+  };
+  target.loadFromOptions({
+    clusters: [cluster],
+    users: [user],
+    contexts: [{ name, cluster: name, user: name, namespace }],
+    currentContext: name,
+  } as Parameters<typeof target.loadFromOptions>[0]);
+  target.addAuthenticator({
+    // A user that is added to the KubeConfig later must not get these credentials.
+    isAuthProvider: (candidate) => candidate === user,
+    applyAuthentication: async (_user, options: RequestOptions) => {
+      const { headers, tls } = await source.credentials();
+      options.headers = Object.assign({}, options.headers, headers);
+      if (tls.cert) Object.assign(options, { cert: tls.cert, key: tls.key });
+    },
+  });
+}

@@ -1,0 +1,31 @@
+import type { JsonObject } from '@keelson/resource';
+import { flagOf, hasPem, objectOf, textOf } from './fields.js';
+
+/** Refuses, as kubectl does, entries that leave it open whom to trust or who the user is. */
+export function assertUnambiguous(cluster: JsonObject, user: JsonObject): void {
+  const refuseBoth = (entry: JsonObject, first: string, second: string): void => {
+    if (entry[first] && entry[second]) throw new Error(`${first} and ${second} exclude each other`);
+  };
+  refuseBoth(cluster, 'certificate-authority', 'certificate-authority-data');
+  refuseBoth(user, 'client-certificate', 'client-certificate-data');
+  refuseBoth(user, 'client-key', 'client-key-data');
+  refuseBoth(user, 'token', 'username');
+  refuseBoth(user, 'token', 'password');
+  refuseBoth(user, 'tokenFile', 'username');
+  if (objectOf(user, 'exec')) refuseBoth(user, 'exec', 'auth-provider');
+  if (hasPem(user, 'client-certificate') && !hasPem(user, 'client-key'))
+    throw new Error('client-certificate needs a client-key');
+  const isHttps = /^https:/i.test(textOf(cluster, 'server') ?? '');
+  if (isHttps && flagOf(cluster, 'insecure-skip-tls-verify') && hasPem(cluster, 'certificate-authority'))
+    throw new Error('insecure-skip-tls-verify and certificate-authority exclude each other');
+}
+
+/** Like kubectl, takes a bare `host:port` for plain HTTP. */
+export function serverUrl(cluster: JsonObject): URL {
+  const server = textOf(cluster, 'server') ?? '';
+  const url = /^[^/]+\/?$/.test(server) ? `http://${server}` : server;
+  // Not quoted, as a URL can hold a password.
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+    throw new Error('its server is not a URL, such as https://host:6443');
+  return new URL(url);
+}

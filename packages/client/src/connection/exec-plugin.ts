@@ -1,0 +1,95 @@
+import { isatty } from 'node:tty';
+import type { JsonObject } from '@keelson/resource';
+import { bearer, type Identity, type IdentitySource } from './cluster.js';
+import { flagOf, objectOf, objectsOf, parseObject, textOf, textsOf } from './fields.js';
+import { readPem } from './file-credentials.js';
+import { runPlugin } from './run-plugin.js';
+
+const [v1, v1beta1] = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
+const extensionName = 'client.authentication.k8s.io/exec';
+/** Someone at a terminal may have to sign in with a browser. */
+const timeouts = { unattended: 60_000, interactive: 300_000 };
+
+/** Runs a credential plugin, and again only once its answer has expired or been rejected. */
+export function execIdentity(
+  exec: JsonObject,
+  cluster: JsonObject,
+  inherited: NodeJS.ProcessEnv,
+): IdentitySource {
+  const [command, apiVersion] = [textOf(exec, 'command'), textOf(exec, 'apiVersion')];
+  if (!command) throw new Error('exec has no command');
+  if (apiVersion !== v1 && apiVersion !== v1beta1)
+    throw new Error(`exec.apiVersion must be ${v1} or ${v1beta1}`);
+  const mode = textOf(exec, 'interactiveMode') ?? (apiVersion === v1beta1 ? 'IfAvailable' : '');
+  if (!['Never', 'IfAvailable', 'Always'].includes(mode))
+    throw new Error('exec.interactiveMode must be Never, IfAvailable or Always');
+  const args = textsOf(exec, 'args');
+  const own: NodeJS.ProcessEnv = {};
+  for (const variable of objectsOf(exec, 'env')) {
+    const [name, value] = [textOf(variable, 'name'), variable.value ?? ''];
+    if (!name || typeof value !== 'string')
+      throw new Error('each of exec.env needs a name, and a string for its value');
+    own[name] = value;
+  }
+
+  const run = async (): Promise<Identity> => {
+    const interactive = mode !== 'Never' && isatty(0);
+    if (mode === 'Always' && !interactive)
+      throw new Error(
+        `the exec plugin ${command} has interactiveMode Always, but standard input is not a terminal`,
+      );
+    const spec = {
+      cluster: flagOf(exec, 'provideClusterInfo') ? await clusterInfo(cluster) : undefined,
+      interactive,
+    };
+    const KUBERNETES_EXEC_INFO = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
+    const output = await runPlugin({
+      command,
+      args,
+      env: { ...inherited, ...own, KUBERNETES_EXEC_INFO },
+      interactive,
+      timeout: interactive ? timeouts.interactive : timeouts.unattended,
+      installHint: textOf(exec, 'installHint'),
+    });
+    return readCredential(output, apiVersion, command);
+  };
+  let last: Identity | undefined;
+  return async (isRejected) => {
+    if (isRejected || Date.now() >= (last?.expires ?? Infinity)) last = undefined;
+    return (last ??= await run());
+  };
+}
+
+async function clusterInfo(cluster: JsonObject): Promise<object> {
+  const ca = await readPem(cluster, 'certificate-authority');
+  return {
+    server: cluster.server,
+    'tls-server-name': textOf(cluster, 'tls-server-name'),
+    'insecure-skip-tls-verify': flagOf(cluster, 'insecure-skip-tls-verify') || undefined,
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    'proxy-url': textOf(cluster, 'proxy-url'),
+    'disable-compression': flagOf(cluster, 'disable-compression') || undefined,
+    config: objectsOf(cluster, 'extensions').find(({ name }) => name === extensionName)?.extension ?? null,
+  };
+}
+
+function readCredential(output: string, apiVersion: string, command: string): Identity {
+  const failure = (problem: string): Error => new Error(`the exec plugin ${command} printed ${problem}`);
+  const credential = parseObject(output);
+  if (!credential || (credential.kind ?? 'ExecCredential') !== 'ExecCredential')
+    throw failure('no ExecCredential in JSON');
+  if (credential.apiVersion !== apiVersion)
+    throw failure(`another apiVersion than the configured ${apiVersion}`);
+  const status = objectOf(credential, 'status') ?? {};
+  const [token, cert, key, expiry] = [
+    'token',
+    'clientCertificateData',
+    'clientKeyData',
+    'expirationTimestamp',
+  ].map((field) => textOf(status, field));
+  if (!cert !== !key) throw failure('only one of clientCertificateData and clientKeyData');
+  if (!token && !cert) throw failure('neither a token nor a certificate');
+  const expires = expiry === undefined ? undefined : Date.parse(expiry);
+  if (Number.isNaN(expires)) throw failure('an expirationTimestamp that is not a time');
+  return { headers: bearer(token), cert, key, expires };
+}

@@ -1,0 +1,108 @@
+import { once } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
+import type { JsonObject } from '@keelson/resource';
+import { ItemBuffer } from '../http/limits.js';
+import { SocketPool } from '../http/socket-pool.js';
+import { basic } from './cluster.js';
+import { parseObject, textOf } from './fields.js';
+import { readPem } from './file-credentials.js';
+import { chooseProxy } from './proxy.js';
+
+export interface Tokens {
+  id: string | undefined;
+  refresh: string | undefined;
+}
+
+interface Question {
+  url: string;
+  ca: string | undefined;
+  env: NodeJS.ProcessEnv;
+  form?: Record<string, string>;
+  headers?: Record<string, string>;
+}
+
+const timeout = 30_000;
+/** The rest of an issuer's refusal is free text, which may quote a token. */
+const standardErrors = /^(invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type)$/;
+
+export async function refreshTokens(
+  config: JsonObject,
+  refresh: string,
+  env: NodeJS.ProcessEnv,
+): Promise<Tokens> {
+  const [issuer = '', id = '', secret] = ['idp-issuer-url', 'client-id', 'client-secret'].map((field) =>
+    textOf(config, field),
+  );
+  const ca = await readPem(config, 'idp-certificate-authority');
+  const metadata = await ask({
+    url: `${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`,
+    ca,
+    env,
+  });
+  const url = textOf(metadata.body, 'token_endpoint');
+  if (!url) throw new Error(`the OIDC issuer answered ${metadata.code} to discovery, with no token_endpoint`);
+
+  const form = { grant_type: 'refresh_token', refresh_token: refresh };
+  const authorization = basic(encodeURIComponent(id), encodeURIComponent(secret ?? ''));
+  let answer = await ask({ url, ca, env, form, headers: { authorization } });
+  // Some issuers take the client's name and secret in the form alone.
+  if (answer.code >= 400 && answer.code < 500)
+    answer = await ask({
+      url,
+      ca,
+      env,
+      form: { ...form, client_id: id, ...(secret && { client_secret: secret }) },
+    });
+  if (answer.code !== 200) {
+    const reason = standardErrors.exec(textOf(answer.body, 'error') ?? '')?.[0] ?? 'no standard reason';
+    throw new Error(
+      `the OIDC issuer answered ${answer.code} (${reason}) to the refresh-token. Sign in again`,
+    );
+  }
+  const idToken = textOf(answer.body, 'id_token');
+  if (!idToken) throw new Error('the OIDC issuer sent no id_token. Sign in again with the scope "openid"');
+  return { id: idToken, refresh: textOf(answer.body, 'refresh_token') ?? refresh };
+}
+
+async function ask({
+  url: text,
+  ca,
+  env,
+  form,
+  headers,
+}: Question): Promise<{ code: number; body: JsonObject }> {
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text))
+    throw new Error("the OIDC issuer's address is not a URL");
+  const url = new URL(text);
+  const pool = new SocketPool(url, chooseProxy(url, undefined, env));
+  try {
+    const signal = AbortSignal.timeout(timeout);
+    const request = (url.protocol === 'http:' ? http : https).request(url, {
+      method: form ? 'POST' : 'GET',
+      path: pool.pathPrefix + url.pathname + url.search,
+      agent: pool.agentFor({ ca }),
+      headers: {
+        accept: 'application/json',
+        ...(form && { 'content-type': 'application/x-www-form-urlencoded' }),
+        ...pool.headers,
+        ...headers,
+      },
+      signal,
+    });
+    // A failure after the answer has begun shows in its body as well.
+    request.on('error', () => undefined).end(form && new URLSearchParams(form).toString());
+    const [response] = (await once(request, 'response', { signal })) as [http.IncomingMessage];
+    const body = new ItemBuffer();
+    for await (const chunk of response) body.write(chunk as Buffer);
+    return { code: response.statusCode ?? 0, body: parseObject(body.take()) ?? {} };
+  } catch (error) {
+    const { code = 'EBADMSG' } = error as NodeJS.ErrnoException;
+    // eslint-disable-next-line preserve-caught-error -- a parse error holds the bytes of the answer
+    throw new Error(
+      `the request to the OIDC issuer ${url.origin} failed (${code === 'ABORT_ERR' ? 'ETIMEDOUT' : code})`,
+    );
+  } finally {
+    pool.close();
+  }
+}

@@ -1,0 +1,60 @@
+import { spawn } from 'node:child_process';
+
+const maxOutputBytes = 1024 * 1024;
+
+export interface PluginRun {
+  command: string;
+  args: string[];
+  env: NodeJS.ProcessEnv;
+  /** Hands it standard input. */
+  interactive: boolean;
+  timeout: number;
+  installHint?: string | undefined;
+}
+
+/** Resolves to what a plugin printed. No error quotes its output, arguments or environment. */
+export function runPlugin({
+  command,
+  args,
+  env,
+  interactive,
+  timeout,
+  installHint,
+}: PluginRun): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const failure = (problem: string): Error => new Error(`the exec plugin ${command} ${problem}`);
+    // Node's own refusal would quote the value.
+    if ([...args, ...Object.entries(env).flat()].some((text) => text?.includes('\0')))
+      throw failure('has a NUL character in its args or env');
+    // Standard error that is not a terminal is a log.
+    const stderr = process.stderr.isTTY ? 'inherit' : 'ignore';
+    const child = spawn(command, args, {
+      env,
+      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', stderr],
+      windowsHide: true,
+    });
+    const fail = (problem: string): void => {
+      clearTimeout(timer);
+      if (child.pid !== undefined) child.kill('SIGKILL');
+      // A process that the plugin started may hold the pipe open.
+      child.stdout.destroy();
+      reject(failure(problem));
+    };
+    const timer = setTimeout(() => fail(`did not finish within ${timeout} ms`), timeout);
+    const output: Buffer[] = [];
+    let size = 0;
+    child.on('error', ({ code }: NodeJS.ErrnoException) => {
+      const hint = installHint ? `. ${installHint.trim().replace(/\.$/, '')}` : '';
+      fail(code === 'ENOENT' ? `is not installed${hint}` : `cannot be started (${code})`);
+    });
+    child.stdout.on('data', (chunk: Buffer) => {
+      if ((size += chunk.length) > maxOutputBytes) fail('printed more than 1 MiB');
+      else output.push(chunk);
+    });
+    child.on('close', (code, signal) => {
+      clearTimeout(timer);
+      if (code === 0) resolve(Buffer.concat(output).toString());
+      else fail(`ended with ${signal ?? `exit code ${code}`}. Run it in a terminal to see why`);
+    });
+  });
+}
