@@ -10,7 +10,8 @@ const quote = (word: string): string =>
 
 export async function runDemo(): Promise<void> {
   console.log('Starting etcd and kube-apiserver');
-  const { kubectl = 'kubectl' } = await findBinaries();
+  const { kubectl = 'kubectl', controllerManager } = await findBinaries();
+  const workloads = controllerManager !== undefined;
 
   // The listeners stay, as one Ctrl-C arrives twice: from the terminal, and again from npm.
   const interrupt = new AbortController();
@@ -18,15 +19,15 @@ export async function runDemo(): Promise<void> {
   const interrupted = once(interrupt.signal, 'abort');
 
   // Named, so that no variable can point the demo at a real cluster.
-  const env = await TestEnvironment.start({ backend: 'local', crds: [Website] });
+  const env = await TestEnvironment.start({ backend: 'local', crds: [Website], workloads });
   try {
     await env.run(new WebsiteReconciler());
-    if (!interrupt.signal.aborted) await Promise.race([interrupted, giveTour(env)]);
+    if (!interrupt.signal.aborted) await Promise.race([interrupted, giveTour(env, workloads)]);
     if (interrupt.signal.aborted) process.exitCode = 130;
     else if (process.stdin.isTTY && process.stdout.isTTY) {
       const command = `${quote(kubectl)} --kubeconfig ${quote(env.kubeconfig)}`;
       console.log('\nThe operator is still running. In another terminal, try:\n');
-      console.log(`  ${command} get websites,configmaps,deployments,services\n`);
+      console.log(`  ${command} get websites,configmaps,deployments,pods,services\n`);
       console.log('Press Ctrl-C to stop.');
       await interrupted;
     }

@@ -1,7 +1,7 @@
 import { Reconciler, type Context, type Result } from 'keelson';
 import { Deployment } from 'keelson/kinds';
 
-/** Reports every Deployment as rolled out, as the local control plane has nothing that runs pods. */
+/** Reports every Deployment as rolled out, where there is no kube-controller-manager to make its pods. */
 export class PretendRollout extends Reconciler<Deployment> {
   readonly kind = Deployment;
   override readonly name = 'pretend-rollout';

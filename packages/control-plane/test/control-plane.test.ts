@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { ControlPlane } from '../src/index.js';
+import { controllerManagerOf } from '../src/servers/controller-manager.js';
 import { Api, configMaps } from './support/api.js';
 import { until } from './support/until.js';
 
@@ -26,6 +27,11 @@ describe('ControlPlane', () => {
     assert.equal((await admin.get('/apis/rbac.authorization.k8s.io/v1/clusterroles/view')).code, 200);
     const pod = { metadata: { name: 'a' }, spec: { containers: [{ name: 'a', image: 'a' }] } };
     assert.equal((await admin.send('POST', '/api/v1/namespaces/default/pods', pod)).code, 201);
+  });
+
+  it('says how to get a controller manager that is missing', () => {
+    const binaries = { ...plane.binaries, controllerManager: undefined };
+    assert.throws(() => controllerManagerOf(binaries), /needs kube-controller-manager.*KUBEBUILDER_ASSETS/);
   });
 
   it('issues client certificates, whose users are subject to RBAC', async () => {

@@ -11,6 +11,8 @@ export let client: Client;
 export let namespace: string;
 export let account: ServiceAccount;
 
+const version = process.env.SUBRESOURCE_SUITE_VERSION;
+
 let starting: Promise<TestEnvironment> | undefined;
 const cleanUps: (() => Promise<unknown>)[] = [];
 
@@ -25,7 +27,7 @@ export function useEnvironment(): void {
   before(async function () {
     // Time to pull an image.
     this.timeout(600_000);
-    env = await (starting ??= TestEnvironment.start({ crds: [Report, herdCrd] }));
+    env = await (starting ??= TestEnvironment.start({ crds: [Report, herdCrd], version }));
     client = env.client;
   });
   beforeEach(async () => {
