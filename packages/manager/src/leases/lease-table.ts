@@ -1,6 +1,7 @@
 import {
   ApiError,
   isForbidden,
+  isNewer,
   isUnauthorized,
   listWatch,
   type ApiServer,
@@ -42,7 +43,7 @@ export class LeaseTable {
   readonly #onChange: () => void;
   readonly #observations = new Map<string, Observation>();
   #subscription: Subscription | undefined;
-  #listed: Lease[] = [];
+  #listing = { leases: [] as Lease[], askedAt: 0 };
 
   constructor(
     context: LeaseContext,
@@ -93,8 +94,14 @@ export class LeaseTable {
     return !seen || seen.lease.spec?.holderIdentity === this.#context.identity ? 0 : remaining(seen);
   }
 
-  /** Out-of-order news does no harm: it only lengthens the wait, and every write names the version that it saw. */
+  /** Ignores a version older than the known one, which could hide a release until the Lease ran out. */
   note(lease: Lease, isDeleted = false): void {
+    const known = this.#observations.get(lease.metadata.name)?.lease.metadata.resourceVersion;
+    if (known === undefined || !isNewer(known, lease.metadata.resourceVersion))
+      this.#observe(lease, isDeleted);
+  }
+
+  #observe(lease: Lease, isDeleted: boolean): void {
     const { name, resourceVersion } = lease.metadata;
     const before = this.#observations.get(name);
     if (before?.lease.metadata.resourceVersion === resourceVersion && before.isDeleted === isDeleted) return;
@@ -110,21 +117,28 @@ export class LeaseTable {
   /** Reads all of them now, for when the watch may be behind. */
   async refresh(signal: AbortSignal): Promise<void> {
     const { client, namespace } = this.#context;
-    this.#replace(await client.list(leaseKind, { namespace, ...this.#selection, signal }));
+    const askedAt = performance.now();
+    this.#replace(await client.list(leaseKind, { namespace, ...this.#selection, signal }), askedAt);
   }
 
   #receive(event: ListWatchEvent): void {
-    if (event.type === 'listing') this.#listed = [];
-    else if (event.type === 'item') this.#listed.push(event.object as Lease);
-    else if (event.type === 'listed') this.#replace(this.#listed.splice(0));
+    if (event.type === 'listing') this.#listing = { leases: [], askedAt: performance.now() };
+    else if (event.type === 'item') this.#listing.leases.push(event.object as Lease);
+    else if (event.type === 'listed') this.#replace(this.#listing.leases.splice(0), this.#listing.askedAt);
     else if ('object' in event && event.type !== 'BOOKMARK')
       this.note(event.object as Lease, event.type === 'DELETED');
   }
 
-  #replace(leases: Lease[]): void {
+  /** A list overrules all that was seen before it was asked for, whatever the versions: the server may have been restored. */
+  #replace(leases: Lease[], askedAt: number): void {
+    const isOverruled = (name: string): boolean => (this.#observations.get(name)?.seenAt ?? 0) < askedAt;
     const names = new Set(leases.map(({ metadata }) => metadata.name));
-    for (const [name, { lease }] of this.#observations) if (!names.has(name)) this.note(lease, true);
-    for (const lease of leases) this.note(lease);
+    for (const [name, { lease }] of this.#observations)
+      if (!names.has(name) && isOverruled(name)) this.#observe(lease, true);
+    for (const lease of leases) {
+      if (isOverruled(lease.metadata.name)) this.#observe(lease, false);
+      else this.note(lease);
+    }
   }
 }
 
