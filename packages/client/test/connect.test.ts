@@ -168,9 +168,9 @@ describe('connecting', () => {
     });
 
     it('a server that is not a URL', async () => {
-      for (const server of ['not a url', new URL(plane.url).host, `localhost:${new URL(plane.url).port}`]) {
+      for (const server of ['not a url', '', 'ftp://localhost', 'localhost:6443/prefix']) {
         const kubeconfig = write('a', config('a', { cluster: { server } }));
-        await assert.rejects(open({ kubeconfig }), /server of context "a".*https:\/\//);
+        await assert.rejects(open({ kubeconfig }), /context "a": its server is not a URL.*https:\/\//);
       }
     });
 

@@ -70,7 +70,8 @@ function delegatedIdentity(config: KubeConfigLike): IdentitySource {
     for (const [name, value] of Object.entries(options.headers ?? {}))
       headers[name.toLowerCase()] = value as string | string[];
     const [username, ...password] = options.auth?.split(':') ?? [];
-    if (username) headers.authorization ??= basic(username, password.join(':'));
+    if (username && !('authorization' in headers))
+      headers.authorization = basic(username, password.join(':'));
     const text = (value: unknown): string | undefined => (value as Buffer | undefined)?.toString();
     return { headers, cert: text(options.cert), key: text(options.key) };
   };

@@ -47,7 +47,8 @@ async function readNamedFile(entry: JsonObject, field: string): Promise<string |
   const path = textOf(entry, field);
   if (path === undefined) return undefined;
   // Not the path, nor the error that quotes it: by a slip, the field may hold the key itself.
-  const text = await readFile(path, 'utf8').catch(({ code }: NodeJS.ErrnoException) => {
+  const text = await readFile(path, 'utf8').catch((error: unknown) => {
+    const { code } = error as NodeJS.ErrnoException;
     throw new Error(`the file that ${field} names cannot be read (${code})`);
   });
   if (text.trim() === '') throw new Error(`the file that ${field} names is empty`);
