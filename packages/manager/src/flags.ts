@@ -49,6 +49,10 @@ const flags = {
   },
   'webhook-cert-name': { type: 'string', default: 'tls.crt', help: 'the certificate in that folder' },
   'webhook-cert-key': { type: 'string', default: 'tls.key', help: 'the key in that folder' },
+  'webhook-shutdown-delay': {
+    type: 'string',
+    help: 'the milliseconds for which a stopping replica still serves webhooks, if not 5000',
+  },
   help: { type: 'boolean', short: 'h', help: 'show this' },
 } as const;
 
@@ -66,23 +70,27 @@ export function optionsFromFlags({ name, args = process.argv.slice(2) }: FlagOpt
       ? { directory, cert: values[`${prefix}-cert-name`], key: values[`${prefix}-cert-key`] }
       : undefined;
   };
-  const { 'webhook-host': host = '' } = values;
-  const options: ManagerOptions = {
+  const { 'webhook-host': host = '', 'webhook-shutdown-delay': delay } = values;
+  return withoutUndefined<ManagerOptions>({
     kubeconfig: values.kubeconfig || undefined,
     leaderElection: values['leader-elect'] ? { name } : undefined,
     healthProbeBindAddress: values['health-probe-bind-address'],
     metricsBindAddress: values['metrics-bind-address'],
     metricsSecure: values['metrics-secure'],
     metricsCertificate: certificate('metrics'),
-    webhooks: {
+    webhooks: withoutUndefined({
       name,
       bindAddress: `${host.includes(':') ? `[${host}]` : host}:${values['webhook-port']}`,
       certificate: certificate('webhook'),
-      enabled: process.env.ENABLE_WEBHOOKS !== 'false',
-    },
-  };
-  // So that spreading the result over other options leaves those alone.
-  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+      shutdownDelay: delay ? Number(delay) : undefined,
+      enabled: process.env.ENABLE_WEBHOOKS === 'false' ? false : undefined,
+    }),
+  });
+}
+
+/** So that spreading the result over other options leaves those alone. */
+function withoutUndefined<T extends object>(options: T): Partial<T> {
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as Partial<T>;
 }
 
 type Values = ReturnType<typeof parseArgs<{ options: typeof flags; allowNegative: true }>>['values'];

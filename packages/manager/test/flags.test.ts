@@ -3,9 +3,10 @@ import { optionsFromFlags } from '../src/index.js';
 
 describe('optionsFromFlags', () => {
   const optionsOf = (...args: string[]) => optionsFromFlags({ name: 'shop', args });
+  const webhooks = { name: 'shop', bindAddress: ':9443' };
 
-  it('gives probes alone by default, and no key that would hide another option', () => {
-    assert.deepEqual(optionsOf(), { healthProbeBindAddress: ':8081', metricsBindAddress: '0' });
+  it('gives probes and a place for webhooks by default, and no key that would hide another option', () => {
+    assert.deepEqual(optionsOf(), { healthProbeBindAddress: ':8081', metricsBindAddress: '0', webhooks });
   });
 
   it('reads each flag, with a space or an equals sign', () => {
@@ -18,7 +19,28 @@ describe('optionsFromFlags', () => {
       metricsBindAddress: ':8443',
       metricsSecure: true,
       metricsCertificate: { directory: 'certs', cert: 'tls.crt', key: 'k.pem' },
+      webhooks,
     });
+  });
+
+  it('reads the webhook flags', () => {
+    const line =
+      '--webhook-host=::1 --webhook-port 443 --webhook-cert-path=certs --webhook-cert-name=c.pem --webhook-shutdown-delay=0';
+    assert.deepEqual(optionsOf(...line.split(' ')).webhooks, {
+      name: 'shop',
+      bindAddress: '[::1]:443',
+      certificate: { directory: 'certs', cert: 'c.pem', key: 'tls.key' },
+      shutdownDelay: 0,
+    });
+  });
+
+  it('turns webhooks off for ENABLE_WEBHOOKS=false', () => {
+    process.env.ENABLE_WEBHOOKS = 'false';
+    try {
+      assert.deepEqual(optionsOf().webhooks, { ...webhooks, enabled: false });
+    } finally {
+      delete process.env.ENABLE_WEBHOOKS;
+    }
   });
 
   it("takes Go's booleans, and lets the last win", () => {

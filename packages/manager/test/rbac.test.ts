@@ -3,8 +3,10 @@ import { scope } from '@keelson/cache';
 import { allow, Reconciler, watch } from '@keelson/controller';
 import { defineKind, defineResource, index } from '@keelson/resource';
 import { ConfigMap, Deployment, Node, Pod, Secret, type Role } from '@keelson/resource/kinds';
+import { ConversionWebhook, ValidatingWebhook } from '@keelson/webhook';
 import { z } from 'zod';
 import { grantsFor, rbacObjects, type Component, type ManagerOptions } from '../src/index.js';
+import { Disk } from './support/disk.js';
 
 const names = { group: 'example.com', version: 'v1', kind: 'Site', spec: z.object({}) };
 const Site = defineResource(names);
@@ -137,6 +139,23 @@ describe('derived RBAC', () => {
       '* tokenreviews.authentication.k8s.io create',
       '* subjectaccessreviews.authorization.k8s.io create',
     ]);
+  });
+
+  it('names each object that a self-managed certificate needs, and none for a mounted or unused one', () => {
+    class PodValidator extends ValidatingWebhook<Pod> {
+      readonly kind = Pod;
+      override readonly permissions = [allow(Node, ['get'])];
+      override validateCreate = () => undefined;
+    }
+    const components = [new PodValidator(), new ConversionWebhook(Disk)];
+    assert.deepEqual(rulesOf(components, { webhooks: { name: 'shop' } }), [
+      '* nodes get',
+      '* validatingwebhookconfigurations.admissionregistration.k8s.io[shop] get,list,patch,watch',
+      '* customresourcedefinitions.apiextensions.k8s.io[disks.conversion.example.com] get,list,patch,watch',
+      'home secrets[shop-webhook-certs] create,get,list,patch,watch',
+    ]);
+    for (const other of [{ certificate: { directory: '/certs' } }, { enabled: false }])
+      assert.deepEqual(rulesOf(components, { webhooks: { name: 'shop', ...other } }), ['* nodes get']);
   });
 
   it('does not depend on the order of the declarations', () => {

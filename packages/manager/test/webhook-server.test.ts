@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { ConfigMap } from '@keelson/resource/kinds';
-import { MutatingWebhook, ValidatingWebhook } from '@keelson/webhook';
+import { connect } from 'node:net';
+import { connect as connectTls } from 'node:tls';
+import { ConfigMap, ValidatingWebhookConfiguration } from '@keelson/resource/kinds';
+import { MutatingWebhook, ValidatingWebhook, type Webhook } from '@keelson/webhook';
 import { admin, configMap, relay } from '../../../test/support/cluster.js';
 import { until } from '../../../test/support/until.js';
 import { gate, metric, newManager, run, TestReconciler } from './support/operator.js';
@@ -16,7 +18,7 @@ import {
   validatePath,
 } from './support/webhooks.js';
 
-async function serve(validator = new TestValidator()) {
+async function serve(validator: Webhook = new TestValidator()) {
   const manager = await run(validator, serving());
   const ca = atob((await getSecret()).data!['ca.crt']!);
   const call = (body: string | object, options = {}, path = validatePath) =>
@@ -27,7 +29,7 @@ async function serve(validator = new TestValidator()) {
         response: { allowed: boolean; status?: { code: number; message: string } };
       }
     ).response;
-  return { manager, call, verdict };
+  return { manager, ca, call, verdict };
 }
 
 describe('the webhook server', () => {
@@ -66,12 +68,28 @@ describe('the webhook server', () => {
       () => [{ field: 'a' }],
       () => new Error('returned'),
       () => ({ allowed: false }),
+      () => new Set([{ field: 'a', message: 'b' }]),
+      // The API server could not decode these refusals, and would admit where failures are ignored.
+      () => ({ deny: true }),
+      () => ({ deny: 'No.', code: '403' }),
+      () => ({ deny: 'No.', warnings: [1] }),
+      () => ({ errors: [{ field: 0, message: 'b' }] }),
     ];
     const { verdict } = await serve(new TestValidator(() => endings.shift()!() as undefined));
     while (endings.length > 0) {
       const { allowed, status } = await verdict();
       assert.deepEqual([allowed, status?.code], [false, 500]);
     }
+  });
+
+  it('refuses after a throw, even if the check of the schema throws too', async () => {
+    class Broken extends MutatingWebhook<ConfigMap> {
+      readonly kind = { ...ConfigMap, validate: () => assert.fail('in a refinement') };
+      override readonly path = validatePath;
+      mutate = () => assert.fail('broken');
+    }
+    const { allowed, status } = await (await serve(new Broken())).verdict();
+    assert.deepEqual([allowed, status?.message], [false, 'The webhook failed: broken']);
   });
 
   it("aborts a handler at the webhook's timeout", async () => {
@@ -124,6 +142,17 @@ describe('the webhook server', () => {
     await Promise.all([slow, stopping]);
   });
 
+  it('on a stop does not wait for connections that were never used', async () => {
+    const { manager, ca } = await serve();
+    const place = { host: '127.0.0.1', port: Number(new URL(manager.urls.webhooks!).port) };
+    const [plain, secure] = [connect(place), connectTls({ ...place, ca })];
+    for (const socket of [plain, secure]) socket.on('error', () => undefined).resume();
+    await once(secure, 'secureConnect');
+    const stopping = manager.stop();
+    await until(() => plain.closed && secure.closed, 5000).finally(() => [plain.destroy(), secure.destroy()]);
+    await stopping;
+  });
+
   it('opens no port when it is turned off', async () => {
     assert.deepEqual((await run(new TestValidator(), serving({ enabled: false }))).urls, {});
   });
@@ -147,6 +176,10 @@ describe('the webhook server', () => {
     assert.throws(add({ timeout: 31_000 }), /up to 30000/);
     assert.throws(add({ path: '/a?b' }), /has the path/);
     assert.throws(add({ objectSelector: 'a>1' }), /cannot hold/);
+    assert.throws(add({ subResource: 'exec' }), /would miss its requests: a request for exec/);
+    assert.throws(add({ subResource: 'status' }), /has the operation UPDATE/);
+    assert.throws(add({ subResource: 'eviction', objectSelector: 'a' }), /held against the eviction body/);
+    assert.throws(add({ kind: ValidatingWebhookConfiguration }), /asks no webhook/);
     const running = await run([]);
     assert.throws(() => running.add(new TestValidator()), /Add them before/);
   });

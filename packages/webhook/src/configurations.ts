@@ -1,10 +1,11 @@
 import { groupOf, parseLabels, pluralOf, type Draft, type Labels } from '@keelson/resource';
 import type {
+  CustomResourceDefinition,
   LabelSelector,
   MutatingWebhookConfiguration,
   ValidatingWebhookConfiguration,
 } from '@keelson/resource/kinds';
-import type { AdmissionDefinition } from './definition.js';
+import { conversionPath, type AdmissionDefinition } from './definition.js';
 
 /** Where the API server finds the webhooks. */
 export interface Destination {
@@ -20,6 +21,8 @@ export interface Destination {
 }
 
 export type Configuration = Draft<ValidatingWebhookConfiguration> | Draft<MutatingWebhookConfiguration>;
+
+export type Conversion = NonNullable<CustomResourceDefinition['spec']['conversion']>;
 
 export const serviceNameOf = (operator: string): string => `${operator}-webhook`;
 export const secretNameOf = (operator: string): string => `${operator}-webhook-certs`;
@@ -43,6 +46,12 @@ export function configurationsOf(
           webhooks,
         } as Configuration);
   });
+}
+
+/** The `spec.conversion` of a CRD that the operator converts. */
+export function conversionOf(destination: Destination): Conversion {
+  const clientConfig = destination.clientConfig(conversionPath);
+  return { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } };
 }
 
 function entryOf(definition: AdmissionDefinition, destination: Destination): object {

@@ -1,5 +1,6 @@
 import { isBuiltInGroup } from '@keelson/client';
 import { assertKind, formatKind, groupOf, parseLabels, pluralOf, type Resource } from '@keelson/resource';
+import { whyNeverCalled } from './admission/reach.js';
 import type { Operation } from './admission/types.js';
 import {
   AdmissionWebhook,
@@ -83,6 +84,8 @@ function admissionOf(webhook: Validator | Mutator): AdmissionDefinition {
         ? 'has no operations. Leave that field out for both.'
         : 'has no method. Define validateCreate, validateUpdate or validateDelete.',
     );
+  const reason = whyNeverCalled(webhook, operations);
+  if (reason) refuse(`would miss its requests: ${reason}`);
 
   const group = groupOf(kind);
   const parts = [

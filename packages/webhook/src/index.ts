@@ -15,9 +15,11 @@ export { trustTargetsOf } from './certificates/injection.js';
 export { secretKind } from './certificates/self-managed.js';
 export {
   configurationsOf,
+  conversionOf,
   secretNameOf,
   serviceNameOf,
   type Configuration,
+  type Conversion,
   type Destination,
 } from './configurations.js';
 export { ConversionWebhook } from './conversion-webhook.js';
@@ -29,6 +31,6 @@ export {
   type Webhook,
   type WebhookDefinitions,
 } from './definition.js';
-export { assertWebhookOptions, type WebhookOptions } from './options.js';
+export { assertWebhookOptions, servesWebhooks, type WebhookOptions } from './options.js';
 export { WebhookService } from './service.js';
 export { urlOf } from './server/url.js';

@@ -24,6 +24,11 @@ export interface WebhookOptions {
   enabled?: boolean | undefined;
 }
 
+/** False if the options turn the server off. */
+export function servesWebhooks({ enabled, bindAddress }: WebhookOptions): boolean {
+  return enabled !== false && bindAddress !== '' && bindAddress !== '0';
+}
+
 export function assertWebhookOptions({ name, certificateLifetime, shutdownDelay }: WebhookOptions): void {
   if (name !== undefined && !/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/.test(name)) {
     throw new TypeError(`webhooks.name is ${JSON.stringify(name)}. Give lower-case letters, digits and "-".`);

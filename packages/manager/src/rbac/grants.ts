@@ -8,6 +8,7 @@ import {
   isWebhook,
   secretKind,
   secretNameOf,
+  servesWebhooks,
   trustTargetsOf,
 } from '@keelson/webhook';
 import type { Component } from '../components.js';
@@ -64,8 +65,9 @@ export function grantsFor({ components, options }: Declarations, home: string): 
 /** None for mounted files: the right to patch a webhook configuration is close to cluster-admin. */
 function certificateGrants({ components, options }: Declarations, home: string): Grant[] {
   const webhooks = components.filter(isWebhook);
-  const { name, namespace = home, certificate } = webhookOptionsOf(options);
-  if (webhooks.length === 0 || certificate || name === undefined) return [];
+  const serving = webhookOptionsOf(options);
+  const { name, namespace = home, certificate } = serving;
+  if (webhooks.length === 0 || !servesWebhooks(serving) || certificate || name === undefined) return [];
   return [
     ...grantsOf(allow(secretKind, [...read, 'create', 'patch'], { names: [secretNameOf(name)] }), [
       namespace,

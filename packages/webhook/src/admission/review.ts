@@ -1,8 +1,8 @@
 import { abortable, ApiClient, toError, type ClientSettings, type Logger } from '@keelson/client';
 import { clone, getField, isJsonObject, type KubeObject } from '@keelson/resource';
-import jsonPatch from 'fast-json-patch';
 import type { AdmissionDefinition } from '../definition.js';
 import { BadReviewError, type ReviewHandler } from '../server/reviews.js';
+import { patchBetween } from './patch.js';
 import type { AdmissionContext, Operation, UserInfo, Verdict } from './types.js';
 import { refusal, toResponse, type AdmissionResponse, type Subject } from './verdict.js';
 import { MutatingWebhook, type Mutator, type Validator } from './webhooks.js';
@@ -51,9 +51,7 @@ export function admissionHandler(
       return response;
     } catch (thrown) {
       const err = toError(thrown);
-      // A mutator sees an object before the server has held it against the schema.
-      const problems =
-        operation === 'DELETE' || webhook.subResource ? [] : (webhook.kind.validate?.(request.object) ?? []);
+      const problems = schemaProblems(webhook, request);
       log[problems.length > 0 ? 'debug' : 'error']({ err }, 'Webhook error');
       if (problems.length > 0)
         return refusal(400, `The object does not fit its schema: ${problems.join('; ')}`);
@@ -92,7 +90,6 @@ async function validate(
   return toResponse(await calls[operation](), subjectOf(request));
 }
 
-/** Diffs the JSON that came in, so a field that the handler's types lack is never in the patch. */
 async function mutate(
   webhook: Mutator,
   request: AdmissionRequest,
@@ -101,12 +98,18 @@ async function mutate(
   const copy = clone(request.object);
   const oldObject = request.operation === 'UPDATE' ? request.oldObject : undefined;
   const response = toResponse(await webhook.mutate(copy, { ...context, oldObject }), subjectOf(request));
-  const patch = response.allowed
-    ? jsonPatch.compare(request.object, JSON.parse(JSON.stringify(copy)) as object)
-    : [];
-  return patch.length === 0
-    ? response
-    : { ...response, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
+  return response.allowed ? { ...response, ...patchBetween(request.object, copy) } : response;
+}
+
+/** A mutator sees an object before the server has held it against the schema, so its throw may be the writer's fault. */
+function schemaProblems(webhook: Validator | Mutator, { object }: AdmissionRequest): string[] {
+  if (!(webhook instanceof MutatingWebhook) || webhook.subResource) return [];
+  try {
+    return webhook.kind.validate?.(object) ?? [];
+  } catch {
+    // A refinement may throw too, and the request still has to get its refusal.
+    return [];
+  }
 }
 
 function subjectOf({ kind, name }: AdmissionRequest): Subject {

@@ -1,4 +1,4 @@
-import { isJsonObject } from '@keelson/resource';
+import { assertVerdict } from './assert-verdict.js';
 import type { FieldError, Verdict } from './types.js';
 
 /** The `response` of an AdmissionReview, without its uid. */
@@ -39,30 +39,14 @@ const reasons: Record<number, string> = {
   429: 'TooManyRequests',
   500: 'InternalError',
 };
-const verdictFields = ['errors', 'deny', 'code', 'warnings'];
 
 export function refusal(code: number, message: string, details?: object): AdmissionResponse {
   return { allowed: false, status: { status: 'Failure', code, reason: reasons[code], message, details } };
 }
 
 export function toResponse(verdict: Verdict, subject: Subject): AdmissionResponse {
-  const given: unknown = verdict;
-  // A handler that returns `false`, its errors or a changed object must not be taken to have admitted it as it is.
-  if (
-    given !== undefined &&
-    !(
-      isJsonObject(given) &&
-      Object.keys(given).every((name) => verdictFields.includes(name)) &&
-      !(given instanceof Error)
-    )
-  ) {
-    throw new TypeError(
-      'it has to return nothing, or { errors, deny, warnings }. A mutator changes its argument',
-    );
-  }
+  assertVerdict(verdict);
   const { errors = [], deny, code = 403, warnings } = verdict ?? {};
-  if (!Array.isArray(errors) || !Array.isArray(warnings ?? []))
-    throw new TypeError('"errors" and "warnings" have to be lists');
   if (deny !== undefined) return { ...refusal(code, deny), warnings };
   if (errors.length === 0) return { allowed: true, warnings };
 

@@ -43,7 +43,7 @@ export async function review(
     !isJsonObject(request) ||
     typeof request.uid !== 'string'
   ) {
-    throw new BadReviewError(`the body has to be a ${kind} of ${apiVersion}, with request.uid`);
+    throw new BadReviewError(`the body needs the apiVersion ${apiVersion}, the kind ${kind} and request.uid`);
   }
   return JSON.stringify({
     apiVersion,

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
+import type { Duplex } from 'node:stream';
 import { abortable, sleep, toError, type Logger } from '@keelson/client';
 import type { Registry } from 'prom-client';
 import type { KeyPair } from '../certificates/key-pair.js';
@@ -25,6 +26,9 @@ export class WebhookServer {
   readonly #handlers: ReadonlyMap<string, ReviewHandler>;
   readonly #measure: ReturnType<typeof measureWebhooks>;
   readonly #log: Logger;
+  readonly #sockets = new Set<Duplex>();
+  readonly #busy = new Set<Duplex>();
+  readonly #drained = new AbortController();
   #isLeaving = false;
 
   constructor(
@@ -35,6 +39,9 @@ export class WebhookServer {
     this.#measure = measureWebhooks(registry, handlers.keys());
     this.#log = log;
     this.#server = createServer(limits, (request, response) => void this.#serve(request, response));
+    this.#server.on('connection', (socket: Duplex) => {
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+    });
   }
 
   /** For new connections. Those that are open keep theirs. */
@@ -66,13 +73,19 @@ export class WebhookServer {
   async close(): Promise<void> {
     if (!this.#server.listening) return;
     this.leave();
-    const closed = new AbortController();
-    this.#server.close(() => closed.abort());
-    await sleep(drainTimeout, closed.signal).catch(() => undefined);
-    this.#server.closeAllConnections();
+    this.#server.close();
+    if (this.#busy.size > 0) await sleep(drainTimeout, this.#drained.signal).catch(() => undefined);
+    // The API server dials spare connections, and Node does not count one that was never used as idle.
+    for (const socket of this.#sockets) socket.destroy();
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { socket } = request;
+    this.#busy.add(socket);
+    response.once('close', () => {
+      this.#busy.delete(socket);
+      if (this.#busy.size === 0 && !this.#server.listening) this.#drained.abort();
+    });
     const [path = ''] = (request.url ?? '').split('?');
     const handler = this.#handlers.get(path);
     const done = handler && this.#measure(path);
