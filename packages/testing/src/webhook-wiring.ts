@@ -1,11 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isNotFound, jsonPatch, toError, type Client } from '@keelson/client';
 import { interiorOf, type Manager } from '@keelson/manager';
-import { ConfigMap, CustomResourceDefinition } from '@keelson/resource/kinds';
+import { CustomResourceDefinition } from '@keelson/resource/kinds';
 import {
   configurationsOf,
-  conversionPath,
+  conversionOf,
   crdNameOf,
   definitionsOf,
   isWebhook,
@@ -13,6 +14,8 @@ import {
   issueServing,
   type CertificateFiles,
   type Configuration,
+  type Conversion,
+  type Destination,
   type WebhookDefinitions,
 } from '@keelson/webhook';
 import { eventually } from './eventually.js';
@@ -28,6 +31,10 @@ export class WebhookWiring {
   readonly #host: string;
   readonly #caBundle: string;
   #configurations: Configuration[] = [];
+  /** New for each `connect`, so that the sentinel of an earlier one is not taken for it. */
+  #round = '';
+  /** By the CRD's name. */
+  readonly #conversions = new Map<string, { before: Conversion | undefined; url: string | undefined }>();
 
   private constructor(
     client: Client,
@@ -63,43 +70,69 @@ export class WebhookWiring {
     hooks.onDrained = () => this.disconnect();
   }
 
-  /** Resolves once the API server calls them. */
+  /** The `spec.conversion` of a CRD whose webhook is served on that port. */
+  conversionAt(port: number): Conversion {
+    return conversionOf(this.#destination(port));
+  }
+
+  /** Resolves once the API server calls the admission webhooks, in place of those of an earlier call. */
   async connect({ admissions, conversions }: WebhookDefinitions, port: number): Promise<void> {
-    const host = this.#host.includes(':') ? `[${this.#host}]` : this.#host;
-    const clientConfig = (path: string): { url: string; caBundle: string } => ({
-      url: `https://${host}:${port}${path}`,
-      caBundle: this.#caBundle,
-    });
-    for (const resource of conversions) {
-      const value = {
-        strategy: 'Webhook',
-        webhook: { conversionReviewVersions: ['v1'], clientConfig: clientConfig(conversionPath) },
-      };
-      const name = crdNameOf(resource);
-      const crd = await this.#client.find(CustomResourceDefinition, { name });
-      if (!crd)
-        throw new Error(
-          `The CRD ${name} is not installed, so its conversion cannot be wired. Add the resource to "crds".`,
-        );
-      await this.#client.patch(crd, jsonPatch([{ op: 'add', path: '/spec/conversion', value }]));
-    }
-    this.#configurations = configurationsOf(admissions, {
-      name: this.#namespace,
-      namespace: this.#namespace,
-      clientConfig,
-    });
+    for (const resource of conversions) await this.#connectConversion(crdNameOf(resource), port);
+    await this.#removeConfigurations();
+    const destination = this.#destination(port);
+    this.#round = randomUUID().slice(0, 8);
+    this.#configurations = configurationsOf(admissions, destination);
     for (const configuration of this.#configurations) {
-      const sentinel = this.#sentinelFor(configuration, clientConfig('/sentinel'));
+      const sentinel = this.#sentinelFor(configuration, destination.clientConfig('/sentinel'));
       await this.#client.apply(
-        { ...configuration, webhooks: [...(configuration.webhooks ?? []), sentinel] },
+        { ...configuration, webhooks: [sentinel, ...(configuration.webhooks ?? [])] },
         { force: true },
       );
     }
     await this.#untilSentinels(true);
   }
 
-  /** Resolves once the API server no longer calls the admission webhooks. A CRD goes on asking for its conversions. */
+  /** Resolves once the API server no longer calls the admission webhooks. */
   async disconnect(): Promise<void> {
+    await this.#removeConfigurations();
+    // The server refuses a URL beside a Service, so a CRD that kept this one could not be installed again.
+    for (const [name, { before, url }] of this.#conversions) {
+      const crd = await this.#client.find(CustomResourceDefinition, { name });
+      if (crd && crd.spec.conversion?.webhook?.clientConfig?.url === url)
+        await this.#setConversion(crd, before);
+    }
+    this.#conversions.clear();
+  }
+
+  #destination(port: number): Destination {
+    const host = this.#host.includes(':') ? `[${this.#host}]` : this.#host;
+    return {
+      name: this.#namespace,
+      namespace: this.#namespace,
+      clientConfig: (path) => ({ url: `https://${host}:${port}${path}`, caBundle: this.#caBundle }),
+    };
+  }
+
+  async #connectConversion(name: string, port: number): Promise<void> {
+    const crd = await this.#client.find(CustomResourceDefinition, { name });
+    if (!crd)
+      throw new Error(
+        `The CRD ${name} is not installed, so its conversion cannot be wired. Add the resource to "crds".`,
+      );
+    const conversion = this.conversionAt(port);
+    const { before = crd.spec.conversion } = this.#conversions.get(name) ?? {};
+    this.#conversions.set(name, { before, url: conversion.webhook?.clientConfig?.url });
+    await this.#setConversion(crd, conversion);
+  }
+
+  async #setConversion(
+    crd: CustomResourceDefinition,
+    value: Conversion = { strategy: 'None' },
+  ): Promise<void> {
+    await this.#client.patch(crd, jsonPatch([{ op: 'add', path: '/spec/conversion', value }]));
+  }
+
+  async #removeConfigurations(): Promise<void> {
     for (const configuration of this.#configurations) {
       await this.#client.delete(configuration).catch((error: unknown) => {
         if (!isNotFound(error)) throw error;
@@ -109,7 +142,10 @@ export class WebhookWiring {
     this.#configurations = [];
   }
 
-  /** The server does not say when a configuration is in force. This entry refuses one marked ConfigMap for as long as it is. */
+  /**
+   * The server does not say when a configuration is in force. This entry refuses one marked object for as long as it
+   * is. That is a PodTemplate, which the operator's own webhooks are unlikely to refuse first.
+   */
   #sentinelFor(
     { kind }: Configuration,
     clientConfig: object,
@@ -119,20 +155,22 @@ export class WebhookWiring {
       admissionReviewVersions: ['v1'],
       sideEffects: 'None',
       clientConfig,
-      rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['CREATE'] }],
-      objectSelector: { matchLabels: { [sentinelLabel]: `${this.#namespace}-${kind}` } },
+      rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['podtemplates'], operations: ['CREATE'] }],
+      objectSelector: { matchLabels: { [sentinelLabel]: `${this.#round}-${kind}` } },
     };
   }
 
   async #untilSentinels(areInForce: boolean): Promise<void> {
     for (const { kind } of this.#configurations) {
-      const metadata = {
-        namespace: this.#namespace,
-        name: 'sentinel',
-        labels: { [sentinelLabel]: `${this.#namespace}-${kind}` },
+      const labels = { [sentinelLabel]: `${this.#round}-${kind}` };
+      const marked = {
+        apiVersion: 'v1',
+        kind: 'PodTemplate',
+        metadata: { namespace: this.#namespace, name: 'sentinel', labels },
+        template: { spec: { containers: [{ name: 'none', image: 'none' }] } },
       };
       const check = async (): Promise<void> => {
-        const answer = await this.#client.create(ConfigMap.make({ metadata }), { dryRun: true }).then(
+        const answer = await this.#client.create(marked, { dryRun: true }).then(
           () => '',
           (error: unknown) => toError(error).message,
         );

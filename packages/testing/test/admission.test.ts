@@ -5,7 +5,7 @@ import { ApiError, isForbidden, isInvalid, mergePatch } from '@keelson/client';
 import { findBinaries } from '@keelson/control-plane';
 import { allow } from '@keelson/controller';
 import type { Component, Manager } from '@keelson/manager';
-import { defineResource, toCrd, type ObjectOf } from '@keelson/resource';
+import { defineResource, defineVersions, toCrd, type ObjectOf } from '@keelson/resource';
 import {
   ConfigMap,
   Pod,
@@ -14,6 +14,7 @@ import {
   type Scale,
 } from '@keelson/resource/kinds';
 import {
+  ConversionWebhook,
   MutatingWebhook,
   ValidatingWebhook,
   type AdmissionContext,
@@ -207,6 +208,31 @@ describe('admission webhooks, through a real API server', () => {
       env.client.status().patch(stored, mergePatch({ status: { size: 6 } })),
       /\[status.size: Invalid value: is too large, status: Forbidden: no\]/,
     );
+  });
+
+  it('wires a conversion for each run, and leaves a CRD that can be installed again', async () => {
+    const shape = {
+      group: 'admission.example.com',
+      kind: 'Tank',
+      spec: z.object({ size: z.int() }),
+    } as const;
+    const TankV1 = defineResource({ ...shape, version: 'v1' });
+    const negate = ({ spec }: { spec: { size: number } }) => ({ spec: { size: -spec.size } });
+    const Tank = defineVersions({
+      hub: defineResource({ ...shape, version: 'v2' }),
+      spokes: [TankV1],
+      storage: 'v2',
+      convert: { v1: { toHub: negate, fromHub: negate } },
+    });
+    for (const name of ['a', 'b']) {
+      await env.installCrds([Tank]);
+      manager = await env.run(new ConversionWebhook(Tank));
+      const { metadata } = await env.client.apply(
+        TankV1.make({ metadata: { namespace, name }, spec: { size: 1 } }),
+      );
+      assert.equal((await env.client.get(Tank, metadata)).spec.size, -1);
+      await manager.stop();
+    }
   });
 
   it("keeps to its selectors, and for a built-in kind leaves out the operator's own namespace", async () => {
