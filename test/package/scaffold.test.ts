@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ControlPlane, findBinaries } from '@keelson/control-plane';
+import { getField } from '@keelson/resource';
 import type { Deployment } from '@keelson/resource/kinds';
 import { eventually } from '@keelson/testing';
 import { parseAllDocuments } from 'yaml';
@@ -19,7 +20,8 @@ describe('a project that is scaffolded from the tarball, moved and cloned', () =
   let plane: ControlPlane | undefined;
   let kubectl: (...args: string[]) => Promise<string>;
   const installed = () => objectsOf(readFileSync(join(project, 'dist', 'install.yaml'), 'utf8'));
-  const podTemplate = () => (installed().at(-1) as Deployment).spec.template;
+  const podTemplate = () =>
+    (installed().find((each) => getField(each, 'kind') === 'Deployment') as Deployment).spec.template;
 
   before(async () => {
     const tools = await createProject(await tarball());
@@ -49,6 +51,8 @@ describe('a project that is scaffolded from the tarball, moved and cloned', () =
         ...api.split(' '),
       );
     }
+    const webhook = 'create webhook --group web --version v1 --kind Website --validating --mutating';
+    await runIn(origin, 'npx', '--no-install', 'keelson', ...webhook.split(' '));
 
     const moved = join(makeFolder('moved'), 'with a space');
     renameSync(origin, moved);
@@ -64,7 +68,7 @@ describe('a project that is scaffolded from the tarball, moved and cloned', () =
   });
 
   it('passes its own npm test', async () => {
-    assert.match(await runIn(project, 'npm', 'test'), /9 passing[^]*tsc && eslint/);
+    assert.match(await runIn(project, 'npm', 'test'), /16 passing[^]*tsc && eslint/);
   });
 
   describe('once it is built and applied', () => {
@@ -112,13 +116,28 @@ describe('a project that is scaffolded from the tarball, moved and cloned', () =
 
       const token = (await kubectl('create', 'token', 'shop', '--namespace=shop-system')).trim();
       const kubeconfig = await plane!.writeKubeconfig({ token, namespace: 'shop-system' });
-      const [probes, metrics] = await freePorts(2);
+      const [probes, metrics, webhooks] = await freePorts(3);
       const { args, livenessProbe, readinessProbe } = podTemplate().spec!.containers[0]!;
       const flags = args!.map((arg) =>
         arg.replace(':8081', `127.0.0.1:${probes!}`).replace(':8443', `127.0.0.1:${metrics!}`),
       );
       await kubectl('wait', '--for=condition=Established', 'crd', '--all');
-      await kubectl('apply', '-f', 'config/samples');
+      flags.push('--webhook-host=127.0.0.1', `--webhook-port=${webhooks!}`, '--webhook-shutdown-delay=0');
+      // The Service has no pod behind it here. This name leads the server to this machine, on the same certificate.
+      const external = JSON.stringify({ spec: { type: 'ExternalName', externalName: 'localhost' } });
+      await kubectl(
+        'patch',
+        'service/shop-webhook',
+        '--namespace=shop-system',
+        '--type=merge',
+        '-p',
+        external,
+      );
+      const port = JSON.stringify([
+        { op: 'add', path: '/webhooks/0/clientConfig/service/port', value: webhooks },
+      ]);
+      for (const sort of ['mutating', 'validating'])
+        await kubectl('patch', `${sort}webhookconfiguration/shop`, '--type=json', '-p', port);
 
       const operator = spawn(process.execPath, ['main.mjs', ...flags, '--kubeconfig', kubeconfig], {
         cwd: image,
@@ -128,6 +147,12 @@ describe('a project that is scaffolded from the tarball, moved and cloned', () =
         stream.on('data', (text: Buffer) => (log += text.toString()));
       const exited = once(operator, 'close');
       try {
+        await eventually(() => kubectl('apply', '-f', 'config/samples'), { timeout: 60_000 });
+        assert.match(await kubectl('get', 'website/sample', '--show-labels'), /example.com\/tier=standard/);
+        await assert.rejects(
+          kubectl('label', 'website/sample', '--overwrite', 'example.com/tier=gold'),
+          /must be standard or premium/,
+        );
         await kubectl('wait', '--for=condition=Ready', '--timeout=60s', 'website/sample', 'banner/sample');
         const messages = await kubectl(
           'get',

@@ -5,6 +5,7 @@ import { ownInstallation } from './project/installation.js';
 import { findProject } from './project/project.js';
 import { inProjectsOwnKeelson } from './project/delegate.js';
 import type { CreateApiOptions } from './scaffold/create-api.js';
+import type { CreateWebhookOptions } from './scaffold/create-webhook.js';
 import type { InitOptions } from './scaffold/init.js';
 
 /** Runs the `keelson` command, and resolves to its exit code. */
@@ -39,9 +40,8 @@ function makeProgram(args: string[]): Command {
       (await import('./scaffold/init.js')).init(dir, options),
     );
 
-  program
-    .command('create')
-    .description('Add to a project.')
+  const create = program.command('create').description('Add to a project.');
+  create
     .command('api')
     .description('Add a kind with its reconciler and test. A built-in kind gets the last two alone.')
     .requiredOption(
@@ -56,6 +56,22 @@ function makeProgram(args: string[]): Command {
     .option('--template <dir>', 'a template of your own')
     .action(async (options: CreateApiOptions) =>
       (await import('./scaffold/create-api.js')).createApi(findProject(), options),
+    );
+
+  create
+    .command('webhook')
+    .description("Add webhooks with their tests, for one of the project's kinds or a built-in one.")
+    .requiredOption('--group <group>', 'as for "create api"')
+    .requiredOption('--version <version>', 'such as v1')
+    .requiredOption('--kind <Kind>', 'such as Website')
+    .option('--validating', 'one that admits or refuses writes')
+    .option('--mutating', 'one that changes objects before they are stored')
+    .option('--conversion', 'one that converts between the versions from defineVersions')
+    .option('--template <dir>', 'a template of your own')
+    .action((options: CreateWebhookOptions) =>
+      inProjectsOwnKeelson(args, async (project) =>
+        (await import('./scaffold/create-webhook.js')).createWebhook(project, options),
+      ),
     );
 
   program

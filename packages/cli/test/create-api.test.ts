@@ -3,8 +3,8 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CustomResourceDefinition } from '@keelson/resource/kinds';
-import { checkout, createApi, keelson } from './support/keelson.js';
-import { assertRefused, edit, newProject, objectsIn, read, write } from './support/project.js';
+import { checkout, createApi, createWebhook, keelson } from './support/keelson.js';
+import { addOldVersion, assertRefused, edit, newProject, objectsIn, read, write } from './support/project.js';
 
 describe('keelson create api', () => {
   for (const [line, message] of [
@@ -69,7 +69,7 @@ describe('keelson create api', () => {
     });
   }
 
-  describe('with every sort of kind in one project', () => {
+  describe('with every sort of kind and webhook in one project', () => {
     let project: string;
     const node = (tool: string, ...args: string[]) =>
       spawnSync(process.execPath, [join(checkout, 'node_modules', '.bin', tool), ...args], {
@@ -86,9 +86,15 @@ describe('keelson create api', () => {
         'Yes',
         'Operator --cluster-scoped',
         'Cactus --plural cacti --no-controller',
+        'Website --no-controller',
       ])
         await keelson(project, createApi(kind));
       await keelson(project, createApi('Deployment', 'apps'));
+      addOldVersion(project);
+      await keelson(project, createWebhook('Website --conversion'));
+      await keelson(project, createWebhook('Operator --validating --mutating'));
+      await keelson(project, createWebhook('Pod --validating --mutating', 'core'));
+      await keelson(project, createWebhook('Lease --validating --mutating', 'coordination'));
     });
 
     it('has a CRD for each but the built-in one', () => {
@@ -107,6 +113,7 @@ describe('keelson create api', () => {
           ['Yes', 'yes', 'Namespaced'],
           ['Operator', 'operators', 'Cluster'],
           ['Cactus', 'cacti', 'Namespaced'],
+          ['Website', 'websites', 'Namespaced'],
         ],
       );
       assert.equal(objectsIn(project, 'config/samples/yes.yaml')[0]?.kind, 'Yes');
@@ -121,7 +128,7 @@ describe('keelson create api', () => {
     it('passes its own tests', () => {
       const { status, stdout, stderr } = node('mocha');
       assert.equal(status, 0, stdout + stderr);
-      assert.match(stdout, /15 passing/);
+      assert.match(stdout, /26 passing/);
     });
   });
 });

@@ -3,10 +3,11 @@ import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect, type Client } from '@keelson/client';
-import { ConfigMap } from '@keelson/resource/kinds';
+import { getField } from '@keelson/resource';
+import { ConfigMap, CustomResourceDefinition } from '@keelson/resource/kinds';
 import { eventually, TestEnvironment } from '@keelson/testing';
-import { bin, createApi, keelson } from './support/keelson.js';
-import { edit, newProject, objectsIn } from './support/project.js';
+import { bin, createApi, createWebhook, keelson } from './support/keelson.js';
+import { addOldVersion, edit, newProject, objectsIn } from './support/project.js';
 
 const patience = { timeout: 30_000 };
 
@@ -31,9 +32,12 @@ describe('keelson dev', () => {
 
   const printed = (pattern: RegExp) => eventually(() => assert.match(output, pattern), patience);
 
-  async function start(args: string[], variables = {}): Promise<void> {
+  async function start(args: string[], variables = {}, prepare?: () => Promise<void>): Promise<void> {
     project = await newProject({ installed: true });
     await keelson(project, createApi('Website'));
+    addOldVersion(project);
+    await keelson(project, createWebhook('Website --validating --mutating --conversion'));
+    await prepare?.();
     output = '';
     // In a process group of its own, as in a terminal.
     const env = { ...process.env, ...variables };
@@ -78,6 +82,26 @@ describe('keelson dev', () => {
       await publishes(client!, 'Hello');
     });
 
+    const withTier = (tier: string) => {
+      const sample = objectsIn(project, 'config/samples/website.yaml')[0]!;
+      return client!.create(
+        { ...sample, metadata: { name: 'b', labels: { 'example.com/tier': tier } } },
+        { dryRun: true },
+      );
+    };
+    const assertConverts = async () => {
+      const old = await client!.get(
+        { apiVersion: 'web.example.com/v1alpha1', kind: 'Website' },
+        { name: 'sample' },
+      );
+      assert.deepEqual(getField(old, 'spec'), { text: 'Hello' });
+    };
+
+    it('has the server call its webhooks', async () => {
+      await assert.rejects(withTier('gold'), /must be standard or premium/);
+      await assertConverts();
+    });
+
     it('keeps the operator running through a syntax error', async () => {
       edit(project, controller, 'object.spec.message', 'object.spec.message +');
       await printed(/website.ts:\d+[^]*Waiting for a change/);
@@ -85,9 +109,12 @@ describe('keelson dev', () => {
       await publishes(client!, 'Hello');
     });
 
-    it('restarts with the changed code', async () => {
+    it('restarts with the changed code, and the webhooks that it still has', async () => {
+      edit(project, 'src/operator.ts', 'manager.add(new WebsiteValidator());', '');
       edit(project, controller, 'message +', "message + '!'");
       await publishes(client!, 'Hello!');
+      assert.equal((await withTier('gold')).metadata.name, 'b');
+      await assertConverts();
     });
 
     it('leaves no process or file after Ctrl-C', async () => {
@@ -107,10 +134,16 @@ describe('keelson dev', () => {
       await env.stop();
     });
 
-    it('runs there, and takes the operator along even when it is killed', async () => {
-      await start(['--current-context'], { KUBECONFIG: env.kubeconfig });
+    it('runs there without webhooks, and takes the operator along even when it is killed', async () => {
+      await start(['--current-context'], { KUBECONFIG: env.kubeconfig }, () =>
+        env.installCrds([join(project, 'config', 'crd', 'web.example.com_websites.yaml')]),
+      );
       await env.client.create(objectsIn(project, 'config/samples/website.yaml')[0]!);
       await publishes(env.client, 'Hello');
+      assert.doesNotMatch(output, /Serving webhooks/);
+      // That of a deployed operator stays.
+      const { spec } = await env.client.get(CustomResourceDefinition, { name: 'websites.web.example.com' });
+      assert.equal(spec.conversion?.webhook?.clientConfig?.service?.name, 'shop-webhook');
       await assertAllEnd([/main\.mjs/], () => dev.kill('SIGKILL'));
     });
   });

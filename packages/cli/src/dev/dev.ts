@@ -3,10 +3,11 @@ import { join, relative } from 'node:path';
 import { toError } from '@keelson/client';
 import { TestEnvironment } from '@keelson/testing';
 import { context, formatMessages, type BuildResult } from 'esbuild';
-import { buildOptions, loadOperator, makeBuildFolder } from '../project/load-operator.js';
+import { buildOptions, makeBuildFolder } from '../project/load-operator.js';
 import type { Project } from '../project/project.js';
 import { shellQuote } from '../project/shell-quote.js';
-import { endsWithParent, OperatorProcess } from './operator-process.js';
+import { endsWithParent, OperatorProcess, type Launch } from './operator-process.js';
+import { forCurrentContext, forLocalServer, type Prepare } from './prepare.js';
 
 export async function dev(project: Project, { currentContext = false }): Promise<void> {
   const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
@@ -23,29 +24,32 @@ export async function dev(project: Project, { currentContext = false }): Promise
   let hasStarted = false;
 
   // After a mistake in the code, the operator that is running goes on.
-  const onBuild = async ({ errors }: BuildResult): Promise<void> => {
+  const onBuild = async ({ errors }: BuildResult, prepare: Prepare): Promise<void> => {
+    let launch: Launch;
     try {
       if (errors.length > 0) throw new Error((await formatMessages(errors, { kind: 'error' })).join(''));
-      await env.installCrds((await loadOperator(project)).resources);
+      launch = await prepare();
     } catch (error) {
       console.error(`${toError(error).message}\nWaiting for a change`);
       return;
     }
-    // Not earlier: the line works only once the CRDs are there.
-    console.log(
-      hasStarted
-        ? 'Restarting the operator'
-        : `Starting the operator. Try:\n  ${kubectl} apply -f ${samples}`,
-    );
+    console.log(hasStarted ? 'Restarting the operator' : 'Starting the operator');
+    await operator.restart(launch);
+    if (hasStarted) return;
     hasStarted = true;
-    await operator.restart();
+    // Not earlier: the line works only once the CRDs are there and the webhooks answer.
+    if (launch.webhookPort) await Promise.race([operator.untilListening(launch.webhookPort), interrupted]);
+    console.log(`Try:\n  ${kubectl} apply -f ${samples}`);
   };
 
   try {
+    const prepare = currentContext
+      ? forCurrentContext(project, env)
+      : await forLocalServer(project, env, folder);
     const watcher = await context({
       ...buildOptions(project, 'src/main.ts', bundle),
       banner: { js: endsWithParent },
-      plugins: [{ name: 'restart', setup: (build) => build.onEnd(onBuild) }],
+      plugins: [{ name: 'restart', setup: (build) => build.onEnd((result) => onBuild(result, prepare)) }],
     });
     await watcher.watch();
     await interrupted;

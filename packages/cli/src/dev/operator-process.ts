@@ -1,11 +1,19 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { sleep } from '@keelson/client';
+import { isListening } from './ports.js';
 
 /** How long an operator may drain before it is killed. */
 const patience = 3000;
 
 /** Code for the top of the bundle. The channel closes however the parent ends, even by SIGKILL. */
 export const endsWithParent = "process.on('disconnect', () => process.exit(1)); process.channel?.unref();";
+
+export interface Launch {
+  flags: string[];
+  variables?: Record<string, string>;
+  webhookPort?: number;
+}
 
 /** The operator under development, as a child process. */
 export class OperatorProcess {
@@ -22,15 +30,15 @@ export class OperatorProcess {
     this.#kubeconfig = kubeconfig;
   }
 
-  async restart(): Promise<void> {
+  async restart({ flags, variables }: Launch): Promise<void> {
     await this.#stop();
     if (this.#isClosed) return;
     const child = spawn(
       process.execPath,
-      ['--enable-source-maps', this.#bundle, '--health-probe-bind-address=0'],
+      ['--enable-source-maps', this.#bundle, '--health-probe-bind-address=0', ...flags],
       {
         cwd: this.#directory,
-        env: { ...process.env, KUBECONFIG: this.#kubeconfig },
+        env: { ...process.env, ...variables, KUBECONFIG: this.#kubeconfig },
         stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
       },
     );
@@ -39,6 +47,13 @@ export class OperatorProcess {
         console.error(`The operator exited with code ${code}. Waiting for a change`);
     });
     this.#child = child;
+  }
+
+  /** Also resolves if the operator ends, or has not listened within 30 s. */
+  async untilListening(port: number): Promise<void> {
+    const deadline = performance.now() + 30_000;
+    const isRunning = (): boolean => this.#child?.exitCode === null && this.#child.signalCode === null;
+    while (isRunning() && performance.now() < deadline && !(await isListening(port))) await sleep(20);
   }
 
   /** Stops it for good, also during a restart. */

@@ -2,6 +2,7 @@ import type { Draft } from '@keelson/resource';
 import { Deployment, type Probe } from '@keelson/resource/kinds';
 import type { Operator } from '../project/load-operator.js';
 import type { Project } from '../project/project.js';
+import { certificateMount, webhookPortName, type DeployedWebhooks } from './webhooks.js';
 
 const probePort = 8081;
 const metricsPort = 8443;
@@ -19,9 +20,12 @@ export function deploymentOf(
   project: Project,
   { options }: Operator,
   labels: Record<string, string>,
+  webhooks: DeployedWebhooks | undefined,
 ): Draft<Deployment> {
   const { name, namespace, image, replicas, resources } = project;
   const { shutdownGracePeriod = 30_000 } = options;
+  const stopsWithin = Math.max(shutdownGracePeriod, webhooks ? (webhooks.options.shutdownDelay ?? 5000) : 0);
+  const certificate = webhooks && certificateMount(webhooks);
   const probe = (path: string, periodSeconds: number): Probe => ({
     httpGet: { path, port: 'probes' },
     periodSeconds,
@@ -35,7 +39,9 @@ export function deploymentOf(
     ports: [
       { name: 'probes', containerPort: probePort },
       { name: 'metrics', containerPort: metricsPort },
+      ...(webhooks ? [{ name: webhookPortName, containerPort: webhooks.port }] : []),
     ],
+    volumeMounts: certificate && [certificate.mount],
     livenessProbe: { ...probe('/healthz', 20), initialDelaySeconds: 15 },
     readinessProbe: probe('/readyz', 5),
     resources,
@@ -55,9 +61,10 @@ export function deploymentOf(
         spec: {
           serviceAccountName: name,
           // Longer than the manager's own, which leaves it time to release its Lease.
-          terminationGracePeriodSeconds: Math.ceil(Math.min(shutdownGracePeriod, 3_600_000) / 1000) + 10,
+          terminationGracePeriodSeconds: Math.ceil(Math.min(stopsWithin, 3_600_000) / 1000) + 10,
           securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
           containers: [container],
+          volumes: certificate && [certificate.volume],
         },
       },
     },

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join, relative, sep } from 'node:path';
 import { optionsFromFlags } from '@keelson/manager';
-import { loadOperator } from '../project/load-operator.js';
+import { loadOperator, type Operator } from '../project/load-operator.js';
 import { assertName } from '../project/names.js';
 import type { Project } from '../project/project.js';
 import { writeFiles } from '../project/write-files.js';
@@ -10,9 +10,9 @@ import { manifestsOf } from './manifests.js';
 import { header, renderManifests } from './render.js';
 
 export async function generate(project: Project, { check = false, image = project.image }): Promise<void> {
-  const { directory, name } = project;
+  const { directory } = project;
   assertName('--image', 'image', image);
-  const operator = await loadOperator(project, optionsFromFlags({ name, args: deployedFlags }));
+  const operator = await loadAsDeployed(project);
   const files = renderManifests(manifestsOf({ ...project, image }, operator));
 
   const foreign = [...files.keys()].find((path) => read(directory, path)?.startsWith(header) === false);
@@ -34,6 +34,17 @@ export async function generate(project: Project, { check = false, image = projec
       ? 'The manifests are up to date.'
       : `Updated ${drifted.length} ${drifted.length === 1 ? 'file' : 'files'} in config/ and dist/.`,
   );
+}
+
+/** With the Deployment's flags, and without the switch that a developer's shell may have. */
+export async function loadAsDeployed(project: Project): Promise<Operator> {
+  const { ENABLE_WEBHOOKS } = process.env;
+  delete process.env.ENABLE_WEBHOOKS;
+  try {
+    return await loadOperator(project, optionsFromFlags({ name: project.name, args: deployedFlags }));
+  } finally {
+    if (ENABLE_WEBHOOKS !== undefined) process.env.ENABLE_WEBHOOKS = ENABLE_WEBHOOKS;
+  }
 }
 
 /** As it was written, whatever git or an editor has done to its line ends. */

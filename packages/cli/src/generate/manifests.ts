@@ -1,9 +1,10 @@
 import { rbacObjects, grantsFor } from '@keelson/manager';
-import { toCrd, type KubeObject } from '@keelson/resource';
+import type { KubeObject } from '@keelson/resource';
 import { Namespace, ServiceAccount } from '@keelson/resource/kinds';
 import type { Operator } from '../project/load-operator.js';
 import type { Project } from '../project/project.js';
 import { deploymentOf } from './deployment.js';
+import { crdOf, deployedWebhooksOf, webhookManifests } from './webhooks.js';
 
 /** The objects of each folder under `config/`, by file. In this order they can be applied. */
 export type Manifests = Record<string, Record<string, KubeObject[]>>;
@@ -11,7 +12,8 @@ export type Manifests = Record<string, Record<string, KubeObject[]>>;
 export function manifestsOf(project: Project, operator: Operator): Manifests {
   const { name, namespace } = project;
   const labels = { 'app.kubernetes.io/name': name };
-  const crds = operator.resources.map((resource) => toCrd(resource));
+  const webhooks = deployedWebhooksOf(project, operator);
+  const crds = operator.resources.map((resource) => crdOf(resource, webhooks));
   const repeated = crds.find(
     (crd, position) => crds.findIndex(({ metadata }) => metadata.name === crd.metadata.name) !== position,
   );
@@ -30,6 +32,8 @@ export function manifestsOf(project: Project, operator: Operator): Manifests {
       'service-account': [ServiceAccount.make({ metadata: { name, namespace, labels } })],
       roles: rbacObjects(grantsFor(operator, namespace), { name, namespace, labels }),
     },
-    manager: { deployment: [deploymentOf(project, operator, labels)] },
+    manager: { deployment: [deploymentOf(project, operator, labels, webhooks)] },
+    // Last, or a webhook that nothing serves yet could refuse the objects above.
+    webhook: webhooks ? webhookManifests(webhooks, labels) : {},
   };
 }

@@ -17,7 +17,7 @@ export async function inProjectsOwnKeelson(
       `The project's dependencies are not installed. Run "npm install" in ${project.directory}.`,
     );
   if (installation.directory === ownInstallation().directory) await work(project);
-  else process.exitCode = await runKeelson(installation, args, project.directory);
+  else process.exitCode = await runKeelson(installation, args, process.cwd());
 }
 
 export function runKeelson({ directory }: Installation, args: string[], cwd: string): Promise<number> {

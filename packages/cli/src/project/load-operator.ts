@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { toError } from '@keelson/client';
 import { interiorOf, Manager, type Declarations, type ManagerOptions } from '@keelson/manager';
-import { formatKind, isResource, type Resource } from '@keelson/resource';
+import { isResource, isSameGroupKind, type Resource } from '@keelson/resource';
+import { ConversionWebhook, isWebhook } from '@keelson/webhook';
 import { build, type BuildOptions } from 'esbuild';
 import { operatorFile, type Project } from './project.js';
 
@@ -62,12 +63,12 @@ async function readExports(
     throw new TypeError('it has to export "createManager(options)", which returns a Manager.');
 
   const declarations = interiorOf(manager);
-  const listed = new Set(resources.map(formatKind));
   for (const component of declarations.components) {
-    if (!('kind' in component) || !isResource(component.kind) || listed.has(formatKind(component.kind)))
-      continue;
+    const kind =
+      component instanceof ConversionWebhook ? component.resource : 'kind' in component && component.kind;
+    if (!isResource(kind) || resources.some((each) => isSameGroupKind(each, kind))) continue;
     throw new TypeError(
-      `${component.kind.kind} is reconciled but not in "resources", so its CRD would not be installed. Add it there.`,
+      `${kind.kind} ${isWebhook(component) ? 'has a webhook but is' : 'is reconciled but'} not in "resources", so its CRD would not be installed. Add it there.`,
     );
   }
   return { ...declarations, resources };

@@ -22,7 +22,7 @@ export interface CreateApiOptions {
 
 /** Names that the templates import or use, and that a kind's own identifier must not hide. */
 const takenNames =
-  /^(ConfigMap|Context|Manager|ManagerOptions|ObjectOf|Promise|Reconciler|Resource|Result|TestEnvironment|Error|Object|Symbol)$/;
+  /^(ConfigMap|Context|Manager|ManagerOptions|ObjectOf|Promise|Reconciler|Resource|Result|TestEnvironment|Error|Object|Symbol|Record|FieldError|Unsaved|Verdict|(Conversion|Mutating|Validating)Webhook)$/;
 
 export function identifierOf(kind: string): string {
   return takenNames.test(kind) ? `Custom${kind}` : kind;

@@ -9,7 +9,15 @@ export type Files = Map<string, string | Buffer>;
 export type Values = Record<string, string | boolean>;
 
 /** The folders of a template: the first for `init`, the others for `create`. */
-export const parts = ['project', 'api', 'controller', 'built-in-controller'] as const;
+export const parts = [
+  'project',
+  'api',
+  'controller',
+  'built-in-controller',
+  'validating-webhook',
+  'mutating-webhook',
+  'conversion-webhook',
+] as const;
 export type Part = (typeof parts)[number];
 
 /** Where `init` keeps the other parts of a user's template. */

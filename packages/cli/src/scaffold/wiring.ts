@@ -35,6 +35,14 @@ export function wire({ directory }: Project, wiring: Wiring): Buffer {
   return Buffer.from(text, 'latin1');
 }
 
+/** The module from which the operator file imports that name. */
+export function sourceOfImport({ directory }: Project, name: string): string | undefined {
+  const text = readFileSync(join(directory, operatorFile), 'utf8').replace(/^\uFEFF/, '');
+  return [...text.matchAll(/^import\s*\{([^}]*)\}\s*from\s*['"]([^'"]+)['"]/gm)].find(([, list = '']) =>
+    list.split(',').some((entry) => entry.trim() === name),
+  )?.[2];
+}
+
 function assertNotImported(text: string, imports: string[]): void {
   const taken = importedNames(text);
   const name = importedNames(imports.join('\n')).find((each) => taken.includes(each));

@@ -26,5 +26,8 @@ export async function keelson(cwd: string, line: string): Promise<string> {
   return output;
 }
 
+export const createWebhook = (rest: string, group = 'web') =>
+  `create webhook --group ${group} --version v1 --kind ${rest}`;
+
 export const createApi = (kind: string, group = 'web') =>
   `create api --group ${group} --version v1 --kind ${kind}`;

@@ -48,6 +48,24 @@ export async function newProject({ installed = false } = {}): Promise<string> {
   return project;
 }
 
+/** Gives the scaffolded Website a v1alpha1, which has `text` for `message`. */
+export function addOldVersion(project: string): void {
+  const path = 'src/api/website.ts';
+  edit(project, path, 'defineResource,', 'defineResource, defineVersions,');
+  edit(project, path, 'export const Website =', 'const hub =');
+  const versions = `const old = defineResource({
+  group: 'web.example.com', version: 'v1alpha1', kind: 'Website',
+  spec: z.object({ text: z.string().max(1024) }),
+  status: z.object({ configMap: z.string().optional(), conditions: conditionsSchema }),
+});
+export const Website = defineVersions({ hub, spokes: [old], storage: 'v1', convert: { v1alpha1: {
+  toHub: ({ spec, status }) => ({ spec: { message: spec.text }, status }),
+  fromHub: ({ spec, status }) => ({ spec: { text: spec.message }, status }),
+} } });
+`;
+  edit(project, path, 'export type', `${versions}export type`);
+}
+
 /** The command fails with that message, and leaves every file as it was. */
 export async function assertRefused(folder: string, line: string, message: RegExp): Promise<void> {
   const before = readFolder(folder);

@@ -1,0 +1,67 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { inspect } from 'node:util';
+import { getField, groupOf, needsConversion, type KubeObject, type Resource } from '@keelson/resource';
+import { parseAllDocuments } from 'yaml';
+import { loadAsDeployed } from '../generate/generate.js';
+import { kebabCase } from '../project/names.js';
+import { operatorFile, type Project } from '../project/project.js';
+import { identifierOf } from './create-api.js';
+import { sourceOfImport } from './wiring.js';
+
+export interface OwnKind {
+  type: string;
+  /** The module that exports it, from `src/`. */
+  source: string;
+  /** The sample's `spec`, as source code. */
+  fields: string | undefined;
+  hasConverters: boolean;
+}
+
+/** One of the project's `resources`. */
+export async function findOwnKind(
+  project: Project,
+  { group: given, version, kind }: { group: string; version: string; kind: string },
+): Promise<OwnKind> {
+  const group = given.includes('.') ? given : `${given}.${project.domain}`;
+  const { resources } = await loadAsDeployed(project);
+  const resource = resources.find((each) => each.kind === kind && groupOf(each) === group);
+  if (!resource)
+    throw new Error(
+      `"resources" has no ${kind} in ${group}. Check the spelling, or run "npx keelson create api" first.`,
+    );
+  if (resource.apiVersion !== `${group}/${version}`) {
+    throw new Error(
+      `"resources" has ${kind} as ${resource.apiVersion}. Give that version: requests in others are converted to it.`,
+    );
+  }
+  const type = identifierOf(kind);
+  const source = sourceOfImport(project, type);
+  if (!source?.startsWith('./')) {
+    throw new Error(
+      `${operatorFile} does not import ${type} from a file in src/, so a webhook could not either. Import it under that name.`,
+    );
+  }
+  return { type, source, fields: sampleOf(project, resource), hasConverters: needsConversion(resource) };
+}
+
+function sampleOf({ directory }: Project, resource: Resource): string | undefined {
+  const path = join(directory, 'config', 'samples', `${kebabCase(resource.kind)}.yaml`);
+  const sample = parseAllDocuments(existsSync(path) ? readFileSync(path, 'utf8') : '', { version: '1.1' })
+    .flatMap((document): unknown[] => (document.errors.length > 0 ? [] : [document.toJS()]))
+    .find(
+      (each) =>
+        getField(each, 'apiVersion') === resource.apiVersion && getField(each, 'kind') === resource.kind,
+    );
+  const spec = getField(sample, 'spec');
+  // The schema may have moved on since the sample was written.
+  if (spec === undefined || resource.validate?.(sample as KubeObject).length) return undefined;
+  const whole = {
+    depth: null,
+    maxArrayLength: null,
+    maxStringLength: null,
+    breakLength: Infinity,
+    compact: true,
+  };
+  return `spec: ${inspect(spec, whole)}`;
+}
