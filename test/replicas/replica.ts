@@ -68,10 +68,10 @@ export class Replica {
 
   /** The names of the Leases that the server shows it as holding. */
   async holdings(): Promise<string[]> {
-    const identity = this.leaseWrites()[0]?.spec?.holderIdentity;
+    const identity = this.leaseWrites()[0]?.spec.holderIdentity;
     const leases = identity ? await admin.list(Lease, { namespace }) : [];
     return leases.flatMap(({ metadata, spec }) =>
-      spec?.holderIdentity === identity && !metadata.name.includes('-member-') ? metadata.name : [],
+      spec.holderIdentity === identity && !metadata.name.includes('-member-') ? metadata.name : [],
     );
   }
 
@@ -92,11 +92,11 @@ export function unfencedWrites(replicas: Replica[], leaseFor: (name: string) => 
   const history = new Map<string, { by: Replica; time: number; until: number }[]>();
   for (const by of replicas) {
     for (const { metadata, spec } of by.leaseWrites()) {
-      const time = Date.parse(spec!.renewTime!);
+      const time = Date.parse(spec.renewTime!);
       const entry = {
         by,
         time,
-        until: spec!.holderIdentity ? time + spec!.leaseDurationSeconds! * 1000 : time,
+        until: spec.holderIdentity ? time + spec.leaseDurationSeconds! * 1000 : time,
       };
       history.set(metadata.name, [...(history.get(metadata.name) ?? []), entry]);
     }

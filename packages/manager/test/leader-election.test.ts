@@ -38,7 +38,7 @@ describe('leader election', () => {
     const [first, second] = [new TestReconciler({ reconcile: () => opened }), new TestReconciler()];
     const leader = await run(first, { ...steady, shutdownGracePeriod: 30_000 });
     const standby = await run(second, steady);
-    const { holderIdentity, leaseDurationSeconds, leaseTransitions, acquireTime } = (await getLease()).spec!;
+    const { holderIdentity, leaseDurationSeconds, leaseTransitions, acquireTime } = (await getLease()).spec;
     assert.match(`${holderIdentity!} ${acquireTime!}`, /^.+_[0-9a-f-]{36} \S+\.\d{6}Z$/);
     assert.deepEqual([leaseDurationSeconds, leaseTransitions], [120, 0]);
     assert.deepEqual(
@@ -56,7 +56,7 @@ describe('leader election', () => {
     open();
     await stopping;
     await until(() => second.passes.length === 1);
-    assert.deepEqual([(await getLease()).spec!.leaseTransitions, complaints()], [1, []]);
+    assert.deepEqual([(await getLease()).spec.leaseTransitions, complaints()], [1, []]);
   });
 
   it("never starts a stopped standby's leader-only work, and runs the rest everywhere", async () => {
@@ -73,10 +73,10 @@ describe('leader election', () => {
     ];
     const standby = await run([elected, everywhere, runnable('leader'), runnable('any', false)], steady);
     await settled(standby);
-    const holder = (await getLease()).spec!.holderIdentity;
+    const holder = (await getLease()).spec.holderIdentity;
     await standby.stop();
     assert.deepEqual(
-      [ran, elected.passes, everywhere.passes, (await getLease()).spec!.holderIdentity],
+      [ran, elected.passes, everywhere.passes, (await getLease()).spec.holderIdentity],
       [['any'], [], ['a'], holder],
     );
   });
@@ -186,7 +186,7 @@ describe('leader election', () => {
     await admin.patch(await getLease(), mergePatch({ spec: { holderIdentity: 'other' } }));
     await until(() => !manager.isLeader);
     await manager.stop();
-    assert.equal((await getLease()).spec!.holderIdentity, 'other');
+    assert.equal((await getLease()).spec.holderIdentity, 'other');
   });
 
   it('fails to start without the right to the Lease, or its namespace', async () => {
@@ -237,7 +237,7 @@ describe('leader election', () => {
     await until(goLeads);
 
     const second = await run(reconciler, brief);
-    const renewTime = async () => Date.parse((await getLease()).spec!.renewTime!);
+    const renewTime = async () => Date.parse((await getLease()).spec.renewTime!);
     const since = await renewTime();
     await until(async () => (await renewTime()) > since + 4500);
     assert.deepEqual([second.isLeader, reconciler.passes], [false, []]);

@@ -197,7 +197,7 @@ describe('admission webhooks, through a real API server', () => {
       readonly kind = Pool;
       override readonly subResource = 'scale';
       mutate(scale: Unsaved<Scale>): void {
-        scale.spec = { replicas: Math.min(5, scale.spec?.replicas ?? 0) };
+        scale.spec = { replicas: Math.min(5, scale.spec.replicas ?? 0) };
       }
     }
     await run(new StatusCheck(), new ScaleCap());

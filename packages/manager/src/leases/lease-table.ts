@@ -91,7 +91,7 @@ export class LeaseTable {
   /** Milliseconds until this process may take the Lease. */
   freeIn(name: string): number {
     const seen = this.#observations.get(name);
-    return !seen || seen.lease.spec?.holderIdentity === this.#context.identity ? 0 : remaining(seen);
+    return !seen || seen.lease.spec.holderIdentity === this.#context.identity ? 0 : remaining(seen);
   }
 
   /** Ignores a version older than the known one, which could hide a release until the Lease ran out. */
@@ -108,8 +108,8 @@ export class LeaseTable {
     const { holderIdentity, renewTime } = before?.lease.spec ?? {};
     const isRenewed =
       Boolean(holderIdentity) &&
-      holderIdentity === lease.spec?.holderIdentity &&
-      renewTime !== lease.spec?.renewTime;
+      holderIdentity === lease.spec.holderIdentity &&
+      renewTime !== lease.spec.renewTime;
     this.#observations.set(name, { lease, seenAt: performance.now(), isRenewed, isDeleted });
     this.#onChange();
   }
@@ -144,7 +144,7 @@ export class LeaseTable {
 
 /** Milliseconds for which the holder has to be taken as alive. */
 export function remaining({ lease: { spec }, seenAt }: Observation): number {
-  return spec?.holderIdentity
+  return spec.holderIdentity
     ? Math.max(0, seenAt + (spec.leaseDurationSeconds ?? 0) * 1000 - performance.now())
     : 0;
 }

@@ -92,7 +92,7 @@ export class Shards implements Coordinator {
         const alive = others.find(({ isRenewed }) => isRenewed)?.lease;
         if (alive) {
           throw new CountMismatchError(
-            `This replica has ${count} shards for "${name}", but ${alive.spec?.holderIdentity ?? ''} is running with ${alive.metadata.annotations?.[countAnnotation] ?? 'another number'}. Both would reconcile the same objects. To change shards.count, stop every replica first.`,
+            `This replica has ${count} shards for "${name}", but ${alive.spec.holderIdentity ?? ''} is running with ${alive.metadata.annotations?.[countAnnotation] ?? 'another number'}. Both would reconcile the same objects. To change shards.count, stop every replica first.`,
           );
         }
         if (this.#membership && others.length === 0) this.#membership.isAdmitted = true;
@@ -110,7 +110,7 @@ export class Shards implements Coordinator {
     const { count } = this.#settings;
     const members = this.#table.observations
       .filter((seen) => this.#isMember(seen) && this.#agrees(seen) && !seen.isDeleted && remaining(seen) > 0)
-      .map(({ lease }) => lease.spec?.holderIdentity ?? '');
+      .map(({ lease }) => lease.spec.holderIdentity ?? '');
     const { size, firstChoice } = shareOf(this.#context.identity, members, count);
     const preferred = Array.from({ length: count }, (_, offset) => (firstChoice + offset) % count);
     const kept = preferred.filter((shard) => this.#held.has(shard) && !this.#held.get(shard)?.handover);
@@ -158,7 +158,7 @@ export class Shards implements Coordinator {
         !this.#isMember(seen) ||
         seen.isDeleted ||
         remaining(seen) > 0 ||
-        lease.spec?.holderIdentity === this.#context.identity
+        lease.spec.holderIdentity === this.#context.identity
       )
         continue;
       const options = {

@@ -137,8 +137,8 @@ export class Tenure {
         // An earlier renewal may have been stored without its answer arriving.
         const latest = await client.find(leaseKind, this.#lease.metadata, { signal });
         if (
-          latest?.spec?.holderIdentity !== identity ||
-          latest.spec.acquireTime !== this.#lease.spec?.acquireTime
+          latest?.spec.holderIdentity !== identity ||
+          latest.spec.acquireTime !== this.#lease.spec.acquireTime
         )
           return false;
         this.#lease = latest;
