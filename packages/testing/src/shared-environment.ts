@@ -1,6 +1,7 @@
 import { createLogger } from '@keelson/client';
 import type { Manager } from '@keelson/manager';
 import { getField } from '@keelson/resource';
+import { eventually } from './eventually.js';
 import { partsOf, TestEnvironment, type TestEnvironmentOptions } from './test-environment.js';
 
 /** Hooks under mocha's names. Vitest's and node:test's take the same functions. */
@@ -20,6 +21,8 @@ export interface SharedEnvironment {
 }
 
 const logLinesKept = 500;
+/** Under mocha's default limit for a hook. */
+const cleanUpTimeout = 1500;
 /** The first start downloads etcd and kube-apiserver. */
 const startTimeout = 600_000;
 
@@ -36,7 +39,9 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
   let test: { namespace: string; earlierManagers: Set<Manager> } | undefined;
   const lines: string[] = [];
   const log = createLogger('debug', {
-    write: (line) => void (lines.push(line) > logLinesKept && lines.shift()),
+    write(line) {
+      if (lines.push(line) > logLinesKept) lines.shift();
+    },
   });
 
   const started = (): TestEnvironment => {
@@ -49,7 +54,7 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
   const hooks = {
     async beforeAll(this: { timeout?: (milliseconds: number) => void } | undefined): Promise<void> {
       if (typeof this?.timeout === 'function') this.timeout(startTimeout);
-      env = await TestEnvironment.start({ log, ...options });
+      env = await TestEnvironment.start({ ...options, log: options.log ?? log });
     },
     async beforeEach(): Promise<void> {
       const { relay, operators } = partsOf.get(started()) ?? {};
@@ -71,6 +76,12 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
         [...parts.operators.managers].filter((manager) => !earlierManagers.has(manager)),
       );
       await parts.access.discard({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+      // Or the next test's manager would meet this one's objects. What a finalizer holds is not waited for.
+      const { cluster } = parts.access;
+      await eventually(async () => !(await cluster.activity?.())?.length, {
+        timeout: cleanUpTimeout,
+        interval: 10,
+      }).catch(() => undefined);
     },
     afterAll: async (): Promise<void> => env?.stop(),
   };
@@ -92,5 +103,7 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
 function hasFailed(mocha: unknown, context: unknown): boolean {
   const { passed, task } = (context ?? {}) as { passed?: boolean; task?: { result?: unknown } };
   const { currentTest } = (mocha ?? {}) as { currentTest?: { state?: string } };
-  return currentTest?.state === 'failed' || getField(task?.result, 'state') === 'fail' || passed === false;
+  // After a beforeEach that failed, mocha gives the test no state.
+  const failedInMocha = currentTest !== undefined && (currentTest.state ?? 'failed') === 'failed';
+  return failedInMocha || getField(task?.result, 'state') === 'fail' || passed === false;
 }

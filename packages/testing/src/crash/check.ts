@@ -1,4 +1,5 @@
 import { interiorOf } from '@keelson/manager';
+import { isWebhook } from '@keelson/webhook';
 import { differences, type EndState } from './end-state.js';
 import { idOf, type CrashSafetyReport, type Trial } from './options.js';
 import { ScenarioRun, type RunOutcome, type RunTools } from './run.js';
@@ -8,6 +9,20 @@ const linesShown = 20;
 
 export async function checkCrashSafety(given: RunTools): Promise<CrashSafetyReport> {
   const tools = await prepare(given);
+  const { components, kubeconfig, context, log = tools.access.log, webhooks } = tools.options;
+  // Like another replica: were they to crash too, the scenario's own writes would be refused or let through.
+  const served = components().filter(isWebhook);
+  const managers =
+    served.length > 0 ? [await tools.operators.create(served, { kubeconfig, context, log, webhooks })] : [];
+  try {
+    await managers[0]?.start();
+    return await runTrials(tools);
+  } finally {
+    await tools.operators.stop(managers);
+  }
+}
+
+async function runTrials(tools: RunTools): Promise<CrashSafetyReport> {
   const reference = await ScenarioRun.perform(tools, undisturbed);
   const { writes, result: expected } = reference;
   if (expected instanceof Error)
@@ -21,7 +36,11 @@ export async function checkCrashSafety(given: RunTools): Promise<CrashSafetyRepo
 
   const report: CrashSafetyReport = { writes, trials: [], skipped: [] };
   for (const trial of trialsFor(reference, tools)) {
-    const outcome = await ScenarioRun.perform(tools, trial);
+    if (tools.options.skip?.some((name) => isCalled(trial, name))) {
+      report.skipped.push(idOf(trial));
+      continue;
+    }
+    const outcome = await ScenarioRun.perform(tools, trial, reference);
     const { result, wasDisturbed } = outcome;
     // A scenario that looks at what the operator did in one step cannot have that step missed.
     const needsTheStep =
@@ -30,7 +49,7 @@ export async function checkCrashSafety(given: RunTools): Promise<CrashSafetyRepo
       !result.message.startsWith('The operator did not settle');
     const problems = needsTheStep ? [] : problemsOf(expected, result);
     if (problems.length > 0) {
-      await assertRepeatable(tools, expected);
+      await assertRepeatable(tools, reference, expected);
       throw new Error(describeFailure(trial, outcome, problems));
     }
     report[wasDisturbed && !needsTheStep ? 'trials' : 'skipped'].push(idOf(trial));
@@ -72,13 +91,19 @@ function trialsFor({ writes, steps }: RunOutcome, { options }: RunTools): Trial[
     { fault: 'lag', at: 0 } as const,
     ...each('miss', steps),
   ];
-  const { only = process.env.KEELSON_CRASH_TRIAL || undefined } = options;
-  const chosen = all.filter((trial) => only === undefined || idOf(trial) === only);
-  if (chosen.length === 0)
+  const { only = process.env.KEELSON_CRASH_TRIAL || undefined, skip = [] } = options;
+  const unknown = [only, ...skip].find(
+    (name) => name !== undefined && !all.some((trial) => isCalled(trial, name)),
+  );
+  if (unknown !== undefined)
     throw new Error(
-      `This scenario has no trial ${JSON.stringify(only)}. It has: ${all.map(idOf).join(', ')}.`,
+      `This scenario has no trial ${JSON.stringify(unknown)}. It has: ${all.map(idOf).join(', ')}.`,
     );
-  return chosen;
+  return all.filter((trial) => only === undefined || isCalled(trial, only));
+}
+
+function isCalled(trial: Trial, name: string): boolean {
+  return name === trial.fault || name === idOf(trial);
 }
 
 function problemsOf(expected: EndState, result: EndState | Error): string[] {
@@ -86,8 +111,8 @@ function problemsOf(expected: EndState, result: EndState | Error): string[] {
 }
 
 /** A fault is to blame only if two undisturbed runs agree. */
-async function assertRepeatable(tools: RunTools, expected: EndState): Promise<void> {
-  const problems = problemsOf(expected, (await ScenarioRun.perform(tools, undisturbed)).result);
+async function assertRepeatable(tools: RunTools, reference: RunOutcome, expected: EndState): Promise<void> {
+  const problems = problemsOf(expected, (await ScenarioRun.perform(tools, undisturbed, reference)).result);
   if (problems.length === 0) return;
   const advice = 'If that is right, as for a random password, remove the field with the "mask" option.';
   throw new Error(

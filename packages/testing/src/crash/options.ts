@@ -14,7 +14,7 @@ export interface ScenarioContext {
 }
 
 export interface CrashSafetyOptions extends RunOptions {
-  /** Makes fresh reconcilers, as a restarted process would. */
+  /** Makes fresh reconcilers, as a restarted process would. Webhooks among them are started once, and never crash. */
   components: () => readonly Component[];
   /** Acts as the operator's user. It is run many times, and has to do the same each time. */
   scenario: (context: ScenarioContext) => Promise<void>;
@@ -24,6 +24,8 @@ export interface CrashSafetyOptions extends RunOptions {
   externalState?: ((context: ScenarioContext) => unknown) | undefined;
   /** Runs one trial, by the id that a failure gives, such as `'crash:3'`. Default: `KEELSON_CRASH_TRIAL`, else all. */
   only?: string | undefined;
+  /** Trials or whole faults to leave out, such as `['miss']` where the result rightly depends on every step. */
+  skip?: readonly string[] | undefined;
   /** How long each wait for the operator may take, in milliseconds. Default: 10 s. */
   timeout?: number | undefined;
 }
@@ -34,7 +36,7 @@ export interface CrashSafetyReport {
   writes: string[];
   /** The ids of the trials that were compared with it. */
   trials: string[];
-  /** Those that did not apply: the run had fewer writes, or the scenario needs the step that was to be missed. */
+  /** Those in `skip`, and those that did not apply: the run had fewer writes, or the scenario needs the step that was to be missed. */
   skipped: string[];
 }
 

@@ -9,11 +9,14 @@ import {
 } from '@keelson/client';
 import type { Fault, Relay } from '@keelson/control-plane';
 import type { Manager } from '@keelson/manager';
-import type { KubeObject, StoredObject } from '@keelson/resource';
+import { clone, describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import { isWebhook } from '@keelson/webhook';
 import type { ClusterAccess } from '../cluster-access.js';
 import { isWork, withWrite, type Operators } from '../operators.js';
-import { Footprint, toEndState, type EndState } from './end-state.js';
-import type { CrashSafetyOptions, ScenarioContext, Trial } from './options.js';
+import { differences, toEndState, type EndState } from './end-state.js';
+import { Footprint } from './footprint.js';
+import { Masks } from './masks.js';
+import { idOf, type CrashSafetyOptions, type ScenarioContext, type Trial } from './options.js';
 
 export interface RunTools {
   access: ClusterAccess;
@@ -29,6 +32,7 @@ export interface RunOutcome {
   /** False when the run never came to the trial's write or step. */
   wasDisturbed: boolean;
   result: EndState | Error;
+  footprint: Footprint;
 }
 
 const lag = 150;
@@ -39,6 +43,7 @@ export class ScenarioRun {
   readonly #tools: RunTools;
   readonly #trial: Trial;
   readonly #namespace: string;
+  readonly #masks: Masks;
   readonly #footprint: Footprint;
   readonly #writes: string[] = [];
   #manager: Manager | undefined;
@@ -49,18 +54,25 @@ export class ScenarioRun {
   #settles = 0;
   #steps = 0;
 
-  private constructor(tools: RunTools, trial: Trial, namespace: string) {
+  private constructor(tools: RunTools, trial: Trial, namespace: string, reference?: RunOutcome) {
     this.#tools = tools;
     this.#trial = trial;
     this.#namespace = namespace;
-    this.#footprint = new Footprint(namespace);
+    this.#masks = new Masks(namespace);
+    this.#footprint = new Footprint(tools.access.client, namespace, this.#masks, reference?.footprint);
   }
 
-  static async perform(tools: RunTools, trial: Trial): Promise<RunOutcome> {
-    const run = new ScenarioRun(tools, trial, await tools.access.createNamespace());
+  static async perform(tools: RunTools, trial: Trial, reference?: RunOutcome): Promise<RunOutcome> {
+    const run = new ScenarioRun(tools, trial, await tools.access.createNamespace(), reference);
     try {
       const result = await run.#play().catch(toError);
-      return { writes: run.#writes, steps: run.#steps, wasDisturbed: run.#wasDisturbed, result };
+      return {
+        writes: run.#writes,
+        steps: run.#steps,
+        wasDisturbed: run.#wasDisturbed,
+        result,
+        footprint: run.#footprint,
+      };
     } finally {
       await run.#cleanUp();
     }
@@ -69,8 +81,9 @@ export class ScenarioRun {
   async #play(): Promise<EndState> {
     const { access, options, relay } = this.#tools;
     const backend = withWrite(access.connection.backend, async (request, send) => {
+      const counts = isWork(request) && (await this.#footprint.expect(request, 'scenario'));
       const answer = await send();
-      if (isWork(request)) this.#footprint.note(request, answer as StoredObject, false);
+      if (counts) this.#footprint.note(request, answer as StoredObject);
       // A wait with nothing after it is the end, not a step.
       this.#steps = this.#settles;
       return answer;
@@ -89,8 +102,32 @@ export class ScenarioRun {
     await options.scenario(context);
     this.#catchUp();
     await this.#settle();
-    const objects = await this.#footprint.objects(access.client);
-    return toEndState(objects, await options.externalState?.(context), this.#footprint, options.mask);
+    const state = await this.#readState();
+    const external: unknown = await options.externalState?.(context);
+    return external === undefined
+      ? state
+      : state.set('the external state', this.#masks.value(clone(external)));
+  }
+
+  async #readState(): Promise<EndState> {
+    const stateOf = (objects: (StoredObject | undefined)[]): EndState =>
+      toEndState(
+        objects.flatMap((object) => object ?? []),
+        this.#masks,
+        this.#tools.options.mask,
+      );
+    const objects = await this.#footprint.objects();
+    // The next run would find that work done, and so could not fail to do it.
+    const { earlier: changed } =
+      objects.find(
+        ({ now, earlier }) => earlier && differences(stateOf([earlier]), stateOf([now])).length > 0,
+      ) ?? {};
+    if (changed) {
+      throw new Error(
+        `${describeObject(changed)} was there before the run and is changed by it, so the next run would start from another state. Create it in the scenario, with the scenario's client or with the namespace in its name.`,
+      );
+    }
+    return stateOf(objects.map(({ now }) => now));
   }
 
   #beginStep(): void {
@@ -129,15 +166,15 @@ export class ScenarioRun {
   }
 
   async #startOperator(): Promise<void> {
-    const { components, scenario, mask, externalState, only, timeout, ...given } = this.#tools.options;
+    const { components, scenario, mask, externalState, only, skip, timeout, ...given } = this.#tools.options;
     const options = {
       ...given,
+      log: (given.log ?? this.#tools.access.log).child({ trial: idOf(this.#trial) }),
       shutdownGracePeriod: 1,
       cache: { namespaces: [this.#namespace], ...given.cache },
     };
-    this.#manager = await this.#tools.operators.create(components(), options, (backend) =>
-      this.#mortal(backend),
-    );
+    const mortals = components().filter((component) => !isWebhook(component));
+    this.#manager = await this.#tools.operators.create(mortals, options, (backend) => this.#mortal(backend));
     await this.#manager.start();
   }
 
@@ -147,16 +184,14 @@ export class ScenarioRun {
     const unlessDead = async <T>(send: () => Promise<T>): Promise<T> =>
       isDead ? never : send().finally(() => (isDead ? never : undefined));
     const write = async (request: WriteRequest): Promise<KubeObject> => {
-      const answer = await backend.write(request);
-      if (
-        !isWork(request) ||
-        !this.#footprint.note(request, answer as StoredObject, !this.#hasBegun) ||
-        isDead
-      )
-        return answer;
+      const writer = this.#hasBegun ? 'operator' : 'starting operator';
+      const counts = isWork(request) && (await this.#footprint.expect(request, writer));
+      const answer = await (isDead ? never : backend.write(request));
+      if (counts && this.#hasBegun) this.#footprint.note(request, answer as StoredObject);
+      if (!counts || isDead) return answer;
       const name = request.name ?? (request.verb === 'create' ? answer.metadata.name : undefined);
       const count = this.#writes.push(
-        this.#footprint.maskText(`${request.verb} ${describeTarget({ ...request, name })}`),
+        this.#masks.text(`${request.verb} ${describeTarget({ ...request, name })}`),
       );
       if (this.#isAt('crash', count)) {
         isDead = this.#wasDisturbed = true;
@@ -190,8 +225,8 @@ export class ScenarioRun {
     this.#watchFault?.remove();
     await this.#restarting?.catch(() => undefined);
     await this.#stopOperator();
-    const objects = (await this.#footprint.objects(access.client)).filter((object) =>
-      this.#footprint.isDisposable(object),
+    const objects = (await this.#footprint.objects()).flatMap(({ now, earlier }) =>
+      now && !earlier ? now : [],
     );
     const discard = async (object: StoredObject): Promise<void> => {
       if (object.metadata.finalizers?.length)

@@ -1,28 +1,9 @@
 import assert from 'node:assert/strict';
-import { mergePatch } from '@keelson/client';
-import type { Context } from '@keelson/controller';
 import { ClusterRole, ConfigMap } from '@keelson/resource/kinds';
-import type { CrashSafetyOptions, ScenarioContext } from '../../src/index.js';
-import { shared, Task } from './shared.js';
+import type { ScenarioContext } from '../../src/index.js';
+import { check, doing, scenarios } from './scenarios.js';
+import { shared } from './shared.js';
 import { EarlyRelease, GeneratedChild, StatusFirst, Timestamp, Transition } from './twins.js';
-
-const create = ({ client, namespace }: ScenarioContext) =>
-  client.apply(Task.make({ metadata: { namespace, name: 'a' }, spec: {} }));
-const scenarios = {
-  create: async (context: ScenarioContext) => void (await create(context)),
-  delete: async (context: ScenarioContext) => {
-    const task = await create(context);
-    await context.settled();
-    await context.client.delete(task);
-  },
-  stop: async (context: ScenarioContext) => {
-    const task = await create(context);
-    for (const phase of ['Stopping', 'Stopped'] as const) {
-      await context.settled();
-      await context.client.patch(task, mergePatch({ spec: { phase } }));
-    }
-  },
-};
 
 const twins = [
   [
@@ -57,21 +38,7 @@ const twins = [
   ],
 ] as const;
 
-/** A reconciler of Tasks with this body. */
-const doing = (reconcile: (task: Task, context: Context) => Promise<unknown>) => () => [
-  Object.assign(new StatusFirst(false), {
-    reconcile: async (task: Task, context: Context) => void (await reconcile(task, context)),
-  }),
-];
-
 export function describeCrashCheck(): void {
-  const check = (options: Partial<CrashSafetyOptions>) =>
-    shared.env.checkCrashSafety({
-      components: () => [new StatusFirst(false)],
-      scenario: scenarios.create,
-      ...options,
-    });
-
   for (const [fault, Twin, scenario, message] of twins) {
     it(`catches ${fault}, and passes its corrected twin`, async () => {
       await assert.rejects(

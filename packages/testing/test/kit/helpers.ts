@@ -78,6 +78,13 @@ export function describeHelpers(): void {
     await assert.rejects(client.list(Secret, { namespace }), isForbidden);
   });
 
+  it("remove a test's objects before the next test begins", async () => {
+    const { env, hooks } = shared;
+    const task = await createTask();
+    await hooks.afterEach();
+    assert.equal(await env.client.find(Task, task.metadata), undefined);
+  });
+
   it('hold a check for a while', async () => {
     let calls = 0;
     await consistently(() => calls++, { duration: 30, interval: 1 });

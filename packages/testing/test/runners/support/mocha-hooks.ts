@@ -1,0 +1,3 @@
+import { shared } from './suite.js';
+
+export const mochaHooks = shared.hooks;
