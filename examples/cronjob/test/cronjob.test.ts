@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { ConversionWebhook, findCondition, isControlledBy, isInvalid, mergePatch } from 'keelson';
-import type { Draft, ObjectKey } from 'keelson';
+import type { Draft, Manager, ObjectKey } from 'keelson';
 import { Job } from 'keelson/kinds';
 import { assertRoundTrips, eventually, TestEnvironment } from 'keelson/testing';
 import { pino } from 'pino';
@@ -15,15 +15,17 @@ const job = { template: { spec: { containers, restartPolicy: 'Never' as const } 
 describe('the cronjob operator', () => {
   const logged: string[] = [];
   let env: TestEnvironment;
+  let manager: Manager;
   let key: ObjectKey;
   let now: number;
+  const reconciler = () => new CronJobReconciler({ now: () => now });
 
   before(async () => {
     const log = pino({ level: 'warn' }, { write: (line) => logged.push(line) });
     env = await TestEnvironment.start({ crds: [CronJob], log });
-    const reconciler = new CronJobReconciler({ now: () => now });
     const webhooks = [new CronJobDefaulter(), new CronJobValidator(), new ConversionWebhook(CronJob)];
-    await env.run(reconciler, ...webhooks, { rbac: true });
+    await env.run(...webhooks, { rbac: true });
+    manager = await env.run(reconciler(), { rbac: true });
   });
 
   after(() => env.stop());
@@ -136,6 +138,27 @@ describe('the cronjob operator', () => {
       await setClock(1);
       await assertJobsAt(1);
     });
+
+    it('survives a crash after any write', async () => {
+      // It would cover for the one that crashes.
+      await manager.stop();
+      try {
+        await env.checkCrashSafety({
+          rbac: true,
+          components: () => [reconciler()],
+          async scenario({ client, namespace, settled }) {
+            now = midnight;
+            const { spec } = hourly({ concurrencyPolicy: 'Replace' });
+            const created = await client.apply(CronJob.make({ metadata: { ...key, namespace }, spec }));
+            await settled();
+            now += hour;
+            await client.patch(created, mergePatch({ metadata: { annotations: { clock: String(now) } } }));
+          },
+        });
+      } finally {
+        manager = await env.run(reconciler(), { rbac: true });
+      }
+    }).timeout(300_000);
 
     it('keeps the newest finished Jobs, and does not repeat one that it deleted', async () => {
       await env.client.create(hourly({ history: { succeeded: 1, failed: 0 } }));

@@ -136,6 +136,26 @@ describe('the website operator', () => {
     });
   });
 
+  it('survives a crash after any write', async () => {
+    // It would cover for the one that crashes.
+    await manager.stop();
+    try {
+      await env.checkCrashSafety({
+        rbac: true,
+        log: env.log.child({}, { level: 'silent' }),
+        components: () => [new WebsiteReconciler()],
+        async scenario({ client, namespace, settled }) {
+          const metadata = { namespace, name: 'hello' };
+          const created = await client.apply(Website.make({ metadata, spec: { html: 'one' } }));
+          await settled();
+          await client.patch(created, mergePatch({ spec: { replicas: 2 } }));
+        },
+      });
+    } finally {
+      manager = await env.run(new WebsiteReconciler());
+    }
+  }).timeout(300_000);
+
   describe('readiness', () => {
     it('follows the pods up and down', async () => {
       await reportPods({ replicas: 2, updatedReplicas: 2, readyReplicas: 2 });

@@ -1,0 +1,69 @@
+import { allow, isForbidden, isNotFound, KindNotFoundError, mergePatch, Reconciler } from 'keelson';
+import { SubResourceNotFoundError, TerminalError } from 'keelson';
+import type { Context, KindRef, KubeObject, Permission, Result } from 'keelson';
+import { ScheduledScaler } from './api.js';
+import { positionAt, type Position } from './schedule.js';
+
+/** Tells the time in milliseconds since the epoch. `Date` is one. */
+export interface Clock {
+  now(): number;
+}
+
+/** Targets are not watched, so one that cannot be scaled is tried again after this long. */
+const retryDelay = 30_000;
+
+export class ScheduledScalerReconciler extends Reconciler<ScheduledScaler> {
+  readonly kind = ScheduledScaler;
+  override readonly permissions: Permission[];
+  readonly #clock: Clock;
+
+  /** `kinds` only gives the RBAC: the code below is the same for every kind. */
+  constructor(kinds: readonly KindRef<KubeObject>[], clock: Clock = Date) {
+    super();
+    this.permissions = kinds.map((kind) => allow(kind, ['patch'], { subResource: 'scale' }));
+    this.#clock = clock;
+  }
+
+  async reconcile(scaler: ScheduledScaler, { client, setCondition }: Context): Promise<Result> {
+    const { metadata, spec, status } = scaler;
+    const now = this.#clock.now();
+    let position: Position;
+    try {
+      position = positionAt(spec, now);
+    } catch (error) {
+      const { message } = error as Error;
+      setCondition({ type: 'Scaled', status: 'False', reason: 'InvalidSchedule', message });
+      throw new TerminalError(message);
+    }
+    const { replicas, since, until } = position;
+    const lastStepTime = new Date(since).toISOString();
+
+    // Each step is taken once, so a change by hand lasts until the next.
+    if (status?.lastStepTime !== lastStepTime || status.observedGeneration !== metadata.generation) {
+      const { apiVersion, kind, name } = spec.target;
+      const target = { apiVersion, kind, metadata: { namespace: metadata.namespace, name } };
+      try {
+        await client.subResource('scale').patch(target, mergePatch({ spec: { replicas } }));
+      } catch (error) {
+        const reason = reasonOf(error);
+        const { message } = error as Error;
+        setCondition({ type: 'Scaled', status: 'False', reason: reason ?? 'RequestFailed', message });
+        if (!reason) throw error;
+        return { requeueAfter: Math.min(retryDelay, until - now) };
+      }
+      // Only after the work, or a crash here would skip the step.
+      const observedGeneration = metadata.generation;
+      await client.status().apply({ ...scaler, status: { observedGeneration, lastStepTime, replicas } });
+    }
+    setCondition({ type: 'Scaled', status: 'True', reason: 'OnSchedule' });
+    return { requeueAfter: until - now };
+  }
+}
+
+/** The server answers 404 for the first three. The client tells them apart. */
+function reasonOf(error: unknown): string | undefined {
+  if (error instanceof KindNotFoundError) return 'UnknownKind';
+  if (error instanceof SubResourceNotFoundError) return 'NotScalable';
+  if (isNotFound(error)) return 'TargetNotFound';
+  return isForbidden(error) ? 'Forbidden' : undefined;
+}

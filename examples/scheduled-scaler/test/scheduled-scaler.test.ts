@@ -1,0 +1,155 @@
+import assert from 'node:assert/strict';
+import { defineResource, findCondition, mergePatch, type Draft, type KubeObject } from 'keelson';
+import { ConfigMap, Deployment, StatefulSet } from 'keelson/kinds';
+import { eventually, shareEnvironment } from 'keelson/testing';
+import { z } from 'zod';
+import { ScheduledScaler } from '../src/api.js';
+import { ScheduledScalerReconciler } from '../src/reconciler.js';
+
+/** Keeps its count in a field of another name. */
+const Pool = defineResource({
+  group: 'test.example.com',
+  version: 'v1',
+  kind: 'Pool',
+  spec: z.object({ size: z.int().default(1) }),
+  status: z.object({ size: z.int().optional() }),
+  scale: { specReplicasPath: '.spec.size', statusReplicasPath: '.status.size' },
+});
+
+const hour = 3_600_000;
+const midnight = Date.UTC(2100, 0, 1);
+const steps = [
+  { cron: '0 8 * * *', replicas: 5 },
+  { cron: '0 18 * * *', replicas: 0 },
+];
+
+function deploymentIn(namespace: string): Draft<Deployment> {
+  const labels = { app: 'web' };
+  const template = { metadata: { labels }, spec: { containers: [{ name: 'main', image: 'nginx' }] } };
+  return Deployment.make({
+    metadata: { namespace, name: 'web' },
+    spec: { selector: { matchLabels: labels }, template },
+  });
+}
+
+function scalerOf(
+  { apiVersion, kind, metadata: { namespace } }: KubeObject,
+  spec: Partial<Draft<ScheduledScaler>['spec']> = {},
+): Draft<ScheduledScaler> {
+  return ScheduledScaler.make({
+    metadata: { namespace, name: 'office-hours' },
+    spec: { target: { apiVersion, kind, name: 'web' }, steps, ...spec },
+  });
+}
+
+describe('the scheduled-scaler operator', () => {
+  const shared = shareEnvironment({ crds: [ScheduledScaler, Pool] });
+  let now: number;
+  const reconciler = () => new ScheduledScalerReconciler([Deployment, Pool, ConfigMap], { now: () => now });
+
+  before(shared.hooks.beforeAll);
+  beforeEach(shared.hooks.beforeEach);
+  afterEach(shared.hooks.afterEach);
+  after(shared.hooks.afterAll);
+
+  /** The operator's timer runs on real time, so a change to the object stands in for it. */
+  function setClock(hours: number) {
+    now = midnight + hours * hour;
+    return mergePatch({ metadata: { annotations: { clock: String(now) } } });
+  }
+
+  it('survives a crash after any write', async () => {
+    await shared.env.checkCrashSafety({
+      rbac: true,
+      components: () => [reconciler()],
+      async scenario({ client, namespace, settled }) {
+        setClock(9);
+        const scaler = await client.apply(scalerOf(await client.create(deploymentIn(namespace))));
+        await settled();
+        await client.patch(scaler, setClock(19));
+      },
+    });
+  }).timeout(300_000);
+
+  describe('while it runs', () => {
+    let web: Deployment;
+    let stop: () => Promise<void>;
+
+    before(async () => {
+      const manager = await shared.env.run(reconciler(), { rbac: true });
+      stop = () => manager.stop();
+    });
+    after(() => stop());
+
+    beforeEach(async () => {
+      setClock(9);
+      web = await shared.env.client.create(deploymentIn(shared.namespace));
+    });
+
+    async function apply(draft: Draft<ScheduledScaler>): Promise<ScheduledScaler> {
+      await shared.env.client.apply(draft);
+      await shared.env.settled();
+      return shared.env.client.get(ScheduledScaler, { namespace: shared.namespace, name: 'office-hours' });
+    }
+
+    async function replicasAt(hours: number): Promise<number | undefined> {
+      await shared.env.client.patch(scalerOf(web), setClock(hours));
+      await shared.env.settled();
+      return (await shared.env.client.get(Deployment, web.metadata)).spec.replicas;
+    }
+
+    it('takes the step that was due last, and reports it', async () => {
+      const scaler = await apply(scalerOf(web));
+      assert.deepEqual(
+        [scaler.status?.replicas, scaler.status?.lastStepTime],
+        [5, '2100-01-01T08:00:00.000Z'],
+      );
+      assert.equal(findCondition(scaler, 'Scaled')?.status, 'True');
+      assert.deepEqual([await replicasAt(17), await replicasAt(18), await replicasAt(80)], [5, 0, 5]);
+      await shared.env.checkIdempotence();
+    });
+
+    it('wakes by itself for the next step', async () => {
+      setClock(18 - 300 / hour);
+      await apply(scalerOf(web));
+      setClock(18);
+      await eventually(
+        async () => (await shared.env.client.get(Deployment, web.metadata)).spec.replicas === 0,
+      );
+    });
+
+    it('scales a custom resource the same way', async () => {
+      const metadata = { namespace: shared.namespace, name: 'web' };
+      await apply(scalerOf(await shared.env.client.apply(Pool.make({ metadata, spec: {} }))));
+      assert.equal((await shared.env.client.get(Pool, metadata)).spec.size, 5);
+    });
+
+    it('leaves a change by hand alone until the next step', async () => {
+      await apply(scalerOf(web));
+      await shared.env.client.patch(web, mergePatch({ spec: { replicas: 9 } }));
+      assert.deepEqual([await replicasAt(10), await replicasAt(18)], [9, 0]);
+    });
+
+    it('follows a new spec at once, in its time zone', async () => {
+      await apply(scalerOf(web));
+      await apply(scalerOf(web, { timeZone: 'Asia/Tokyo' }));
+      assert.equal(await replicasAt(9), 0);
+    });
+
+    it('says why it cannot scale', async () => {
+      const targeting = ({ apiVersion, kind }: { apiVersion: string; kind: string }) => ({
+        target: { apiVersion, kind, name: 'absent' },
+      });
+      for (const [reason, spec] of [
+        ['TargetNotFound', targeting(Deployment)],
+        ['NotScalable', targeting(ConfigMap)],
+        ['UnknownKind', targeting({ apiVersion: 'test.example.com/v1', kind: 'Lake' })],
+        ['Forbidden', targeting(StatefulSet)],
+        ['InvalidSchedule', { timeZone: 'Mars/Olympus' }],
+        ['InvalidSchedule', { steps: [{ cron: '61 * * * *', replicas: 1 }] }],
+      ] as [string, Parameters<typeof scalerOf>[1]][]) {
+        assert.equal(findCondition(await apply(scalerOf(web, spec)), 'Scaled')?.reason, reason);
+      }
+    });
+  });
+});
