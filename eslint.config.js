@@ -65,6 +65,7 @@ export default defineConfig(
       ],
     ),
   ),
+  restrictImports(['packages/benchmarks/**'], [intoAnotherPackage]),
   restrictImports(
     ['examples/**'],
     [

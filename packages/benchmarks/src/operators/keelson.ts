@@ -1,0 +1,57 @@
+// The benchmark's operator, written with Keelson.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Manager, optionsFromFlags, Reconciler, withOwner, type Context, type Result } from 'keelson';
+import { ConfigMap } from 'keelson/kinds';
+import { dataOf, hasData, hasFreshEdit, hasStatus, statusOf } from './desired.js';
+import { Probe } from './probe.js';
+import { readSettings } from './settings.js';
+import { Widget } from './widget.js';
+
+const settings = readSettings();
+const probe = new Probe(settings);
+
+class WidgetReconciler extends Reconciler<Widget> {
+  readonly kind = Widget;
+  override readonly owns = [ConfigMap];
+  override readonly concurrency = settings.workers;
+  override readonly resyncPeriod = settings.resyncMs;
+
+  async reconcile(widget: Widget, context: Context): Promise<Result> {
+    probe.countPass(widget.spec.ordinal);
+    if (settings.mode === 'sync') return;
+    if (settings.mode === 'backlog') {
+      return hasFreshEdit(widget) ? updateStatus(widget, context) : sleep(settings.passMs);
+    }
+    if (settings.apply) return applyBoth(widget, context);
+    await writeChild(widget, context);
+    await updateStatus(widget, context);
+  }
+}
+
+async function writeChild(widget: Widget, { client }: Context): Promise<void> {
+  const { namespace, name } = widget.metadata;
+  const child = await client.find(ConfigMap, { namespace, name });
+  if (!child) {
+    const draft = ConfigMap.make({ metadata: { namespace, name }, data: dataOf(widget) });
+    await client.create(withOwner(draft, widget));
+  } else if (!hasData(child, widget)) {
+    await client.update({ ...child, data: dataOf(widget) });
+  }
+}
+
+async function updateStatus(widget: Widget, { client, log }: Context): Promise<void> {
+  if (hasStatus(widget)) return;
+  await client.status().update({ ...widget, status: statusOf(widget) });
+  log.info({ revision: widget.spec.revision }, 'Converged');
+}
+
+async function applyBoth(widget: Widget, { client, own, log }: Context): Promise<void> {
+  await own(ConfigMap.make({ metadata: { name: widget.metadata.name }, data: dataOf(widget) }));
+  await client.status().apply({ ...widget, status: statusOf(widget) });
+  if (!hasStatus(widget)) log.info({ revision: widget.spec.revision }, 'Converged');
+}
+
+const options = optionsFromFlags({ name: 'widget-operator' });
+const manager = new Manager({ ...options, cache: { namespaces: [settings.namespace] } });
+await manager.add(new WidgetReconciler()).start();
+probe.serve();

@@ -1,0 +1,25 @@
+/** What the harness tells an operator, as JSON in `BENCH_SETTINGS`. */
+export interface Settings {
+  /** The only namespace that it caches. */
+  namespace: string;
+  /**
+   * `converge` writes a ConfigMap and a status for each Widget. `sync` only counts passes.
+   * `backlog` writes the status of a Widget that was edited, and waits `passMs` for any other.
+   */
+  mode: 'converge' | 'sync' | 'backlog';
+  workers: number;
+  passMs?: number;
+  resyncMs?: number;
+  /** A measurement inside Node.js that costs CPU, and so is on only where a row needs it. */
+  observe?: 'event-loop' | 'timers';
+  /** For Keelson: write with `own` and `status().apply`. */
+  apply?: boolean;
+  /** For controller-runtime. */
+  priorityQueue?: boolean;
+}
+
+export function readSettings(): Settings {
+  const json = process.env.BENCH_SETTINGS;
+  if (!json) throw new Error('BENCH_SETTINGS is not set. Start this operator with `npm run bench`.');
+  return JSON.parse(json) as Settings;
+}

@@ -1,0 +1,37 @@
+import { Observer } from '../cluster/observer.js';
+import { nameOf } from '../cluster/widgets.js';
+import { Widget } from '../operators/widget.js';
+import { timeEdit } from './edit.js';
+import type { Workload } from './workload.js';
+
+export const backlog: Workload = {
+  title: (sizes) => `A fresh change during the restart backlog of ${sizes.sync}`,
+  // Without priorities, a run only waits the backlog out.
+  runs: (name) => (name === 'go-fifo' || name === 'client-node' ? 1 : 3),
+  without: ['keelson-apply'],
+
+  async measure(bench, contestant) {
+    const { client } = bench;
+    const { sync: count, backlogPassMs: passMs } = bench.options.sizes;
+    const namespace = await bench.sharedWidgets(count);
+    // The last in a list, and so at the far end of the backlog.
+    const name = nameOf(count);
+    const revision = (await client.get(Widget, { namespace, name })).spec.revision + 1;
+    const observer = await Observer.start(client, { namespace, fields: `metadata.name=${name}` }, 1);
+
+    const figures = await bench.run(
+      'backlog',
+      contestant,
+      { namespace, mode: 'backlog', passMs },
+      async (operator) => {
+        await operator.ready();
+        const { passes } = await operator.passes(1);
+        if (passes >= count) throw new Error('The backlog was gone before the change. Use more objects.');
+        const edit = timeEdit(client, observer, { namespace, ordinal: count, revision });
+        return { 'spec to status ms': await operator.during('to answer the change', edit) };
+      },
+    );
+    observer.stop();
+    return figures;
+  },
+};

@@ -1,0 +1,56 @@
+import { Observer } from '../cluster/observer.js';
+import { countRequests } from '../cluster/requests.js';
+import { assertConverged, loadWidgets } from '../cluster/widgets.js';
+import { median } from '../report/statistics.js';
+import { timeEdit } from './edit.js';
+import type { Workload } from './workload.js';
+
+/** Every contestant lists Widgets and ConfigMaps once, to fill its cache. */
+const firstLists = 2;
+
+export const converge: Workload = {
+  title: (sizes) => `Converge ${sizes.converge} objects, then edit ${Math.min(sizes.edits, sizes.converge)}`,
+  // One run of client-node takes about as long as one of all the others.
+  runs: (name) => (name === 'client-node' ? 1 : 3),
+
+  async measure(bench, contestant) {
+    const { client, plane } = bench;
+    const { converge: count, edits } = bench.options.sizes;
+    const namespace = await loadWidgets(client, count);
+    const observer = await Observer.start(client, { namespace }, count);
+    const before = await countRequests(plane);
+
+    const figures = await bench.run(
+      'converge',
+      contestant,
+      { namespace, mode: 'converge' },
+      async (operator) => {
+        const readyAt = await operator.ready();
+        const cpuAtReady = operator.usage().cpuMs;
+        const doneAt = await operator.during('to write every status', observer.statuses(count));
+        await operator.idle();
+        const { cpuMs, peakRssMiB } = operator.usage();
+        const after = await countRequests(plane);
+        await assertConverged(client, namespace, count);
+
+        const latencies: number[] = [];
+        for (let ordinal = 1; ordinal <= Math.min(edits, count); ordinal++) {
+          const edit = timeEdit(client, observer, { namespace, ordinal, revision: 2 });
+          latencies.push(await operator.during('to answer an edit', edit));
+        }
+        return {
+          'CPU ms per object': (cpuMs - cpuAtReady) / count,
+          'CPU ms per object, with start-up': cpuMs / count,
+          'wall s': (doneAt - readyAt) / 1000,
+          'peak RSS MiB': peakRssMiB,
+          'writes per object': (after.writes - before.writes) / count,
+          'reads after the first lists': Math.max(0, after.reads - before.reads - firstLists),
+          'spec to status p50 ms': median(latencies),
+        };
+      },
+    );
+    observer.stop();
+    await assertConverged(client, namespace, count);
+    return figures;
+  },
+};

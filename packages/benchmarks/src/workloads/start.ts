@@ -1,0 +1,23 @@
+import { mebibyte, type Workload } from './workload.js';
+
+export const start: Workload = {
+  title: () => 'Start to ready, no objects',
+  runs: () => 3,
+  without: ['keelson-apply'],
+
+  async measure(bench, contestant) {
+    const namespace = await bench.sharedWidgets(0);
+    return bench.run('start', contestant, { namespace, mode: 'converge' }, async (operator) => {
+      const readyAt = await operator.ready();
+      const { cpuMs, rssMiB } = operator.usage();
+      const { passes, heap } = await operator.afterCollection();
+      if (passes > 0) throw new Error(`It made ${passes} passes in an empty namespace.`);
+      return {
+        'CPU s': cpuMs / 1000,
+        'wall s': (readyAt - operator.startedAt) / 1000,
+        'RSS MiB': rssMiB,
+        'heap MiB': heap / mebibyte,
+      };
+    });
+  },
+};

@@ -1,0 +1,41 @@
+import { mebibyte, type Workload } from './workload.js';
+
+function syncOf(size: 'sync' | 'syncLarge'): Workload {
+  return {
+    title: (sizes) => `Sync ${sizes[size]} objects`,
+    runs: (name) => (name === 'client-node' && size === 'syncLarge' ? 1 : 3),
+    without: ['keelson-apply'],
+
+    async measure(bench, contestant) {
+      const count = bench.options.sizes[size];
+      const namespace = await bench.sharedWidgets(count);
+      const settings = { namespace, mode: 'sync', observe: 'event-loop' } as const;
+      return bench.run(`sync-${count}`, contestant, settings, async (operator) => {
+        const readyAt = await operator.ready();
+        await operator.passes(count);
+        const passedAt = performance.now();
+        // A block is recorded only once the event loop has turned again.
+        await operator.idle();
+        const { passes, checksum, longestBlockMs } = await operator.passes();
+        const { cpuMs, peakRssMiB } = operator.usage();
+        const { heap } = await operator.afterCollection();
+        if (passes !== count || checksum !== (count * (count + 1)) / 2) {
+          throw new Error(
+            `It did not reconcile each of ${count} Widgets once: ${passes} passes, checksum ${checksum}.`,
+          );
+        }
+        return {
+          'wall s': (readyAt - operator.startedAt) / 1000,
+          'wall s, with a pass of each': (passedAt - operator.startedAt) / 1000,
+          'CPU s': cpuMs / 1000,
+          'peak RSS MiB': peakRssMiB,
+          'heap MiB': heap / mebibyte,
+          ...(longestBlockMs !== undefined && { 'longest event loop block ms': longestBlockMs }),
+        };
+      });
+    },
+  };
+}
+
+export const sync = syncOf('sync');
+export const syncLarge = syncOf('syncLarge');
