@@ -9,7 +9,7 @@ const namespaceFinalizer = 'kubernetes';
 export function namespaceChores(object: StoredObject, graph: Graph): Chore[] {
   if (!object.metadata.deletionTimestamp || !isCore(object, 'Namespace')) return [];
   const namespace = object as Namespace;
-  if (!namespace.spec?.finalizers?.includes(namespaceFinalizer)) return [];
+  if (!namespace.spec.finalizers?.includes(namespaceFinalizer)) return [];
   const contents = graph.contents(namespace.metadata.name);
   if (contents.length === 0)
     return [{ object, action: 'remove', run: (tools) => finalize(namespace, tools) }];
@@ -29,7 +29,7 @@ async function remove(object: StoredObject, { client }: Tools): Promise<undefine
 
 async function finalize(namespace: Namespace, { client, mirror }: Tools): Promise<undefined> {
   if ((await mirror.freshGraph()).contents(namespace.metadata.name).length > 0) return;
-  const finalizers = namespace.spec?.finalizers?.filter((name) => name !== namespaceFinalizer);
+  const finalizers = namespace.spec.finalizers?.filter((name) => name !== namespaceFinalizer);
   // The mirror's copy lacks the annotations, which this would erase.
   const { metadata } = await client.get(namespace, namespace.metadata);
   if (metadata.resourceVersion !== namespace.metadata.resourceVersion) return;

@@ -1,6 +1,6 @@
 import type { Node, Pod } from '@keelson/resource/kinds';
 
-type Taint = NonNullable<NonNullable<Node['spec']>['taints']>[number];
+type Taint = NonNullable<Node['spec']['taints']>[number];
 
 const cordon: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 
@@ -20,7 +20,7 @@ export function isActive(pod: Pod): boolean {
 }
 
 function takes({ metadata, spec }: Node, pod: Pod): boolean {
-  const taints = [...(spec?.taints ?? []), ...(spec?.unschedulable ? [cordon] : [])];
+  const taints = [...(spec.taints ?? []), ...(spec.unschedulable ? [cordon] : [])];
   return (
     Object.entries(pod.spec.nodeSelector ?? {}).every(([key, value]) => metadata.labels?.[key] === value) &&
     taints.every((taint) => taint.effect === 'PreferNoSchedule' || tolerates(pod, taint))

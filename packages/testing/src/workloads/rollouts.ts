@@ -79,7 +79,7 @@ function jobTrails({ spec, status = {} }: Job, pods: Pod[]): boolean {
 }
 
 function budgetTrails({ metadata, spec, status }: PodDisruptionBudget, pods: Pod[]): boolean {
-  if (!spec?.selector || !status?.expectedPods) return false;
+  if (!spec.selector || !status?.expectedPods) return false;
   const selector = parseLabels(spec.selector);
   const covered = pods.filter(
     (pod) =>
