@@ -160,7 +160,7 @@ export class Workers {
     setMaxListeners(0, working.signal);
     const pass = new Pass(this.#tools, parseKey(key), {
       work: working.signal,
-      wrapUp: wrappingUp.signal,
+      wrapUp: wrappingUp,
       guard: mandate.assertHeld,
     });
     const causes = this.#causes.get(key) ?? [];
@@ -263,7 +263,7 @@ export class Workers {
     if (!pass.hasRun && label === 'success') return;
     results[label].inc();
     histograms.reconcileTime.observe(seconds);
-    pass.log.debug({ result: label }, 'Reconciled');
+    if (this.#tools.log.isLevelEnabled('debug')) pass.log.debug({ result: label }, 'Reconciled');
 
     const loop = this.#loops.observe(work.key, causes, pass.writes);
     if (loop)

@@ -34,7 +34,9 @@ export class DroppedFieldsGuard implements Backend {
     const { verb, subResource, resource } = request;
     const isChecked =
       verb !== 'delete' && verb !== 'deleteAllOf' && (subResource === undefined || subResource === 'status');
-    const intents = isChecked ? intentsOf(request) : [];
+    // On the main endpoint only status is at risk, and most writes hold none.
+    const isAtRisk = subResource !== undefined || Array.isArray(request.body) || 'status' in request.body;
+    const intents = isChecked && isAtRisk ? intentsOf(request) : [];
     const suspects = intents.filter(({ part }) => (part === 'status') === (subResource === undefined));
     if (suspects.length === 0) return this.#server.write(request);
 

@@ -26,11 +26,10 @@ export function intentsOf(request: WriteRequest): Intent[] {
   const { apiVersion, kind, metadata, ...parts } = request.body as JsonObject;
   // Without a version, an update may be an old copy or a bare manifest, and says nothing of what it leaves as it is.
   if (request.verb === 'update' && !getField(metadata, 'resourceVersion')) return [];
-  const paths = [
-    ...Object.keys(parts).map((name) => [name]),
-    ...writableMetadata.map((name) => ['metadata', name]),
-  ];
-  return paths.flatMap((path) => intentOfPart(request, path) ?? []);
+  const paths = Object.keys(parts).map((name) => [name]);
+  for (const name of writableMetadata)
+    if (getField(metadata, name) !== undefined) paths.push(['metadata', name]);
+  return paths.map((path) => intentOfPart(request, path)).filter((intent) => intent !== undefined);
 }
 
 function intentOfPart(

@@ -48,15 +48,14 @@ export interface PassTools {
 export interface PassSignals {
   /** For the reconciler's own work. */
   work: AbortSignal;
-  /** Outlasts a timeout, so that the conditions of a pass that ran out of time are still written. */
-  wrapUp: AbortSignal;
+  /** Outlasts a timeout, so that the conditions of a pass that ran out of time are still written. Its signal is made on use. */
+  wrapUp: Pick<AbortController, 'signal'>;
   /** Throws once this replica may no longer act on the key. */
   guard: (() => void) | undefined;
 }
 
 /** One turn of one key: `deleted`, `finalize` or `reconcile`, and what Keelson writes around them. */
 export class Pass {
-  readonly log: Logger;
   /** Whether any of the reconciler's code ran. */
   hasRun = false;
   readonly #tools: PassTools;
@@ -67,9 +66,9 @@ export class Pass {
   readonly #client: Client;
   readonly #conditions = new Map<string, ConditionInput>();
   readonly #tracked = new Set<string>();
+  #log: Logger | undefined;
 
   constructor(tools: PassTools, key: ObjectKey, signals: PassSignals) {
-    this.log = tools.log.child({ ...key, reconcileID: randomUUID() });
     this.#tools = tools;
     this.#key = key;
     this.#signals = signals;
@@ -82,6 +81,11 @@ export class Pass {
       forceStatusApply: true,
     };
     this.#client = new ApiClient(this.#settings);
+  }
+
+  /** Made on use, as most passes log nothing. */
+  get log(): Logger {
+    return (this.#log ??= this.#tools.log.child({ ...this.#key, reconcileID: randomUUID() }));
   }
 
   get writes(): readonly WriteRecord[] {
@@ -180,7 +184,7 @@ export class Pass {
     return new Bookkeeping(object, {
       kindCache,
       applied,
-      client: new ApiClient({ ...this.#settings, signal: this.#signals.wrapUp }),
+      client: new ApiClient({ ...this.#settings, signal: this.#signals.wrapUp.signal }),
     });
   }
 
@@ -193,6 +197,7 @@ export class Pass {
         `${member}() needs the object, which is gone by the time deleted() runs. Use finalize().`,
       );
     };
+    const logOfPass = (): Logger => this.log;
     let dependents: Dependents | undefined;
     const dependentsFor = (member: string): Dependents =>
       (dependents ??= new Dependents(subject(member), {
@@ -203,7 +208,9 @@ export class Pass {
       }));
     return {
       client: this.#client,
-      log: this.log,
+      get log(): Logger {
+        return logOfPass();
+      },
       signal: this.#signals.work,
       own: async (dependent, options) =>
         (await dependentsFor('own').own(dependent, options)) as Stored<typeof dependent>,
