@@ -1,13 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { ObjectEvent } from '@keelson/cache';
-import { isConflict, isFieldManagerConflict, longestTimer, toError } from '@keelson/client';
+import { longestTimer, toError } from '@keelson/client';
 import { formatKey, parseKey } from '@keelson/resource';
-import { LoopDetector } from './loop-detector.js';
+import { FollowUps } from './follow-ups.js';
 import type { Mandate } from './mandate.js';
-import type { ControllerMetrics, ControllerSeries, ResultLabel } from './metrics.js';
+import type { ControllerMetrics, ControllerSeries } from './metrics.js';
 import { Pass, type PassTools } from './pass/pass.js';
 import { WorkQueue, type Work } from './queue/work-queue.js';
-import { TerminalError, type Result } from './reconciler.js';
+import type { Result } from './reconciler.js';
 import type { Trigger } from './sources/sources.js';
 
 const causesKept = 16;
@@ -20,18 +20,17 @@ interface Running {
   released: Promise<void>;
 }
 
-/** Runs the passes of one controller from its queue, and decides what follows each. */
+/** Runs the passes of one controller from its queue. */
 export class Workers {
   readonly #tools: PassTools;
   readonly #series: ControllerSeries;
   readonly #queue: WorkQueue;
-  readonly #loops = new LoopDetector();
+  readonly #followUps: FollowUps;
   readonly #running = new Map<string, Running>();
   /** The events behind each waiting key. */
   readonly #causes = new Map<string, ObjectEvent[]>();
   /** The uid of each deleted object that the reconciler has yet to hear of. */
   readonly #deletions = new Map<string, string>();
-  readonly #lastErrors = new Map<string, string>();
   readonly #mandates = new Set<Mandate>();
   #freeSlots: number;
   #isPaused = true;
@@ -51,6 +50,7 @@ export class Workers {
       depth: this.#queue.depth,
       runningFor: [...this.#running.values()].map(({ began }) => (performance.now() - began) / 1000),
     }));
+    this.#followUps = new FollowUps(this.#queue, this.#series, tools.log);
   }
 
   enqueue({ key, event }: Trigger): void {
@@ -80,7 +80,7 @@ export class Workers {
     if (this.#mandates.delete(mandate)) {
       this.#queue.drop(covers);
       this.#tools.tracker.drop((key) => covers(key) && !this.#running.has(key));
-      for (const notes of [this.#causes, this.#deletions, this.#lastErrors]) {
+      for (const notes of [this.#causes, this.#deletions, this.#followUps.lastErrors]) {
         for (const key of notes.keys()) if (covers(key)) notes.delete(key);
       }
     }
@@ -104,13 +104,13 @@ export class Workers {
   activity(): string[] {
     const isBusy = (key: string): boolean => this.#running.has(key) || [...this.#queue.waiting].includes(key);
     return [
-      ...this.#loops.loops.flatMap(({ key, change }) =>
+      ...this.#followUps.loops.loops.flatMap(({ key, change }) =>
         isBusy(key) ? `${key} keeps triggering itself: ${change}` : [],
       ),
       ...[...this.#running.keys()].map((key) => `${key} is being reconciled`),
       ...[...this.#queue.waiting].map((key) => `${key} is queued`),
       ...this.#queue.backingOff.map(
-        (key) => `${key} waits for a retry: ${this.#lastErrors.get(key) ?? 'it asked for one'}`,
+        (key) => `${key} waits for a retry: ${this.#followUps.lastErrors.get(key) ?? 'it asked for one'}`,
       ),
     ];
   }
@@ -197,7 +197,7 @@ export class Workers {
     clearTimeout(timer);
     this.#running.delete(key);
     if (this.#mandates.has(mandate)) {
-      this.#conclude(work, pass, outcome, causes, (performance.now() - began) / 1000);
+      this.#followUps.conclude(work, pass, outcome, causes, (performance.now() - began) / 1000);
     } else {
       // The key's next holder begins with a reconcile of its own.
       this.#tools.tracker.keepOnly(key);
@@ -244,72 +244,5 @@ export class Workers {
       throw new TypeError('The reconciler returned a requeueAfter that is not a number. Give milliseconds.');
     }
     return result;
-  }
-
-  #conclude(
-    work: Work,
-    pass: Pass,
-    outcome: { result: Result } | { error: Error },
-    causes: ObjectEvent[],
-    seconds: number,
-  ): void {
-    const { results, histograms } = this.#series;
-    this.#lastErrors.delete(work.key);
-    const label =
-      'error' in outcome
-        ? this.#afterError(work, pass, outcome.error)
-        : this.#afterResult(work, outcome.result);
-    histograms.workTime.observe(seconds);
-    if (!pass.hasRun && label === 'success') return;
-    results[label].inc();
-    histograms.reconcileTime.observe(seconds);
-    if (this.#tools.log.isLevelEnabled('debug')) pass.log.debug({ result: label }, 'Reconciled');
-
-    const loop = this.#loops.observe(work.key, causes, pass.writes);
-    if (loop)
-      pass.log.warn(
-        `The reconcile of ${work.key} keeps triggering itself: ${loop}. Write a value only when it has really changed`,
-      );
-  }
-
-  #afterResult(work: Work, result: Result): ResultLabel {
-    const { requeueAfter = Infinity } = result ?? {};
-    if (requeueAfter <= 0) {
-      // Due already. With backoff, so that a reconciler that always says so cannot spin.
-      this.#retry(work);
-      return 'requeue';
-    }
-    this.#queue.forget(work.key);
-    if (requeueAfter === Infinity) return 'success';
-    this.#series.counters.retries.inc();
-    this.#queue.addAfter(work.key, work.priority, requeueAfter);
-    return 'requeue_after';
-  }
-
-  #afterError(work: Work, pass: Pass, err: Error): ResultLabel {
-    const { counters } = this.#series;
-    if (err instanceof TerminalError) {
-      counters.errors.inc();
-      counters.terminalErrors.inc();
-      this.#queue.forget(work.key);
-      pass.log.error({ err }, 'Reconciler error, not retried until the object changes');
-      return 'error';
-    }
-    this.#lastErrors.set(work.key, err.message);
-    const retryIn = this.#retry(work);
-    if (isConflict(err) && !isFieldManagerConflict(err)) {
-      counters.conflicts.inc();
-      // One that outlasts ten retries is no longer a lost race.
-      pass.log[retryIn > 5000 ? 'warn' : 'debug']({ retryIn }, err.message);
-      return 'requeue';
-    }
-    counters.errors.inc();
-    pass.log.error({ err, retryIn }, 'Reconciler error');
-    return 'error';
-  }
-
-  #retry({ key, priority }: Work): number {
-    this.#series.counters.retries.inc();
-    return this.#queue.retry(key, priority);
   }
 }
