@@ -75,9 +75,9 @@ describe('a project with webhooks', () => {
       const { conversion } = (installed('CustomResourceDefinition') as CustomResourceDefinition).spec;
       assert.deepEqual(conversion?.webhook?.clientConfig, { service: { ...service, path: '/convert' } });
       const { metadata, spec } = installed('Service') as Service;
-      assert.deepEqual([metadata.name, spec?.selector], [service.name, pod().metadata?.labels]);
+      assert.deepEqual([metadata.name, spec.selector], [service.name, pod().metadata?.labels]);
       assert.deepEqual(pod().spec?.containers[0]?.ports?.at(-1), {
-        name: spec?.ports?.[0]?.targetPort,
+        name: spec.ports?.[0]?.targetPort,
         containerPort: 9443,
       });
       assert.match(

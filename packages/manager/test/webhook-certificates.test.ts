@@ -71,16 +71,31 @@ describe('a self-managed webhook certificate', () => {
     );
   });
 
-  it('is not replaced while its successor cannot be injected', async () => {
-    const { urls } = await run(new TestValidator(), serving({ certificateLifetime: 8000 }));
-    await configure([urls.webhooks!]);
+  it('is not replaced until its successor has been injected for the overlap', async () => {
+    const issuer = await run(new TestValidator(), serving());
+    await configure([issuer.urls.webhooks!]);
     await untilCalled();
+    await issuer.stop();
     const first = (await getSecret()).data!['tls.crt'];
-    const failing = relay.fail({ resource: 'validatingwebhookconfigurations', verb: 'patch' }, { code: 503 });
-    await until(() => failing.hits >= 2);
+    // The overlap is a tenth of this, while the stored certificate has months left.
+    const certificateLifetime = 15_000;
+    await run(new TestValidator(), serving({ certificateLifetime }));
+
+    // A release with another host makes a successor due at once.
+    const failing = relay.fail({ resource: 'validatingwebhookconfigurations', verb: 'patch' }, { code: 403 });
+    await assert.rejects(run(new TestValidator(), serving({ hosts: ['127.0.0.1', 'localhost'] })));
+    await until(() => failing.hits >= 3);
     const { data } = await getSecret();
     assert.deepEqual([data!['tls.crt'], 'next.crt' in data!], [first, true]);
     assert.match(complaints().join(), /cannot be kept up to date/);
+
+    const held = relay.hold({ resource: 'validatingwebhookconfigurations', verb: 'patch' });
+    failing.remove();
+    await until(() => held.hits > 0);
+    const injected = performance.now();
+    held.remove();
+    await until(async () => (await getSecret()).data!['tls.crt'] === data!['next.crt']);
+    assert.ok(performance.now() - injected >= certificateLifetime / 10);
   });
 
   it('is put back when its Secret is deleted, and injected again when the CA is wiped', async () => {

@@ -95,7 +95,7 @@ describe('the webhook server', () => {
   it("aborts a handler at the webhook's timeout", async () => {
     let aborted: Promise<unknown> | undefined;
     const validator = new TestValidator(
-      (_, { signal }) => new Promise(() => (aborted = once(signal, 'abort'))),
+      (_, { signal }) => new Promise(() => void (aborted = once(signal, 'abort'))),
     );
     const { call } = await serve(Object.assign(validator, { timeout: 1000 }));
     assert.equal((await call(reviewOf(configMap('a')))).code, 504);

@@ -48,14 +48,14 @@ export async function findOwnKind(
 function sampleOf({ directory }: Project, resource: Resource): string | undefined {
   const path = join(directory, 'config', 'samples', `${kebabCase(resource.kind)}.yaml`);
   const sample = parseAllDocuments(existsSync(path) ? readFileSync(path, 'utf8') : '', { version: '1.1' })
-    .flatMap((document): unknown[] => (document.errors.length > 0 ? [] : [document.toJS()]))
+    .flatMap((document): unknown[] => (document.errors.length > 0 ? [] : [document.toJS() as unknown]))
     .find(
       (each) =>
         getField(each, 'apiVersion') === resource.apiVersion && getField(each, 'kind') === resource.kind,
     );
   const spec = getField(sample, 'spec');
   // The schema may have moved on since the sample was written.
-  if (spec === undefined || resource.validate?.(sample as KubeObject).length) return undefined;
+  if (spec === undefined || resource.validate(sample as KubeObject).length) return undefined;
   const whole = {
     depth: null,
     maxArrayLength: null,

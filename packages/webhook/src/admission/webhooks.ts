@@ -3,6 +3,7 @@ import type { KindRef, KubeObject, Labels } from '@keelson/resource';
 import type { AdmissionContext, BodyOf, MutationContext, Unsaved, Verdict } from './types.js';
 
 /** What validating and mutating webhooks declare alike. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- it ties the field to the subclasses' bodies
 export abstract class AdmissionWebhook<T extends KubeObject, SubResource extends string | undefined> {
   // Keeps a reconciler, which has a kind too, from passing for a webhook in types.
   declare protected readonly isWebhook: true;
