@@ -25,13 +25,13 @@ export async function buildContestants(
   const keelson = names.some(isKeelson) && (await buildKeelson(project, profile));
   const go = names.some(isGo) && (await buildGo());
   const clientNode = names.includes('client-node') && (await buildClientNode(project));
-  const all = [
+  const all: (Contestant | false)[] = [
     keelson && { name: 'keelson', ...keelson, settings: {} },
     keelson && { name: 'keelson-apply', ...keelson, settings: { apply: true } },
     go && { name: 'go-priority', ...go, settings: { priorityQueue: true } },
     go && { name: 'go-fifo', ...go, settings: { priorityQueue: false } },
     clientNode && { name: 'client-node', ...clientNode, settings: {} },
-  ] as const;
+  ];
   return all.filter((one) => one !== false).filter(({ name }) => names.includes(name));
 }
 

@@ -1,4 +1,5 @@
 // The benchmark's operator, written with client-node's informers and generated API.
+/* eslint-disable @typescript-eslint/no-unsafe-class-instance-assignment -- its models are classes, given as literals */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CoreV1Api, CustomObjectsApi, KubeConfig, makeInformer } from '@kubernetes/client-node';
 import type { KubernetesListObject, KubernetesObject, V1ConfigMap } from '@kubernetes/client-node';

@@ -47,7 +47,10 @@ export class Probe {
   }
 
   #answer(question: string): void {
-    if (question === 'heap') return this.#reply(liveBytes());
+    if (question === 'heap') {
+      this.#reply(liveBytes());
+      return;
+    }
     this.#awaited = Number(question);
     if (this.#passes >= this.#awaited) this.#reply(0);
   }
