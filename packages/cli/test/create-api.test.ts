@@ -128,7 +128,7 @@ describe('keelson create api', () => {
     it('passes its own tests', () => {
       const { status, stdout, stderr } = node('mocha');
       assert.equal(status, 0, stdout + stderr);
-      assert.match(stdout, /26 passing/);
+      assert.match(stdout, /31 passing/);
     });
   });
 });
