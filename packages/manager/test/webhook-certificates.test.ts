@@ -47,16 +47,23 @@ describe('a self-managed webhook certificate', () => {
 
   it('rotates twice under a write loop with failurePolicy Fail, and no write fails', async () => {
     const validators = [new TestValidator(), new TestValidator()];
-    const managers = await Promise.all(
-      validators.map((each) => run(each, serving({ certificateLifetime: 9000 }))),
-    );
+    // Each rotation overlaps for 4 s, and no certificate comes near its expiry, however slow the machine.
+    const certificateLifetime = 40_000;
+    const managers = await Promise.all(validators.map((each) => run(each, serving({ certificateLifetime }))));
     await configure(managers.map(({ urls }) => urls.webhooks!));
     await untilCalled();
 
     const served = new Set<string>();
     for (let last = false; !last;) {
       last = served.size === 3;
-      served.add((await getSecret()).data!['tls.crt']!);
+      const [known, certificate] = [served.size, (await getSecret()).data!['tls.crt']!];
+      if (served.add(certificate).size > known && served.size < 3) {
+        // A release with one more host makes a successor due at once.
+        await run(
+          new TestValidator(),
+          serving({ certificateLifetime, hosts: [`release-${served.size}.example.com`] }),
+        );
+      }
       // The API server keeps its connections, so new ones are tried too, with the CAs that it has.
       const ca = atob((await getConfiguration()).webhooks![0]!.clientConfig.caBundle!);
       for (const { urls } of managers)
@@ -64,11 +71,17 @@ describe('a self-managed webhook certificate', () => {
       await admin.create(configMap('good'), { dryRun: true });
     }
     assert.ok(validators.every(({ calls }) => calls > 20));
-    assert.ok(authorities((await getSecret()).data!['ca.crt']!) <= 3, 'expired CAs leave the bundle');
     assert.deepEqual(
       complaints().filter((line) => !line.includes('does not exist')),
       [],
     );
+  });
+
+  it('is replaced as it ages, and expired CAs leave the bundle', async () => {
+    await run(new TestValidator(), serving({ certificateLifetime: 5000 }));
+    const bundle = async () => atob((await getSecret()).data!['ca.crt']!);
+    const first = await bundle();
+    await until(async () => !(await bundle()).includes(first), 30_000);
   });
 
   it('is not replaced until its successor has been injected for the overlap', async () => {
