@@ -13,7 +13,7 @@ interface Task {
 // `--only` leaves out the build, which is done. turbo.json turns the cache off for these tasks.
 const turboRun = ['run', 'test', 'test:examples', '--only'];
 
-/** Runs the suites of the packages and the examples, two at a time, and carries on past a failure. */
+/** Runs the suites of the packages and the examples, three at a time (they mostly wait), and carries on past a failure. */
 export async function runSuites(): Promise<Tally[]> {
   const plan = await run('turbo', [...turboRun, '--dry=json'], { capture: true });
   if (!plan.ok) return [failed('turbo', `It could not list the suites: ${plan.stderr}`)];
@@ -22,7 +22,7 @@ export async function runSuites(): Promise<Tally[]> {
 
   const reports = mkdtempSync(join(tmpdir(), 'keelson-test-reports-'));
   try {
-    const turboFlags = ['--concurrency=2', '--continue=always', '--log-order=grouped'];
+    const turboFlags = ['--concurrency=3', '--continue=always', '--log-order=grouped'];
     const mochaFlags = [
       '--reporter',
       join(import.meta.dirname, 'reporter.ts'),
