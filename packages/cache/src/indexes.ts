@@ -16,7 +16,7 @@ class Postings {
       keys?.delete(key);
       if (keys?.size === 0) this.#keys.delete(value);
     }
-    for (const value of to) this.#keys.set(value, (this.#keys.get(value) ?? new Set<string>()).add(key));
+    for (const value of to) if (!this.#keys.get(value)?.add(key)) this.#keys.set(value, new Set([key]));
   }
 }
 

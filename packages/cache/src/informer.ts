@@ -144,7 +144,10 @@ export class Informer {
     const initial = !this.#hasListed;
     this.#listing = undefined;
     this.#hasListed = this.#isFilled = true;
-    for (const change of changes) this.events.next(initial ? { ...change, initial } : change);
+    for (const change of changes) {
+      if (initial) change.initial = true;
+      this.events.next(change);
+    }
   }
 
   #recover(): void {

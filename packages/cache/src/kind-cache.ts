@@ -7,7 +7,7 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
-import { BehaviorSubject, concat, defer, map, Subject, type Observable } from 'rxjs';
+import { BehaviorSubject, Subject, type Observable } from 'rxjs';
 import {
   failedState,
   Informer,
@@ -58,14 +58,6 @@ export class KindCache {
   /** Each change from now on. The objects are the store's own. */
   get changes(): Observable<InformerEvent> {
     return this.#changes;
-  }
-
-  /** An `initial` event for each object there now, then each change. */
-  get events(): Observable<InformerEvent> {
-    const existing = defer(() => this.objects()).pipe(
-      map((object) => ({ type: 'added' as const, object, initial: true })),
-    );
-    return concat(existing, this.#changes);
   }
 
   /** As the watches have delivered them. */

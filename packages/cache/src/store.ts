@@ -108,7 +108,8 @@ export class Store {
       object: StoredObject | undefined,
     ): void => {
       if (!this.#overrides.has(key)) this.indexes.update(key, previous, object);
-      events.push(...changes(previous, object));
+      if (previous) events.push(...changes(previous, object));
+      else if (object) events.push({ type: 'added', object });
     };
     this.#watched = objects;
     for (const [key, previous] of before) if (!objects.has(key)) change(key, previous, undefined);

@@ -132,7 +132,7 @@ export class Controller {
   activity(): string[] {
     const activity = this.#workers.activity();
     if (!this.#isServed) activity.push('it waits for its caches');
-    if (this.#listening?.sources.pendingMappings) activity.push('a function in "watches" is running');
+    if (this.#listening?.sources.pending) activity.push('events are being mapped to keys');
     if (this.#recorder.isBusy) activity.push('events are being recorded');
     return activity;
   }

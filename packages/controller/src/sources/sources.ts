@@ -12,7 +12,7 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
-import { filter, map, merge, mergeMap, retry, tap, timer, type Observable } from 'rxjs';
+import { filter, map, merge, mergeMap, Observable, retry, tap, timer } from 'rxjs';
 import type { Definition } from '../definition.js';
 import type { Predicate } from './predicates.js';
 import type { Watch, WatchContext } from './watch.js';
@@ -24,12 +24,13 @@ export interface Trigger {
 }
 
 const concurrentMappings = 16;
+const sliceSize = 2000;
 const mappingAttempts = 12;
 
 /** Turns the events of a reconciler's kinds, and its own Observables, into keys. */
 export class Sources {
-  /** Values whose mapping function has not answered yet. */
-  pendingMappings = 0;
+  /** Sources that have keys still to give: a mapping function that has not answered, or the objects at start-up. */
+  pending = 0;
   readonly #definition: Definition;
   readonly #cacheOf: (kind: KindRef<KubeObject>, cluster?: string) => KindCache;
   readonly #context: WatchContext;
@@ -48,7 +49,7 @@ export class Sources {
   triggers(withScope: (trigger: Trigger) => Trigger): Observable<Trigger> {
     const { kind, owns, watches } = this.#definition;
     return merge(
-      this.#cacheOf(kind).events.pipe(
+      this.#eventsOf(this.#cacheOf(kind)).pipe(
         filter(this.#primaryFilter()),
         map((event) => ({ key: event.object.metadata, event })),
       ),
@@ -64,6 +65,24 @@ export class Sources {
       .filter(({ metadata }) => covers(formatKey(metadata)))
       .map((object) => ({ type: 'added' as const, object, initial: true }));
     return events.filter(this.#primaryFilter()).map((event) => ({ key: event.object.metadata, event }));
+  }
+
+  /** Each change, and an `initial` event for each object there now: in slices, so that the event loop keeps turning. */
+  #eventsOf(kindCache: KindCache): Observable<InformerEvent> {
+    const existing = new Observable<InformerEvent>((subscriber) => {
+      const objects = kindCache.objects();
+      const emitFrom = (start: number): void => {
+        for (const object of objects.slice(start, start + sliceSize))
+          subscriber.next({ type: 'added', object, initial: true });
+        if (start + sliceSize < objects.length && !subscriber.closed)
+          setImmediate(emitFrom, start + sliceSize);
+        else subscriber.complete();
+      };
+      this.pending++;
+      emitFrom(0);
+      return () => this.pending--;
+    });
+    return merge(kindCache.changes, existing);
   }
 
   #primaryFilter(): (event: ObjectEvent) => boolean {
@@ -113,13 +132,13 @@ export class Sources {
 
   #mapped(watch: Watch): Observable<Trigger> {
     return this.#valuesOf(watch).pipe(
-      tap(() => this.pendingMappings++),
+      tap(() => this.pending++),
       mergeMap(
         async ({ value, event }) => (await this.#map(watch, value)).map((key) => ({ key, event })),
         concurrentMappings,
       ),
       mergeMap((triggers) => {
-        this.pendingMappings--;
+        this.pending--;
         return triggers;
       }),
     );
@@ -132,7 +151,7 @@ export class Sources {
     predicates,
   }: Watch): Observable<{ value: unknown; event?: InformerEvent }> {
     if (kind) {
-      return this.#cacheOf(kind, cluster).events.pipe(
+      return this.#eventsOf(this.#cacheOf(kind, cluster)).pipe(
         filter(this.#filter(kind, predicates)),
         mergeMap((event) => statesOf(event).map((object) => ({ value: clone(object), event }))),
       );
