@@ -24,19 +24,22 @@ export async function createPod(plane: ControlPlane, client: Client): Promise<Po
     await writeFile(join(directory, file), text);
   }
 
+  // For the contestant that has no code to find credentials.
+  const plain = { BENCH_SERVER: plane.url, BENCH_ACCOUNT: directory };
+
   // In a mount namespace of its own, the process sees the files and the machine is left as it was.
   const script = `mount -n -t tmpfs tmpfs /var/run && mkdir -p ${mountPath} && cp "$0"/* ${mountPath} && exec "$@"`;
   const flags = ['--map-root-user', '--mount', 'sh', '-c', script, directory];
   if (spawnSync('unshare', [...flags, 'true']).status === 0) {
     const { hostname, port } = new URL(plane.url);
-    const env = { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
+    const env = { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port, ...plain };
     return {
       prefix: ['unshare', ...flags],
       env,
       description: "a ServiceAccount's token and CA at a pod's path",
     };
   }
-  const env = { KUBECONFIG: await plane.writeKubeconfig({ token }) };
+  const env = { KUBECONFIG: await plane.writeKubeconfig({ token }), ...plain };
   return {
     prefix: [],
     env,

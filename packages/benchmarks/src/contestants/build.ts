@@ -24,13 +24,15 @@ export async function buildContestants(
   await cp(join(packageDirectory, 'src/operators'), join(project, 'src'), { recursive: true });
   const keelson = names.some(isKeelson) && (await buildKeelson(project, profile));
   const go = names.some(isGo) && (await buildGo());
-  const clientNode = names.includes('client-node') && (await buildClientNode(project));
+  const clientNode = names.includes('client-node') && (await compile(project, 'client-node'));
+  const bareNode = names.includes('bare-node') && (await compile(project, 'bare-node'));
   const all: (Contestant | false)[] = [
     keelson && { name: 'keelson', ...keelson, settings: {} },
     keelson && { name: 'keelson-apply', ...keelson, settings: { apply: true } },
     go && { name: 'go-priority', ...go, settings: { priorityQueue: true } },
     go && { name: 'go-fifo', ...go, settings: { priorityQueue: false } },
     clientNode && { name: 'client-node', ...clientNode, settings: {} },
+    bareNode && { name: 'bare-node', ...bareNode, settings: {} },
   ];
   return all.filter((one) => one !== false).filter(({ name }) => names.includes(name));
 }
@@ -48,10 +50,10 @@ async function buildKeelson(project: string, profile: string | undefined): Promi
   return { program: process.execPath, args: [...nodeFlags, join(project, 'dist/main.mjs'), ...flags] };
 }
 
-/** Only compiles: the library is loaded from node_modules, as its users load it. */
-async function buildClientNode(project: string): Promise<Command> {
-  const outfile = join(project, 'client-node.mjs');
-  const entryPoints = [join(project, 'src/client-node.ts')];
+/** Only compiles: a library is loaded from node_modules, as its users load it. */
+async function compile(project: string, name: ContestantName): Promise<Command> {
+  const outfile = join(project, `${name}.mjs`);
+  const entryPoints = [join(project, `src/${name}.ts`)];
   await build({ entryPoints, outfile, bundle: true, packages: 'external', platform: 'node', format: 'esm' });
   return { program: process.execPath, args: [outfile] };
 }

@@ -1,6 +1,13 @@
 import type { Settings } from '../operators/settings.js';
 
-export const contestantNames = ['keelson', 'keelson-apply', 'go-priority', 'go-fifo', 'client-node'] as const;
+export const contestantNames = [
+  'keelson',
+  'keelson-apply',
+  'go-priority',
+  'go-fifo',
+  'client-node',
+  'bare-node',
+] as const;
 export type ContestantName = (typeof contestantNames)[number];
 
 export interface Contestant {

@@ -4,7 +4,7 @@ function syncOf(size: 'sync' | 'syncLarge'): Workload {
   return {
     title: (sizes) => `Sync ${sizes[size]} objects`,
     runs: (name) => (name === 'client-node' && size === 'syncLarge' ? 1 : 3),
-    without: ['keelson-apply'],
+    without: ['keelson-apply', 'bare-node'],
 
     async measure(bench, contestant) {
       const count = bench.options.sizes[size];
