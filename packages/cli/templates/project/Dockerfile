@@ -10,5 +10,5 @@ FROM node:24-slim
 COPY --from=build /operator/dist /operator
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
-# A small young generation saves memory, at no clear cost in CPU.
-ENTRYPOINT ["node", "--max-semi-space-size=2", "/operator/main.mjs"]
+# A small young generation saves memory. One that is smaller still costs CPU.
+ENTRYPOINT ["node", "--max-semi-space-size=4", "/operator/main.mjs"]

@@ -15,6 +15,10 @@ await build({
   // What is imported on demand gets a file of its own, and costs nothing at start-up.
   splitting: true,
   chunkNames: 'chunks/[name]-[hash]',
+  // V8 keeps the source in memory. Names stay, and `node --enable-source-maps` gives the original lines.
+  minifyWhitespace: true,
+  lineLimit: 200,
+  sourcemap: true,
   // Some dependencies are CommonJS, and require Node's own modules.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
