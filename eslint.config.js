@@ -53,6 +53,24 @@ export default defineConfig(
       '@typescript-eslint/require-await': 'off',
     },
   },
+  {
+    // The path of every reconcile and request.
+    files: [
+      'packages/client/src/api/requests.ts',
+      'packages/cache/src/{cached-backend,store}.ts',
+      'packages/controller/src/{workers,follow-ups}.ts',
+    ],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'ObjectExpression > SpreadElement:first-child + *',
+          message:
+            'On Node.js 20, { ...old, added } makes a hidden class each time and slows all code that reads it. Name the fields, or spread last.',
+        },
+      ],
+    },
+  },
   layers.map((name, position) =>
     restrictImports(
       [`packages/${name}/**`],

@@ -7,6 +7,7 @@ import {
   type ListRequest,
   type ListWatchEvent,
   type Logger,
+  type Signal,
 } from '@keelson/client';
 import { describeObject, formatKey, formatKind, type StoredObject } from '@keelson/resource';
 import { BehaviorSubject, Subject, type Subscription } from 'rxjs';
@@ -99,7 +100,7 @@ export class Informer {
   }
 
   /** A request for all that this informer holds. */
-  async listRequest(signal?: AbortSignal): Promise<ListRequest> {
+  async listRequest(signal?: Signal): Promise<ListRequest> {
     const { kind, namespace, labels, fields, metadataOnly } = this.scope;
     const resource = await this.#context.server.discovery.resolve(kind, signal);
     return { resource, namespace, labels, fields, metadataOnly, signal };

@@ -1,4 +1,4 @@
-import { jitteredBackoff, sleep, toError } from '@keelson/client';
+import { jitteredBackoff, sleep, toError, type Signal } from '@keelson/client';
 import {
   formatKind,
   parseLabels,
@@ -72,7 +72,7 @@ export class KindCache {
   }
 
   /** The store's own object, or `undefined` when it is absent or out of scope. */
-  async peek(key: ObjectKey, signal?: AbortSignal): Promise<StoredObject | undefined> {
+  async peek(key: ObjectKey, signal?: Signal): Promise<StoredObject | undefined> {
     return this.readerFor(key.namespace)?.get(key, signal);
   }
 

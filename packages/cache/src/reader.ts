@@ -1,4 +1,4 @@
-import type { ListRequest } from '@keelson/client';
+import type { ListRequest, Signal } from '@keelson/client';
 import {
   clone,
   formatKey,
@@ -37,7 +37,7 @@ export class Reader {
   }
 
   /** The store's own object: not to be changed. */
-  async get(key: ObjectKey, signal: AbortSignal | undefined): Promise<StoredObject | undefined> {
+  async get(key: ObjectKey, signal: Signal | undefined): Promise<StoredObject | undefined> {
     const { store } = this.informer;
     const text = formatKey(key);
     if (this.#staleNamespaces.has(key.namespace ?? ''))
@@ -83,7 +83,7 @@ export class Reader {
     return found;
   }
 
-  async #fetchStale(namespace: string | undefined, signal: AbortSignal | undefined): Promise<void> {
+  async #fetchStale(namespace: string | undefined, signal: Signal | undefined): Promise<void> {
     const { stale } = this.informer.store;
     if (stale.size === 0 && this.#staleNamespaces.size === 0) return;
     const isCovered = (other = ''): boolean => namespace === undefined || other === namespace;
@@ -100,7 +100,7 @@ export class Reader {
   }
 
   /** Lists even for one name: unlike a 404, an empty list has a version, which orders it among the watch's events. */
-  async #fetch({ namespace, name }: Partial<ObjectKey>, signal: AbortSignal | undefined): Promise<void> {
+  async #fetch({ namespace, name }: Partial<ObjectKey>, signal: Signal | undefined): Promise<void> {
     const { informer } = this;
     const { store } = informer;
     const askedAt = this.#context.clock.tick();

@@ -1,4 +1,4 @@
-import { abortable, longestTimer, type ApiServer } from '@keelson/client';
+import { abortable, longestTimer, type ApiServer, type Signal } from '@keelson/client';
 import { formatKey, formatKind, type StoredObject } from '@keelson/resource';
 import { first, firstValueFrom, timeout } from 'rxjs';
 import type { Cache } from './cache.js';
@@ -6,7 +6,7 @@ import type { Informer } from './informer.js';
 import type { KindCache } from './kind-cache.js';
 
 /** Resolves once the kind is watched, or is found not to be served yet. Rejects at once if the server refuses. */
-export async function untilStarted(kindCache: KindCache, cache: Cache, signal?: AbortSignal): Promise<void> {
+export async function untilStarted(kindCache: KindCache, cache: Cache, signal?: Signal): Promise<void> {
   const { syncTimeout = 120_000 } = cache.options;
   const { state, scope } = kindCache;
   const giveUp = (): never => {

@@ -3,6 +3,7 @@ export type { Client } from './api/client.js';
 export type * from './api/options.js';
 export { objectTarget, type ClientSettings } from './api/requests.js';
 export type * from './api/sub-resources.js';
+export { Cancellation, type Signal } from './cancellation.js';
 export { connect, openConnection, type ConnectionHooks, type ConnectOptions } from './connect.js';
 export type { KubeConfigLike } from './connection/cluster.js';
 export * from './errors.js';

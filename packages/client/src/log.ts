@@ -16,7 +16,8 @@ export function createLogger(defaultLevel = 'info', destination?: DestinationStr
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
     },
-    destination ?? (process.stdout.isTTY ? readableLines() : undefined),
+    // Synchronous, so that the lines before a crash are not lost. It is also cheaper than the thread pool.
+    destination ?? (process.stdout.isTTY ? readableLines() : pino.destination({ sync: true })),
   );
 }
 

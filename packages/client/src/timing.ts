@@ -1,10 +1,11 @@
+import type { Signal } from './cancellation.js';
 import { toError } from './errors.js';
 
 /** The longest delay that a Node timer takes; beyond it, the timer fires at once. */
 export const longestTimer = 2 ** 31 - 1;
 
 /** Rejects with the signal's own reason, which `node:timers/promises` would wrap. */
-export async function sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
+export async function sleep(milliseconds: number, signal?: Signal): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   const elapsed = new Promise(
     (resolve) => (timer = setTimeout(resolve, Math.min(milliseconds, longestTimer))),
@@ -17,12 +18,12 @@ export async function sleep(milliseconds: number, signal?: AbortSignal): Promise
 }
 
 /** Stops waiting for shared work when `signal` aborts. The work itself goes on. */
-export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+export function abortable<T>(work: Promise<T>, signal: Signal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(toError(signal.reason));
     if (signal.aborted) abort();
-    else signal.addEventListener('abort', abort, { once: true });
+    else signal.addEventListener('abort', abort);
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 }

@@ -125,7 +125,9 @@ export class Controller {
 
   /** Queues every object, or those of some keys, behind real changes. */
   resync(covers: Mandate['covers'] = () => true): void {
-    for (const trigger of this.#listening?.sources.existing(covers) ?? []) this.#workers.enqueue(trigger);
+    if (!this.#listening) return;
+    const { sources, subscription } = this.#listening;
+    subscription.add(sources.existing(covers).subscribe((trigger) => this.#workers.enqueue(trigger)));
   }
 
   /** What keeps it from being at rest. A future `requeueAfter` does not. */

@@ -1,6 +1,5 @@
-import { setMaxListeners } from 'node:events';
 import type { ObjectEvent } from '@keelson/cache';
-import { longestTimer, toError } from '@keelson/client';
+import { Cancellation, longestTimer, toError } from '@keelson/client';
 import { formatKey, parseKey } from '@keelson/resource';
 import { FollowUps } from './follow-ups.js';
 import type { Mandate } from './mandate.js';
@@ -156,10 +155,9 @@ export class Workers {
     const { key } = work;
     const { timeout } = this.#tools.definition;
     const began = performance.now();
-    const [working, wrappingUp] = [new AbortController(), new AbortController()];
-    setMaxListeners(0, working.signal);
+    const [working, wrappingUp] = [new Cancellation(), new Cancellation()];
     const pass = new Pass(this.#tools, parseKey(key), {
-      work: working.signal,
+      work: working,
       wrapUp: wrappingUp,
       guard: mandate.assertHeld,
     });
@@ -202,7 +200,7 @@ export class Workers {
       // The key's next holder begins with a reconcile of its own.
       this.#tools.tracker.keepOnly(key);
       if ('error' in outcome)
-        pass.log[wrappingUp.signal.aborted ? 'debug' : 'warn'](
+        pass.log[wrappingUp.aborted ? 'debug' : 'warn'](
           { err: outcome.error },
           'Reconciler error while draining',
         );

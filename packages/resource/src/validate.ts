@@ -19,6 +19,8 @@ function isDisputed(issue: $ZodIssue): boolean {
 export function validateSpec(schema: $ZodType, spec: unknown): string[] {
   try {
     if (spec === undefined && safeParse(schema, {}).success) return [];
+    // Options slow every parse down, so they are left for the objects that fail.
+    if (safeParse(schema, spec).success) return [];
     const issues = safeParse(schema, spec, { reportInput: true }).error?.issues ?? [];
     return issues
       .filter((issue) => !isDisputed(issue))

@@ -8,6 +8,7 @@ import {
   type Stored,
 } from '@keelson/resource';
 import { defer, fromEvent, mergeMap, Observable, takeUntil } from 'rxjs';
+import type { Signal } from '../cancellation.js';
 import type { KubeConfigLike } from '../connection/cluster.js';
 import { isExpired } from '../errors.js';
 import type { Patch, Patched } from '../patch/patch.js';
@@ -80,10 +81,10 @@ export class ApiClient implements Client {
     }
     const request = await this.#select(kind, options.namespace, options);
     return (await this.#settings.backend.list({
-      ...request,
       live,
       index,
       ownerUid: owner?.metadata.uid,
+      ...request,
     })) as KubeObject[] as T[];
   }
 
@@ -247,10 +248,15 @@ export class ApiClient implements Client {
     options: GetOptions,
     optional: boolean,
   ): Promise<KubeObject | undefined> {
-    const { name, namespace } = { ...key };
-    const target = await objectTarget(this.#settings, kind, { name, namespace }, options);
+    const { name, namespace: given } = { ...key };
+    const { resource, namespace } = await objectTarget(
+      this.#settings,
+      kind,
+      { name, namespace: given },
+      options,
+    );
     const signal = signalFor(this.#settings, options);
-    return this.#settings.backend.get({ ...target, name, optional, live: options.live, signal });
+    return this.#settings.backend.get({ resource, namespace, name, optional, live: options.live, signal });
   }
 
   async #select(
@@ -260,7 +266,7 @@ export class ApiClient implements Client {
   ): Promise<ListRequest> {
     const selection = { labels: parseLabels(options.labels), fields: parseFields(options.fields) };
     const target = await collectionTarget(this.#settings, kind, namespace, options);
-    return { ...target, ...selection, signal: signalFor(this.#settings, options) };
+    return { signal: signalFor(this.#settings, options), ...target, ...selection };
   }
 
   async #write(
@@ -275,7 +281,7 @@ export class ApiClient implements Client {
   }
 }
 
-function failOnAbort(signal: AbortSignal | undefined): Observable<never> {
+function failOnAbort(signal: Signal | undefined): Observable<never> {
   return new Observable((subscriber) => {
     const fail = (): void => subscriber.error(signal?.reason);
     if (signal?.aborted) fail();

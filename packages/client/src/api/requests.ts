@@ -1,4 +1,5 @@
 import { clone, type KindRef, type KubeObject, type ObjectMeta } from '@keelson/resource';
+import { Cancellation, type Signal } from '../cancellation.js';
 import type { Patch } from '../patch/patch.js';
 import type { ApiServer } from '../server/api-server.js';
 import type { Backend, WriteRequest } from '../server/backend.js';
@@ -12,7 +13,7 @@ export interface ClientSettings {
   backend: Backend;
   fieldManager: string;
   /** Aborts every call, beside the call's own signal. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | Cancellation;
   /** Runs just before each write is sent, retries included. What it throws stops the write. */
   guard?: (() => void) | undefined;
   dryRun?: boolean;
@@ -23,10 +24,11 @@ export interface ClientSettings {
   close?: () => void;
 }
 
-export function signalFor(settings: ClientSettings, options: RequestOptions): AbortSignal | undefined {
+export function signalFor(settings: ClientSettings, options: RequestOptions): Signal | undefined {
   const { signal } = options;
-  if (!signal || !settings.signal || signal === settings.signal) return signal ?? settings.signal;
-  return AbortSignal.any([signal, settings.signal]);
+  if (!signal || !settings.signal) return signal ?? settings.signal;
+  const shared = settings.signal instanceof Cancellation ? settings.signal.abortSignal : settings.signal;
+  return signal === shared ? signal : AbortSignal.any([signal, shared]);
 }
 
 export function defaultNamespace(settings: ClientSettings): string {
@@ -85,8 +87,16 @@ export function send(
     );
   }
   return settings.backend.write({
-    ...target,
-    ...write,
+    resource: target.resource,
+    namespace: target.namespace,
+    name: target.name,
+    subResource: target.subResource,
+    verb: write.verb,
+    body: write.body,
+    contentType: write.contentType,
+    uid: write.uid,
+    labels: write.labels,
+    fields: write.fields,
     dryRun: settings.dryRun || options.dryRun,
     fieldManager: options.fieldManager ?? settings.fieldManager,
     fieldValidation: options.fieldValidation,

@@ -28,7 +28,7 @@ export class ApiSubResourceClient {
 
   async get(object: KubeObject, { ...options }: RequestOptions = {}): Promise<KubeObject | undefined> {
     const target = await this.#target(snapshot(object), options);
-    return this.#settings.backend.get({ ...target, signal: signalFor(this.#settings, options) });
+    return this.#settings.backend.get({ signal: signalFor(this.#settings, options), ...target });
   }
 
   async create(
@@ -73,16 +73,20 @@ export class ApiSubResourceClient {
     const { target, body, uid } = await this.#prepare('apply', object, options);
     const isStatus = this.#name === 'status';
     const intent = isStatus ? toStatusApplyBody(body, options.optimisticLock) : toApplyBody(body);
-    const force = options.force ?? (isStatus && this.#settings.forceStatusApply);
-    return send(this.#settings, target, { verb: 'apply', body: intent, uid }, { ...options, force });
+    options.force ??= isStatus && this.#settings.forceStatusApply;
+    return send(this.#settings, target, { verb: 'apply', body: intent, uid }, options);
   }
 
   async #target(parent: KubeObject, options: RequestOptions): Promise<Target & { name: string }> {
     if (parent.kind === 'Pod' && Object.hasOwn(notJson, this.#name)) {
       throw new TypeError(`pods/${this.#name} is a stream, not an object. ${notJson[this.#name] ?? ''}`);
     }
-    const target = await objectTarget(this.#settings, parent, parent.metadata, options);
-    return { ...target, name: target.name ?? '', subResource: this.#name };
+    const {
+      resource,
+      namespace,
+      name = '',
+    } = await objectTarget(this.#settings, parent, parent.metadata, options);
+    return { resource, namespace, name, subResource: this.#name };
   }
 
   async #prepare(

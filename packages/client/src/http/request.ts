@@ -1,3 +1,5 @@
+import type { Signal } from '../cancellation.js';
+
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
@@ -8,7 +10,7 @@ export interface HttpRequest {
   accept?: string | undefined;
   /** Completes "Cannot …" in an error, as in `get Pod default/web`. */
   action: string;
-  signal?: AbortSignal | undefined;
+  signal?: Signal | undefined;
   /** How long a streamed body may be silent. Without it, the request timeout covers the whole exchange. */
   idleTimeout?: number;
   /** False for a caller that has a retry loop of its own. */

@@ -4,6 +4,7 @@ import https from 'node:https';
 import { pipeline, type Readable } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
 import { createGunzip } from 'node:zlib';
+import type { Signal } from '../cancellation.js';
 import type { Cluster, Credentials } from '../connection/cluster.js';
 import { ApiError, ConnectionError, isUnauthorized, toError } from '../errors.js';
 import { abortable, longestTimer, sleep } from '../timing.js';
@@ -78,7 +79,7 @@ export class Transport {
   }
 
   /** Waits between two attempts. A wait that outlived `close` would keep the process alive. */
-  async pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
+  async pause(milliseconds: number, signal: Signal | undefined): Promise<void> {
     const over = new AbortController();
     try {
       await abortable(abortable(sleep(milliseconds, over.signal), this.closed), signal);
@@ -220,8 +221,11 @@ export class Transport {
       headers['content-type'] = request.contentType ?? 'application/json';
       headers['content-length'] = body.length;
     }
-    return (this.#address.protocol === 'http:' ? http : https).request({
-      ...this.#address,
+    const { protocol, hostname, port } = this.#address;
+    return (protocol === 'http:' ? http : https).request({
+      protocol,
+      hostname,
+      port,
       method: request.method,
       path: this.#basePath + request.path + formatQuery(request.query),
       agent: this.#pool.agentFor(credentials.tls),

@@ -1,4 +1,5 @@
 import type { KubeObject, Stored } from '@keelson/resource';
+import type { Signal } from '../cancellation.js';
 import type { ApiServer } from '../server/api-server.js';
 import type { Target } from '../server/target.js';
 
@@ -10,7 +11,7 @@ export interface PatchContext {
   object: KubeObject;
   target: Target;
   server: ApiServer;
-  signal: AbortSignal | undefined;
+  signal: Signal | undefined;
 }
 
 /** A change to a `T`, with its content type. `mergeFrom`, `mergePatch` and the like make one. */

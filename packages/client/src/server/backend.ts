@@ -1,11 +1,12 @@
 import type { FieldRequirement, IndexQuery, KubeObject, Requirement, StoredObject } from '@keelson/resource';
+import type { Signal } from '../cancellation.js';
 import type { Target } from './target.js';
 
 interface Read extends Target {
   /** Skips any cache. */
   live?: boolean | undefined;
   metadataOnly?: boolean | undefined;
-  signal?: AbortSignal | undefined;
+  signal?: Signal | undefined;
 }
 
 export interface GetRequest extends Read {
@@ -40,7 +41,7 @@ export interface WriteRequest extends Target, Selection {
   fieldValidation?: string | undefined;
   force?: boolean | undefined;
   guard?: (() => void) | undefined;
-  signal?: AbortSignal | undefined;
+  signal?: Signal | undefined;
 }
 
 /**

@@ -1,4 +1,5 @@
 import { assertKind, formatKind, groupOf, type KindRef, type KubeObject } from '@keelson/resource';
+import type { Signal } from '../cancellation.js';
 import { ApiError, KindNotFoundError } from '../errors.js';
 import type { Transport } from '../http/transport.js';
 import { abortable } from '../timing.js';
@@ -50,7 +51,7 @@ export class Discovery {
   }
 
   /** Asks the server only for a kind that it has not been seen to serve. */
-  async resolve(kind: KindRef<KubeObject>, signal?: AbortSignal): Promise<ApiResource> {
+  async resolve(kind: KindRef<KubeObject>, signal?: Signal): Promise<ApiResource> {
     return this.known(kind) ?? this.refresh(kind, signal);
   }
 
@@ -60,7 +61,7 @@ export class Discovery {
   }
 
   /** Answers from a request that starts after this call. */
-  async refresh(kind: KindRef<KubeObject>, signal?: AbortSignal): Promise<ApiResource> {
+  async refresh(kind: KindRef<KubeObject>, signal?: Signal): Promise<ApiResource> {
     assertKind(kind);
     const resource = (await abortable(this.#enqueue(kind.apiVersion), signal)).get(kind.kind);
     if (resource) return resource;

@@ -1,3 +1,4 @@
+import type { Signal } from '../cancellation.js';
 import { ApiError, isNotFound } from '../errors.js';
 import type { HttpRequest } from '../http/request.js';
 import type { Transport } from '../http/transport.js';
@@ -31,7 +32,7 @@ export class Endpoints {
   ): Promise<T> {
     // A create names its object in the body, not in the path.
     const path = pathOf(verb === 'create' && !target.subResource ? { ...target, name: undefined } : target);
-    const request = { ...call, path, action: `${verb} ${describeTarget(target)}` };
+    const request = { path, action: `${verb} ${describeTarget(target)}`, ...call };
     for (let attempt = 0; ; attempt++) {
       try {
         return await send(request);
@@ -51,7 +52,7 @@ export class Endpoints {
     error: ApiError,
     verb: string,
     target: Target,
-    signal: AbortSignal | undefined,
+    signal: Signal | undefined,
   ): Promise<{ error: ApiError; isCertain: boolean }> {
     const namesAnObject = Boolean(error.status.details?.name);
     if (!target.subResource && namesAnObject) return { error, isCertain: true };
@@ -67,7 +68,7 @@ export class Endpoints {
     return { error: new ApiError(message, { ...error.status, reason: '' }), isCertain: false };
   }
 
-  async #exists(target: Target, signal: AbortSignal | undefined): Promise<boolean> {
+  async #exists(target: Target, signal: Signal | undefined): Promise<boolean> {
     const parent = { ...target, subResource: undefined };
     const action = `get ${describeTarget(parent)}`;
     try {

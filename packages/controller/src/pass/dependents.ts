@@ -132,11 +132,8 @@ export class Dependents {
     const { uid, resourceVersion, ...metadata } = { ...body.metadata };
     const wanted = { name: metadata.name, namespace: metadata.namespace || this.#owner.metadata.namespace };
     const { namespace } = await objectTarget(this.#settings, body, wanted, {});
-    body.metadata = {
-      ...metadata,
-      namespace,
-      labels: { ...metadata.labels, [reconcilerLabel]: this.#definition.name },
-    };
+    const labels = Object.assign(metadata.labels ?? {}, { [reconcilerLabel]: this.#definition.name });
+    body.metadata = Object.assign(metadata, { namespace, labels });
     return withOwner(body, this.#owner);
   }
 
@@ -146,7 +143,10 @@ export class Dependents {
     { once, adopt }: OwnOptions,
   ): Promise<StoredObject> {
     const send = (intent: KubeObject, precondition: object): Promise<StoredObject> =>
-      this.#client.apply({ ...intent, metadata: { ...intent.metadata, ...precondition } }, { force: true });
+      this.#client.apply(
+        { ...intent, metadata: Object.assign(precondition, intent.metadata) },
+        { force: true },
+      );
     if (!existing) return send(body, { resourceVersion: createOnly });
 
     const { uid, resourceVersion } = existing.metadata;

@@ -5,6 +5,7 @@ import {
   KindNotFoundError,
   objectTarget,
   toError,
+  type Cancellation,
   type Client,
   type ClientSettings,
   type Logger,
@@ -47,9 +48,9 @@ export interface PassTools {
 
 export interface PassSignals {
   /** For the reconciler's own work. */
-  work: AbortSignal;
-  /** Outlasts a timeout, so that the conditions of a pass that ran out of time are still written. Its signal is made on use. */
-  wrapUp: Pick<AbortController, 'signal'>;
+  work: Cancellation;
+  /** Outlasts a timeout, so that the conditions of a pass that ran out of time are still written. */
+  wrapUp: Cancellation;
   /** Throws once this replica may no longer act on the key. */
   guard: (() => void) | undefined;
 }
@@ -74,7 +75,8 @@ export class Pass {
     this.#signals = signals;
     this.#backend = new PassBackend(tools.cache, tools.applied);
     this.#settings = {
-      ...tools.connection,
+      server: tools.connection.server,
+      fieldManager: tools.connection.fieldManager,
       backend: this.#backend,
       signal: signals.work,
       guard: signals.guard,
@@ -85,7 +87,8 @@ export class Pass {
 
   /** Made on use, as most passes log nothing. */
   get log(): Logger {
-    return (this.#log ??= this.#tools.log.child({ ...this.#key, reconcileID: randomUUID() }));
+    const { namespace, name } = this.#key;
+    return (this.#log ??= this.#tools.log.child({ namespace, name, reconcileID: randomUUID() }));
   }
 
   get writes(): readonly WriteRecord[] {
@@ -184,13 +187,13 @@ export class Pass {
     return new Bookkeeping(object, {
       kindCache,
       applied,
-      client: new ApiClient({ ...this.#settings, signal: this.#signals.wrapUp.signal }),
+      client: new ApiClient({ ...this.#settings, signal: this.#signals.wrapUp }),
     });
   }
 
   #contextFor(object: StoredObject | undefined): Context {
     const { definition, cache, cluster, recorder } = this.#tools;
-    const { guard } = this.#signals;
+    const { guard, work } = this.#signals;
     const subject = (member: string): StoredObject => {
       if (object) return object;
       throw new TerminalError(
@@ -211,13 +214,15 @@ export class Pass {
       get log(): Logger {
         return logOfPass();
       },
-      signal: this.#signals.work,
+      get signal(): AbortSignal {
+        return work.abortSignal;
+      },
       own: async (dependent, options) =>
         (await dependentsFor('own').own(dependent, options)) as Stored<typeof dependent>,
       prune: async () => dependentsFor('prune').prune(),
       track: async (kind, key) => this.#track(subject('track'), kind, key),
       recordEvent: (event) => recorder.record(subject('recordEvent'), event, guard),
-      cluster: (name) => new ApiClient({ ...cluster(name).connection, signal: this.#signals.work, guard }),
+      cluster: (name) => new ApiClient({ ...cluster(name).connection, signal: work, guard }),
       setCondition: (condition) => {
         subject('setCondition');
         this.#conditions.set(condition.type, { ...condition });

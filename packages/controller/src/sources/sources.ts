@@ -49,27 +49,25 @@ export class Sources {
   triggers(withScope: (trigger: Trigger) => Trigger): Observable<Trigger> {
     const { kind, owns, watches } = this.#definition;
     return merge(
-      this.#eventsOf(this.#cacheOf(kind)).pipe(
-        filter(this.#primaryFilter()),
-        map((event) => ({ key: event.object.metadata, event })),
-      ),
+      this.#ofPrimary(this.#eventsOf(this.#cacheOf(kind))),
       ...owns.map((owned) => this.#owners(owned).pipe(map(withScope))),
       ...watches.map((watch) => this.#mapped(watch).pipe(map(withScope))),
     );
   }
 
   /** Every object of the reconciled kind that passes the predicates, as at start-up. */
-  existing(covers: (key: string) => boolean): Trigger[] {
-    const events = this.#cacheOf(this.#definition.kind)
-      .objects()
-      .filter(({ metadata }) => covers(formatKey(metadata)))
-      .map((object) => ({ type: 'added' as const, object, initial: true }));
-    return events.filter(this.#primaryFilter()).map((event) => ({ key: event.object.metadata, event }));
+  existing(covers: (key: string) => boolean): Observable<Trigger> {
+    const events = this.#objectsOf(this.#cacheOf(this.#definition.kind));
+    return this.#ofPrimary(events.pipe(filter(({ object }) => covers(formatKey(object.metadata)))));
   }
 
-  /** Each change, and an `initial` event for each object there now: in slices, so that the event loop keeps turning. */
   #eventsOf(kindCache: KindCache): Observable<InformerEvent> {
-    const existing = new Observable<InformerEvent>((subscriber) => {
+    return merge(kindCache.changes, this.#objectsOf(kindCache));
+  }
+
+  /** An `initial` event for each object there now: in slices, so that the event loop keeps turning. */
+  #objectsOf(kindCache: KindCache): Observable<InformerEvent> {
+    return new Observable<InformerEvent>((subscriber) => {
       const objects = kindCache.objects();
       const emitFrom = (start: number): void => {
         for (const object of objects.slice(start, start + sliceSize))
@@ -82,14 +80,18 @@ export class Sources {
       emitFrom(0);
       return () => this.pending--;
     });
-    return merge(kindCache.changes, existing);
   }
 
-  #primaryFilter(): (event: ObjectEvent) => boolean {
+  #ofPrimary(events: Observable<InformerEvent>): Observable<Trigger> {
     const passes = this.#filter(this.#definition.kind);
-    // No predicate may strand a finalizer, or keep a deleted object's timers and tracks alive.
-    return (event) =>
-      event.type === 'deleted' || event.object.metadata.deletionTimestamp !== undefined || passes(event);
+    return events.pipe(
+      // No predicate may strand a finalizer, or keep a deleted object's timers and tracks alive.
+      filter(
+        (event) =>
+          event.type === 'deleted' || event.object.metadata.deletionTimestamp !== undefined || passes(event),
+      ),
+      map((event) => ({ key: event.object.metadata, event })),
+    );
   }
 
   /** Whether the predicates of the reconciled kind let a deletion through to `deleted`. */

@@ -1,4 +1,5 @@
 import { untilStarted, type Cache, type CacheHold, type KindCache } from '@keelson/cache';
+import type { Signal } from '@keelson/client';
 import {
   formatKey,
   formatKind,
@@ -40,7 +41,7 @@ export class Tracker {
     reader: string,
     kind: KindRef<KubeObject>,
     key: ObjectKey,
-    signal: AbortSignal,
+    signal: Signal,
   ): Promise<StoredObject | undefined> {
     signal.throwIfAborted();
     const id = trackingId(kind, key);
