@@ -21,13 +21,15 @@ export async function runDemo(): Promise<void> {
   // Named, so that no variable can point the demo at a real cluster.
   const env = await TestEnvironment.start({ backend: 'local', crds: [Website], workloads });
   try {
-    await env.run(new WebsiteReconciler());
+    const { urls } = await env.run(new WebsiteReconciler(), { inspectorBindAddress: ':0' });
+    console.log(`The inspector is at ${urls.inspector ?? ''}`);
     if (!interrupt.signal.aborted) await Promise.race([interrupted, giveTour(env, workloads)]);
     if (interrupt.signal.aborted) process.exitCode = 130;
     else if (process.stdin.isTTY && process.stdout.isTTY) {
       const command = `${quote(kubectl)} --kubeconfig ${quote(env.kubeconfig)}`;
       console.log('\nThe operator is still running. In another terminal, try:\n');
       console.log(`  ${command} get websites,configmaps,deployments,pods,services\n`);
+      console.log(`To see why each reconcile ran, open ${urls.inspector ?? ''}`);
       console.log('Press Ctrl-C to stop.');
       await interrupted;
     }

@@ -117,6 +117,11 @@ describe('keelson dev', () => {
       await assertConverts();
     });
 
+    it('serves the inspector where it said, also after a restart', async () => {
+      const url = /The inspector is at (\S+)/.exec(output)![1]!;
+      assert.match(await (await fetch(url)).text(), />default\/sample</);
+    });
+
     it('leaves no process or file after Ctrl-C', async () => {
       await assertAllEnd([/etcd/, /kube-apiserver/, /main\.mjs/], () => process.kill(-dev.pid!, 'SIGINT'));
       assert.equal(dev.exitCode, 0, output);

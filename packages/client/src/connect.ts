@@ -8,6 +8,7 @@ import type { TransportOptions } from './http/transport.js';
 import { createLogger, type Logger } from './log.js';
 import { ApiServer } from './server/api-server.js';
 import { assertDuration } from './timing.js';
+import { loadTracing } from './tracing.js';
 
 export interface ConnectOptions extends ClusterOptions {
   /** Who owns the fields that this client writes. Default: `'keelson'`. */
@@ -53,8 +54,8 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
  * const pods = await client.list(Pod, { namespace: 'default' });
  * await client.close();
  */
-// eslint-disable-next-line @typescript-eslint/require-await -- bad options reject, as every other call's do
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const settings = openConnection(options);
+  await loadTracing();
   return new ApiClient({ ...settings, close: () => settings.server.transport.close() });
 }

@@ -1,15 +1,23 @@
 import { setMaxListeners } from 'node:events';
 import { untilStarted, type CacheHold, type KindCache } from '@keelson/cache';
 import { abortable, ApiClient, longestTimer, type Logger } from '@keelson/client';
-import { formatKey, formatKind, groupOf, type KindRef, type KubeObject } from '@keelson/resource';
+import {
+  formatKey,
+  formatKind,
+  groupOf,
+  type KindRef,
+  type KubeObject,
+  type ObjectKey,
+} from '@keelson/resource';
 import { combineLatest, Subscription } from 'rxjs';
 import { definitionOf, type Definition } from './definition.js';
 import { EventRecorder } from './event-recorder.js';
+import type { ControllerReport, ObjectReport } from './inspection/reports.js';
 import type { ClusterAccess, Mandate } from './mandate.js';
 import type { ControllerMetrics } from './metrics.js';
 import { AppliedBodies } from './pass/pass-backend.js';
 import type { Reconciler } from './reconciler.js';
-import { Sources, type Trigger } from './sources/sources.js';
+import { Sources, type Occasion, type Trigger } from './sources/sources.js';
 import { Tracker } from './sources/tracker.js';
 import { Workers } from './workers.js';
 
@@ -19,6 +27,8 @@ export interface ControllerEnvironment {
   cluster: (name?: string) => ClusterAccess;
   log: Logger;
   metrics: ControllerMetrics;
+  /** Whether to keep the history that the inspector shows. */
+  isInspected: boolean;
 }
 
 const eventFlushTimeout = 2000;
@@ -83,6 +93,7 @@ export class Controller {
     this.#workers = new Workers(
       { ...tools, primary: this.#cacheOf(kind), applied: new AppliedBodies() },
       environment.metrics,
+      environment.isInspected,
     );
     this.#teardown.add(
       combineLatest(this.kindCaches.map(({ state }) => state)).subscribe(() => this.#followCaches()),
@@ -123,11 +134,20 @@ export class Controller {
     return withdraw;
   }
 
-  /** Queues every object, or those of some keys, behind real changes. */
-  resync(covers: Mandate['covers'] = () => true): void {
-    if (!this.#listening) return;
-    const { sources, subscription } = this.#listening;
-    subscription.add(sources.existing(covers).subscribe((trigger) => this.#workers.enqueue(trigger)));
+  /** Queues every object, behind real changes. */
+  resync(): void {
+    this.#queueExisting(() => true, 'resync');
+  }
+
+  /** Absent unless it is inspected. */
+  report(): ControllerReport | undefined {
+    return this.#workers.journal?.report(
+      !this.#isServed ? 'waiting' : this.#workers.hasMandate ? 'working' : 'standby',
+    );
+  }
+
+  reportOn(key: ObjectKey): ObjectReport | undefined {
+    return this.#workers.journal?.reportOn(formatKey(key));
   }
 
   /** What keeps it from being at rest. A future `requeueAfter` does not. */
@@ -174,8 +194,16 @@ export class Controller {
 
   #work(covers: Mandate['covers']): void {
     if (!this.#isServed || !this.#workers.hasMandate || this.#stopping.signal.aborted) return;
-    if (this.#listening) this.resync(covers);
+    if (this.#listening) this.#queueExisting(covers);
     else this.#listen();
+  }
+
+  #queueExisting(covers: Mandate['covers'], occasion?: Occasion): void {
+    if (!this.#listening) return;
+    const { sources, subscription } = this.#listening;
+    subscription.add(
+      sources.existing(covers).subscribe(({ key, event }) => this.#workers.enqueue({ key, event, occasion })),
+    );
   }
 
   #listen(): void {

@@ -6,6 +6,7 @@ import {
   mergePatch,
   sleep,
   toError,
+  untraced,
   type ClientSettings,
   type Logger,
 } from '@keelson/client';
@@ -73,7 +74,7 @@ export class EventRecorder {
     if (this.#closing.signal.aborted) return;
     if (this.#pending.size < mostPending) this.#pending.add(series);
     else this.#warn(series, new Error(`${mostPending} events are waiting already`));
-    this.#sending ??= this.#sendPending();
+    this.#sending ??= untraced(() => this.#sendPending());
   }
 
   /** Resolves when what is pending has been sent. */

@@ -6,6 +6,14 @@ import type { Pass } from './pass/pass.js';
 import type { Work, WorkQueue } from './queue/work-queue.js';
 import { TerminalError, type Result } from './reconciler.js';
 
+export type Outcome = { result: Result } | { error: Error };
+
+export interface FollowUp {
+  label: ResultLabel;
+  /** Until the key is queued again, if it is. */
+  delay?: number;
+}
+
 /** Decides what follows a pass: a retry, a later look or nothing, and what is logged and counted. */
 export class FollowUps {
   /** Of the keys whose last pass failed and is retried. */
@@ -21,21 +29,16 @@ export class FollowUps {
     this.#log = log;
   }
 
-  conclude(
-    work: Work,
-    pass: Pass,
-    outcome: { result: Result } | { error: Error },
-    causes: ObjectEvent[],
-    seconds: number,
-  ): void {
+  conclude(work: Work, pass: Pass, outcome: Outcome, causes: ObjectEvent[], seconds: number): FollowUp {
     const { results, histograms } = this.#series;
     this.lastErrors.delete(work.key);
-    const label =
+    const followUp =
       'error' in outcome
         ? this.#afterError(work, pass, outcome.error)
         : this.#afterResult(work, outcome.result);
+    const { label } = followUp;
     histograms.workTime.observe(seconds);
-    if (!pass.hasRun && label === 'success') return;
+    if (!pass.method && label === 'success') return followUp;
     results[label].inc();
     histograms.reconcileTime.observe(seconds);
     if (this.#log.isLevelEnabled('debug')) pass.log.debug({ result: label }, 'Reconciled');
@@ -45,30 +48,30 @@ export class FollowUps {
       pass.log.warn(
         `The reconcile of ${work.key} keeps triggering itself: ${loop}. Write a value only when it has really changed`,
       );
+    return followUp;
   }
 
-  #afterResult(work: Work, result: Result): ResultLabel {
+  #afterResult(work: Work, result: Result): FollowUp {
     const { requeueAfter = Infinity } = result ?? {};
     if (requeueAfter <= 0) {
       // Due already. With backoff, so that a reconciler that always says so cannot spin.
-      this.#retry(work);
-      return 'requeue';
+      return { label: 'requeue', delay: this.#retry(work) };
     }
     this.#queue.forget(work.key);
-    if (requeueAfter === Infinity) return 'success';
+    if (requeueAfter === Infinity) return { label: 'success' };
     this.#series.counters.retries.inc();
     this.#queue.addAfter(work.key, work.priority, requeueAfter);
-    return 'requeue_after';
+    return { label: 'requeue_after', delay: requeueAfter };
   }
 
-  #afterError(work: Work, pass: Pass, err: Error): ResultLabel {
+  #afterError(work: Work, pass: Pass, err: Error): FollowUp {
     const { counters } = this.#series;
     if (err instanceof TerminalError) {
       counters.errors.inc();
       counters.terminalErrors.inc();
       this.#queue.forget(work.key);
       pass.log.error({ err }, 'Reconciler error, not retried until the object changes');
-      return 'error';
+      return { label: 'error' };
     }
     this.lastErrors.set(work.key, err.message);
     const retryIn = this.#retry(work);
@@ -76,11 +79,11 @@ export class FollowUps {
       counters.conflicts.inc();
       // One that outlasts ten retries is no longer a lost race.
       pass.log[retryIn > 5000 ? 'warn' : 'debug']({ retryIn }, err.message);
-      return 'requeue';
+      return { label: 'requeue', delay: retryIn };
     }
     counters.errors.inc();
     pass.log.error({ err, retryIn }, 'Reconciler error');
-    return 'error';
+    return { label: 'error', delay: retryIn };
   }
 
   #retry({ key, priority }: Work): number {

@@ -1,9 +1,10 @@
+export { changedPaths } from './changes.js';
 export type { Context, EventInput, OwnOptions } from './context.js';
 export { Controller, type ControllerEnvironment } from './controller.js';
 export { definitionOf, type Definition } from './definition.js';
 export { microTime } from './event-recorder.js';
 export type { ClusterAccess, Mandate } from './mandate.js';
-export { changedPaths } from './loop-detector.js';
+export type * from './inspection/reports.js';
 export { ControllerMetrics } from './metrics.js';
 export { allow, type AllowOptions, type Permission, type PermissionVerb } from './permission.js';
 export { Reconciler, TerminalError, type Result } from './reconciler.js';

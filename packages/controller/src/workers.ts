@@ -1,12 +1,14 @@
 import type { ObjectEvent } from '@keelson/cache';
 import { Cancellation, longestTimer, toError } from '@keelson/client';
 import { formatKey, parseKey } from '@keelson/resource';
-import { FollowUps } from './follow-ups.js';
+import { FollowUps, type FollowUp, type Outcome } from './follow-ups.js';
+import { Journal } from './inspection/journal.js';
+import { PassNotes } from './inspection/pass-notes.js';
 import type { Mandate } from './mandate.js';
 import type { ControllerMetrics, ControllerSeries } from './metrics.js';
 import { Pass, type PassTools } from './pass/pass.js';
+import { runPass } from './pass/run-pass.js';
 import { WorkQueue, type Work } from './queue/work-queue.js';
-import type { Result } from './reconciler.js';
 import type { Trigger } from './sources/sources.js';
 
 const causesKept = 16;
@@ -21,6 +23,8 @@ interface Running {
 
 /** Runs the passes of one controller from its queue. */
 export class Workers {
+  /** Only while the inspector is on. */
+  readonly journal: Journal | undefined;
   readonly #tools: PassTools;
   readonly #series: ControllerSeries;
   readonly #queue: WorkQueue;
@@ -36,27 +40,35 @@ export class Workers {
   #isScheduled = false;
   #isStopped = false;
 
-  constructor(tools: PassTools, metrics: ControllerMetrics) {
+  constructor(tools: PassTools, metrics: ControllerMetrics, isInspected: boolean) {
     const { name, concurrency } = tools.definition;
     this.#tools = tools;
     this.#freeSlots = concurrency;
-    this.#queue = new WorkQueue((isNew) => {
-      if (isNew) this.#series.counters.adds.inc();
-      this.#schedule();
-    });
+    this.#queue = new WorkQueue(
+      (isNew) => {
+        if (isNew) this.#series.counters.adds.inc();
+        this.#schedule();
+      },
+      (key, isRetry) => this.journal?.triggered(key, { occasion: isRetry ? 'retry' : 'requeue_after' }),
+    );
     this.#series = metrics.add(name, () => ({
       concurrency,
       depth: this.#queue.depth,
       runningFor: [...this.#running.values()].map(({ began }) => (performance.now() - began) / 1000),
     }));
     this.#followUps = new FollowUps(this.#queue, this.#series, tools.log);
+    this.journal = isInspected
+      ? new Journal(tools.definition, this.#queue, this.#followUps.loops)
+      : undefined;
   }
 
-  enqueue({ key, event }: Trigger): void {
+  enqueue(trigger: Trigger): void {
+    const { key, event } = trigger;
     const text = formatKey(key);
     if (!this.#mandateFor(text)) return;
     if (event && !event.initial)
       this.#causes.set(text, [...(this.#causes.get(text) ?? []), event].slice(-causesKept));
+    this.journal?.triggered(text, trigger);
     this.#queue.add(text, event?.initial ? 'backlog' : 'fresh');
   }
 
@@ -78,6 +90,7 @@ export class Workers {
     const { covers } = mandate;
     if (this.#mandates.delete(mandate)) {
       this.#queue.drop(covers);
+      this.journal?.drop(covers);
       this.#tools.tracker.drop((key) => covers(key) && !this.#running.has(key));
       for (const notes of [this.#causes, this.#deletions, this.#followUps.lastErrors]) {
         for (const key of notes.keys()) if (covers(key)) notes.delete(key);
@@ -101,13 +114,13 @@ export class Workers {
 
   /** What keeps this controller from being at rest. */
   activity(): string[] {
-    const isBusy = (key: string): boolean => this.#running.has(key) || [...this.#queue.waiting].includes(key);
+    const isBusy = (key: string): boolean => this.#running.has(key) || this.#queue.waiting.has(key);
     return [
       ...this.#followUps.loops.loops.flatMap(({ key, change }) =>
         isBusy(key) ? `${key} keeps triggering itself: ${change}` : [],
       ),
       ...[...this.#running.keys()].map((key) => `${key} is being reconciled`),
-      ...[...this.#queue.waiting].map((key) => `${key} is queued`),
+      ...[...this.#queue.waiting.keys()].map((key) => `${key} is queued`),
       ...this.#queue.backingOff.map(
         (key) => `${key} waits for a retry: ${this.#followUps.lastErrors.get(key) ?? 'it asked for one'}`,
       ),
@@ -156,11 +169,18 @@ export class Workers {
     const { timeout } = this.#tools.definition;
     const began = performance.now();
     const [working, wrappingUp] = [new Cancellation(), new Cancellation()];
-    const pass = new Pass(this.#tools, parseKey(key), {
-      work: working,
-      wrapUp: wrappingUp,
-      guard: mandate.assertHeld,
-    });
+    const notes = this.journal && new PassNotes();
+    const pass = new Pass(
+      this.#tools,
+      parseKey(key),
+      {
+        work: working,
+        wrapUp: wrappingUp,
+        guard: mandate.assertHeld,
+      },
+      notes,
+    );
+    if (notes) this.journal.begin(work, pass, notes);
     const causes = this.#causes.get(key) ?? [];
     this.#causes.delete(key);
 
@@ -188,14 +208,17 @@ export class Workers {
     this.#running.set(key, { mandate, began, abort, released: slot.released });
     this.#series.histograms.queueTime.observe((began - work.since) / 1000);
 
-    const outcome = await this.#run(key, pass).then(
+    const deletedUid = this.#deletions.get(key);
+    this.#deletions.delete(key);
+    const outcome: Outcome = await runPass(pass, this.#tools.definition, deletedUid).then(
       (result) => ({ result }),
       (error: unknown) => ({ error: toError(error) }),
     );
     clearTimeout(timer);
     this.#running.delete(key);
+    let followUp: FollowUp | undefined;
     if (this.#mandates.has(mandate)) {
-      this.#followUps.conclude(work, pass, outcome, causes, (performance.now() - began) / 1000);
+      followUp = this.#followUps.conclude(work, pass, outcome, causes, (performance.now() - began) / 1000);
     } else {
       // The key's next holder begins with a reconcile of its own.
       this.#tools.tracker.keepOnly(key);
@@ -205,6 +228,7 @@ export class Workers {
           'Reconciler error while draining',
         );
     }
+    this.journal?.end(key, outcome, followUp);
     this.#queue.done(key);
     slot.release();
   }
@@ -221,26 +245,5 @@ export class Workers {
       this.#schedule();
     };
     return { release, released };
-  }
-
-  async #run(key: string, pass: Pass): Promise<Result> {
-    pass.assertMandate();
-    const uid = this.#deletions.get(key);
-    if (uid !== undefined) {
-      this.#deletions.delete(key);
-      await pass.announceDeletion(uid).catch((error: unknown) => {
-        // A successor must not wait for ever on the clean-up after its predecessor.
-        pass.log.error(
-          { err: toError(error) },
-          'deleted() failed, and is not tried again. Use finalize() for work that must be done',
-        );
-      });
-    }
-    const result = await pass.run();
-    const requeueAfter: unknown = result?.requeueAfter;
-    if (requeueAfter !== undefined && (typeof requeueAfter !== 'number' || Number.isNaN(requeueAfter))) {
-      throw new TypeError('The reconciler returned a requeueAfter that is not a number. Give milliseconds.');
-    }
-    return result;
   }
 }

@@ -71,7 +71,11 @@ describe('the work queue', () => {
           waiting.delete(next.key);
           due.delete(next.key);
         }
-        assert.deepEqual([...queue.waiting].sort(), [...waiting.keys()].sort(), 'no key is lost or doubled');
+        assert.deepEqual(
+          [...queue.waiting.keys()].sort(),
+          [...waiting.keys()].sort(),
+          'no key is lost or doubled',
+        );
         assert.equal(queue.depth.fresh, [...waiting.values()].filter((lane) => lane === 'fresh').length);
         assert.equal(queue.depth.fresh + queue.depth.backlog, waiting.size);
       }

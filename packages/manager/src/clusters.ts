@@ -14,6 +14,8 @@ import type { ClusterAccess } from '@keelson/controller';
 import type { ClusterOptions } from './options.js';
 
 export interface OpenCluster extends ClusterAccess {
+  /** Absent for the manager's own. */
+  name: string | undefined;
   client: Client;
 }
 
@@ -66,7 +68,7 @@ export class Clusters {
       if (name === undefined) direct.backend = this.#wrapHome(direct.backend);
       const cache = new Cache(direct, log, options.cache);
       const connection = { ...direct, backend: cache.backend };
-      this.#open.set(name, (cluster = { cache, connection, client: new ApiClient(connection) }));
+      this.#open.set(name, (cluster = { name, cache, connection, client: new ApiClient(connection) }));
     }
     return cluster;
   };

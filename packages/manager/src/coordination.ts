@@ -26,6 +26,14 @@ export interface CoordinationTools {
   onFailure: (error: Error) => void;
 }
 
+/** Who holds the Leases, as this replica last saw. */
+export interface Leadership {
+  identity: string;
+  isLeader: boolean;
+  election?: { lease: string; leader: string | null } | undefined;
+  shards?: { name: string; held: number[]; holders: (string | null)[] } | undefined;
+}
+
 /** Turns the manager's `leaderElection` and `shards` into duties. */
 export class Coordination {
   readonly identity = `${hostname()}_${randomUUID()}`;
@@ -82,6 +90,17 @@ export class Coordination {
 
   get heldShards(): number[] {
     return this.#shards?.held ?? [];
+  }
+
+  get leadership(): Leadership {
+    const { identity, isLeader } = this;
+    const [election, shards] = [this.#election, this.#shards];
+    return {
+      identity,
+      isLeader,
+      election: election && { lease: election.name, leader: election.leader },
+      shards: shards && { name: shards.name, held: shards.held, holders: shards.holders },
+    };
   }
 
   async start(): Promise<void> {

@@ -29,6 +29,7 @@ const flags = {
     default: ':8081',
     help: 'where /healthz and /readyz are served, or 0',
   },
+  'inspector-bind-address': { type: 'string', help: 'where the inspector is served; ":8082" is on loopback' },
   'metrics-bind-address': { type: 'string', default: '0', help: 'where /metrics is served, or 0' },
   'metrics-secure': { type: 'boolean', help: 'serve metrics over TLS, to callers that RBAC allows' },
   'metrics-cert-path': {
@@ -75,6 +76,7 @@ export function optionsFromFlags({ name, args = process.argv.slice(2) }: FlagOpt
     kubeconfig: values.kubeconfig || undefined,
     leaderElection: values['leader-elect'] ? { name } : undefined,
     healthProbeBindAddress: values['health-probe-bind-address'],
+    inspectorBindAddress: values['inspector-bind-address'],
     metricsBindAddress: values['metrics-bind-address'],
     metricsSecure: values['metrics-secure'],
     metricsCertificate: certificate('metrics'),

@@ -1,4 +1,4 @@
-import { createLogger, type Client, type ClientSettings, type Logger } from '@keelson/client';
+import { createLogger, loadTracing, type Client, type ClientSettings, type Logger } from '@keelson/client';
 import { formatKind } from '@keelson/resource';
 import { definitionsOf, isWebhook, WebhookService, type Webhook } from '@keelson/webhook';
 import { Registry } from 'prom-client';
@@ -75,7 +75,12 @@ export class Manager {
   }
 
   /** Where the manager listens, once it has started. */
-  get urls(): { readonly metrics?: string; readonly healthProbes?: string; readonly webhooks?: string } {
+  get urls(): {
+    readonly metrics?: string;
+    readonly healthProbes?: string;
+    readonly webhooks?: string;
+    readonly inspector?: string;
+  } {
     const { urls } = this.#endpoints;
     return this.#webhooks?.url ? { ...urls, webhooks: this.#webhooks.url } : urls;
   }
@@ -180,7 +185,7 @@ export class Manager {
       registry,
       onFailure,
     }));
-    await this.#endpoints.listen(client);
+    await Promise.all([this.#endpoints.listen(client, { runtime, clusters: this.#clusters }), loadTracing()]);
     // Informers retry for ever, so a wrong address or credential would otherwise look like a slow start.
     await connection.server.discovery.resolve({ apiVersion: 'v1', kind: 'Namespace' });
 

@@ -1,7 +1,7 @@
 import { assertCacheOptions, type CacheOptions } from '@keelson/cache';
 import { assertDuration, type ConnectOptions } from '@keelson/client';
 import { assertWebhookOptions, type CertificateFiles, type WebhookOptions } from '@keelson/webhook';
-import { parseBindAddress } from './http/bind-address.js';
+import { parseBindAddress, type BindAddress } from './http/bind-address.js';
 import { assertLeaseOptions, type LeaderElectionOptions, type ShardOptions } from './leases/options.js';
 
 export type { CertificateFiles };
@@ -27,6 +27,8 @@ export interface ManagerOptions extends ConnectOptions {
   metricsCertificate?: CertificateFiles | undefined;
   /** Where `/healthz` and `/readyz` are served, such as `':8081'`. Default: `'0'`, which is nowhere. */
   healthProbeBindAddress?: string | undefined;
+  /** Where the inspector is served, such as `':8082'`. Without a host, on loopback only. Default: `'0'`, which is nowhere. */
+  inspectorBindAddress?: string | undefined;
   /** How long a stop waits for running work before it aborts it, in milliseconds. Default: 30 s. */
   shutdownGracePeriod?: number | undefined;
 }
@@ -39,6 +41,12 @@ export function assertManagerOptions(options: ManagerOptions): void {
   assertDuration('shutdownGracePeriod', options.shutdownGracePeriod);
   parseBindAddress('metricsBindAddress', options.metricsBindAddress);
   parseBindAddress('healthProbeBindAddress', options.healthProbeBindAddress);
+  inspectorAddressOf(options);
+}
+
+export function inspectorAddressOf({ inspectorBindAddress }: ManagerOptions): BindAddress | undefined {
+  const address = parseBindAddress('inspectorBindAddress', inspectorBindAddress);
+  return address && { ...address, host: address.host ?? '127.0.0.1' };
 }
 
 export function webhookOptionsOf({ webhooks, leaderElection }: ManagerOptions): WebhookOptions {

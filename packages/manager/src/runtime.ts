@@ -12,7 +12,7 @@ import {
   type Duty,
 } from './components.js';
 import { Coordination } from './coordination.js';
-import type { ManagerOptions } from './options.js';
+import { inspectorAddressOf, type ManagerOptions } from './options.js';
 import type { Runnable } from './runnable.js';
 
 export interface RuntimeTools {
@@ -66,10 +66,11 @@ export class Runtime {
 
   /** Fills its caches. It works once the runtime has started, and has a duty for it. */
   add(component: Reconciler | Runnable): Active {
-    const { clusters, log, onFailure } = this.#tools;
+    const { options, clusters, log, onFailure } = this.#tools;
+    const isInspected = inspectorAddressOf(options) !== undefined;
     const active =
       component instanceof Reconciler
-        ? activateReconciler(component, { cluster: clusters.get, log, metrics: this.#metrics })
+        ? activateReconciler(component, { cluster: clusters.get, log, metrics: this.#metrics, isInspected })
         : activateRunnable(component, clusters.get().connection, log, onFailure);
     this.#active.set(component, active);
     this.#assignmentsOf(active).add(active);

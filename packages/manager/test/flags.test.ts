@@ -11,12 +11,13 @@ describe('optionsFromFlags', () => {
 
   it('reads each flag, with a space or an equals sign', () => {
     const line =
-      '--kubeconfig a.yaml --leader-elect --health-probe-bind-address=0 --metrics-bind-address :8443 --metrics-secure --metrics-cert-path=certs --metrics-cert-key=k.pem';
+      '--kubeconfig a.yaml --leader-elect --health-probe-bind-address=0 --metrics-bind-address :8443 --metrics-secure --metrics-cert-path=certs --metrics-cert-key=k.pem --inspector-bind-address=:8082';
     assert.deepEqual(optionsOf(...line.split(' ')), {
       kubeconfig: 'a.yaml',
       leaderElection: { name: 'shop' },
       healthProbeBindAddress: '0',
       metricsBindAddress: ':8443',
+      inspectorBindAddress: ':8082',
       metricsSecure: true,
       metricsCertificate: { directory: 'certs', cert: 'tls.crt', key: 'k.pem' },
       webhooks,

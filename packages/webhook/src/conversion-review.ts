@@ -16,7 +16,7 @@ export function conversionHandler(resources: readonly Resource[], log: Logger): 
       throw new Error(`This operator converts no ${object.kind}. Add its ConversionWebhook to the manager.`);
     return convertObject(resource, object, apiVersion);
   };
-  const answer = ({ objects, desiredAPIVersion }: Record<string, unknown>): Promise<object> => {
+  const answer: ReviewHandler['answer'] = ({ objects, desiredAPIVersion }, _signal, span) => {
     if (typeof desiredAPIVersion !== 'string' || !Array.isArray(objects) || !objects.every(isKubeObject)) {
       throw new BadReviewError('request needs desiredAPIVersion and a list of objects');
     }
@@ -26,7 +26,8 @@ export function conversionHandler(resources: readonly Resource[], log: Logger): 
         result: { status: 'Success' },
       });
     } catch (err) {
-      log.error({ err }, 'Conversion error');
+      span?.fail(err);
+      log.error({ err, ...span?.fields }, 'Conversion error');
       return Promise.resolve({ result: { status: 'Failure', message: toError(err).message } });
     }
   };

@@ -7,6 +7,7 @@ import { buildOptions, makeBuildFolder } from '../project/load-operator.js';
 import type { Project } from '../project/project.js';
 import { shellQuote } from '../project/shell-quote.js';
 import { endsWithParent, OperatorProcess, type Launch } from './operator-process.js';
+import { freePort, loopback } from './ports.js';
 import { forCurrentContext, forLocalServer, type Prepare } from './prepare.js';
 
 export async function dev(project: Project, { currentContext = false }): Promise<void> {
@@ -18,7 +19,10 @@ export async function dev(project: Project, { currentContext = false }): Promise
   const env = await TestEnvironment.start({ backend: currentContext ? 'existing' : 'local' });
   const folder = makeBuildFolder(project);
   const bundle = join(folder, 'main.mjs');
-  const operator = new OperatorProcess(bundle, project.directory, env.kubeconfig);
+  // One port for every restart, so that an open page carries on.
+  const inspector = `${loopback}:${await freePort()}`;
+  const flags = ['--health-probe-bind-address=0', `--inspector-bind-address=${inspector}`];
+  const operator = new OperatorProcess([bundle, ...flags], project.directory, env.kubeconfig);
   const kubectl = currentContext ? 'kubectl' : `kubectl --kubeconfig ${shellQuote(env.kubeconfig)}`;
   const samples = shellQuote(relative('.', join(project.directory, 'config', 'samples')) || '.');
   let hasStarted = false;
@@ -39,7 +43,7 @@ export async function dev(project: Project, { currentContext = false }): Promise
     hasStarted = true;
     // Not earlier: the line works only once the CRDs are there and the webhooks answer.
     if (launch.webhookPort) await Promise.race([operator.untilListening(launch.webhookPort), interrupted]);
-    console.log(`Try:\n  ${kubectl} apply -f ${samples}`);
+    console.log(`The inspector is at http://${inspector}\nTry:\n  ${kubectl} apply -f ${samples}`);
   };
 
   try {

@@ -17,15 +17,16 @@ export interface Launch {
 
 /** The operator under development, as a child process. */
 export class OperatorProcess {
-  readonly #bundle: string;
+  readonly #command: string[];
   readonly #directory: string;
   readonly #kubeconfig: string;
   #child: ChildProcess | undefined;
   #stopped = Promise.resolve();
   #isClosed = false;
 
-  constructor(bundle: string, directory: string, kubeconfig: string) {
-    this.#bundle = bundle;
+  /** `command` is the bundle, and the flags of every start. */
+  constructor(command: string[], directory: string, kubeconfig: string) {
+    this.#command = command;
     this.#directory = directory;
     this.#kubeconfig = kubeconfig;
   }
@@ -33,15 +34,11 @@ export class OperatorProcess {
   async restart({ flags, variables }: Launch): Promise<void> {
     await this.#stop();
     if (this.#isClosed) return;
-    const child = spawn(
-      process.execPath,
-      ['--enable-source-maps', this.#bundle, '--health-probe-bind-address=0', ...flags],
-      {
-        cwd: this.#directory,
-        env: { ...process.env, ...variables, KUBECONFIG: this.#kubeconfig },
-        stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
-      },
-    );
+    const child = spawn(process.execPath, ['--enable-source-maps', ...this.#command, ...flags], {
+      cwd: this.#directory,
+      env: { ...process.env, ...variables, KUBECONFIG: this.#kubeconfig },
+      stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+    });
     child.on('exit', (code) => {
       if (code && child === this.#child)
         console.error(`The operator exited with code ${code}. Waiting for a change`);

@@ -10,6 +10,8 @@ export interface HttpRequest {
   accept?: string | undefined;
   /** Completes "Cannot …" in an error, as in `get Pod default/web`. */
   action: string;
+  /** Names its span, as in `pods/status`. */
+  route?: string;
   signal?: Signal | undefined;
   /** How long a streamed body may be silent. Without it, the request timeout covers the whole exchange. */
   idleTimeout?: number;

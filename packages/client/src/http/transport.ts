@@ -8,6 +8,7 @@ import type { Signal } from '../cancellation.js';
 import type { Cluster, Credentials } from '../connection/cluster.js';
 import { ApiError, ConnectionError, isUnauthorized, toError } from '../errors.js';
 import { abortable, longestTimer, sleep } from '../timing.js';
+import { injectTrace, isTracing } from '../tracing.js';
 import { connectionFailure, readStatus, refusal } from './failures.js';
 import { ItemBuffer, parseJson } from './limits.js';
 import { redactorFor, type Redact } from './redact.js';
@@ -15,6 +16,7 @@ import { formatQuery, type BodySink, type HttpRequest } from './request.js';
 import { retryDelay } from './retry.js';
 import { sendGuarded } from './send-guarded.js';
 import { SocketPool } from './socket-pool.js';
+import { traceExchange } from './trace-exchange.js';
 
 export interface TransportOptions {
   userAgent: string;
@@ -102,7 +104,8 @@ export class Transport {
       const credentials = await (offered === this.#arrived ? offered : this.#signIn(request, offered));
       this.#arrived = offered;
       try {
-        await this.#exchange(request, credentials, sink, attempt);
+        const exchange = (): Promise<number> => this.#exchange(request, credentials, sink, attempt);
+        await (isTracing() ? traceExchange(request, this.#cluster.server, retries, exchange) : exchange());
         return;
       } catch (error) {
         if (isUnauthorized(error) && !renewed) {
@@ -130,12 +133,13 @@ export class Transport {
     }
   }
 
+  /** Resolves to the status code. */
   #exchange(
     request: HttpRequest,
     credentials: Credentials,
     sink: BodySink,
     attempt: { opened: boolean },
-  ): Promise<void> {
+  ): Promise<number> {
     const { method, signal, idleTimeout } = request;
     const { server } = this.#cluster;
     return new Promise((resolve, reject) => {
@@ -146,17 +150,17 @@ export class Transport {
       // With a string for a body, Node would encode the headers a second time.
       const body = request.body === undefined ? undefined : Buffer.from(request.body);
       const outgoing = this.#open(request, credentials, body);
-      let answered = false;
+      let code = 0;
       const finish = (error?: Error): void => {
         if (!this.#underWay.delete(finish)) return;
         clearTimeout(timer);
         signal?.removeEventListener('abort', abort);
-        if (!answered && error instanceof ConnectionError) {
+        if (code === 0 && error instanceof ConnectionError) {
           this.#options.onResponse?.({ method, code: '<error>', host: server.host });
         }
         if (error && !(error instanceof ApiError)) outgoing.destroy();
         if (error) reject(error);
-        else resolve();
+        else resolve(code);
       };
       const abort = (): void => finish(toError(signal?.reason));
       const broken = (cause: Error): void => finish(connectionFailure(request, server, cause));
@@ -168,9 +172,8 @@ export class Transport {
       signal?.addEventListener('abort', abort);
       outgoing.on('error', broken);
       outgoing.on('response', (response) => {
-        const code = response.statusCode ?? 0;
+        code = response.statusCode ?? 0;
         const failure = code >= 300 ? new ItemBuffer() : undefined;
-        answered = true;
         this.#options.onResponse?.({ method, code: String(code), host: server.host });
         if (response.headers.warning)
           this.#options.onWarning(response.headers.warning, this.#redactor(request, credentials));
@@ -221,6 +224,7 @@ export class Transport {
       headers['content-type'] = request.contentType ?? 'application/json';
       headers['content-length'] = body.length;
     }
+    if (isTracing()) injectTrace(headers);
     const { protocol, hostname, port } = this.#address;
     return (protocol === 'http:' ? http : https).request({
       protocol,

@@ -32,7 +32,8 @@ export class Endpoints {
   ): Promise<T> {
     // A create names its object in the body, not in the path.
     const path = pathOf(verb === 'create' && !target.subResource ? { ...target, name: undefined } : target);
-    const request = { path, action: `${verb} ${describeTarget(target)}`, ...call };
+    const route = target.resource.plural + (target.subResource ? `/${target.subResource}` : '');
+    const request = { path, route, action: `${verb} ${describeTarget(target)}`, ...call };
     for (let attempt = 0; ; attempt++) {
       try {
         return await send(request);

@@ -15,10 +15,19 @@ const quotations = [
 export function redactionOf({ resource: { plural, group }, body }: WriteRequest): Redact | undefined {
   if (!(plural === 'secrets' && group === '') && plural !== 'tokenreviews') return undefined;
   return (text) =>
-    hide(
+    hideSecrets(
       quotations.reduce((rest, quotation) => rest.replace(quotation, `$1${redacted}`), text),
-      confidentialValues(body, false).flatMap(formsOf),
+      confidentialValues(body, false),
     );
+}
+
+/** The values in a Secret, a patch of one, or a request for or review of a token. Other kinds have none. */
+export function secretValuesOf(kind: string, body: object): string[] {
+  return ['Secret', 'TokenRequest', 'TokenReview'].includes(kind) ? confidentialValues(body, false) : [];
+}
+
+export function hideSecrets(text: string, values: Iterable<string>): string {
+  return hide(text, [...values].flatMap(formsOf));
 }
 
 /** Walks an object, a merge patch or a JSON patch. */

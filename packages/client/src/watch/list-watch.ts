@@ -6,6 +6,7 @@ import type { ApiServer, RawEventType } from '../server/api-server.js';
 import type { ListRequest, Selection } from '../server/backend.js';
 import { isBuiltInGroup, type ApiResource } from '../server/discovery.js';
 import { jitteredBackoff, sleep } from '../timing.js';
+import { untraced } from '../tracing.js';
 import { isNewer, isOrdered } from './resource-version.js';
 
 export interface ListWatchOptions extends Selection {
@@ -34,7 +35,7 @@ export function listWatch(server: ApiServer, options: ListWatchOptions): Observa
     const complete = (): void => subscriber.complete();
     const { closed } = server.transport;
     if (closed.aborted) complete();
-    else void new ListWatch(server, options, subscriber, stopped.signal).run();
+    else void untraced(() => new ListWatch(server, options, subscriber, stopped.signal).run());
     closed.addEventListener('abort', complete);
     return () => {
       closed.removeEventListener('abort', complete);

@@ -9,6 +9,7 @@ import {
   type WriteRequest,
 } from '@keelson/client';
 import { clone, getField, type KubeObject, type StoredObject } from '@keelson/resource';
+import type { PassNotes } from '../inspection/pass-notes.js';
 
 /** One write of a pass. */
 export interface WriteRecord {
@@ -53,8 +54,10 @@ export class PassBackend implements Backend {
   readonly writes: WriteRecord[] = [];
   readonly #cache: Cache;
   readonly #applied: AppliedBodies;
+  readonly #notes: PassNotes | undefined;
 
-  constructor(cache: Cache, applied: AppliedBodies) {
+  constructor(cache: Cache, applied: AppliedBodies, notes: PassNotes | undefined) {
+    this.#notes = notes;
     this.#cache = cache;
     this.#applied = applied;
   }
@@ -94,6 +97,7 @@ export class PassBackend implements Backend {
         : clone(cached);
       if (isSameVersion(whole, cached)) {
         this.writes.push({ request, skipped: true, version: undefined });
+        this.#notes?.skipped(request);
         return whole;
       }
     }

@@ -9,6 +9,7 @@ import {
   type Client,
   type ClientSettings,
   type Logger,
+  type TraceFields,
 } from '@keelson/client';
 import {
   assertKind,
@@ -25,6 +26,7 @@ import {
 import type { Context } from '../context.js';
 import { includesKind, type Definition } from '../definition.js';
 import type { EventRecorder } from '../event-recorder.js';
+import type { PassNotes } from '../inspection/pass-notes.js';
 import type { ClusterAccess } from '../mandate.js';
 import { TerminalError, type Reconciler, type Result } from '../reconciler.js';
 import { trackingId, type Tracker } from '../sources/tracker.js';
@@ -57,27 +59,31 @@ export interface PassSignals {
 
 /** One turn of one key: `deleted`, `finalize` or `reconcile`, and what Keelson writes around them. */
 export class Pass {
-  /** Whether any of the reconciler's code ran. */
-  hasRun = false;
+  readonly key: ObjectKey;
+  /** The last of the reconciler's methods that it called. */
+  method: 'reconcile' | 'finalize' | 'deleted' | undefined;
+  trace: TraceFields | undefined;
   readonly #tools: PassTools;
-  readonly #key: ObjectKey;
   readonly #signals: PassSignals;
   readonly #backend: PassBackend;
   readonly #settings: ClientSettings;
   readonly #client: Client;
   readonly #conditions = new Map<string, ConditionInput>();
   readonly #tracked = new Set<string>();
+  readonly #notes: PassNotes | undefined;
+  #id: string | undefined;
   #log: Logger | undefined;
 
-  constructor(tools: PassTools, key: ObjectKey, signals: PassSignals) {
+  constructor(tools: PassTools, key: ObjectKey, signals: PassSignals, notes: PassNotes | undefined) {
+    this.#notes = notes;
     this.#tools = tools;
-    this.#key = key;
+    this.key = key;
     this.#signals = signals;
-    this.#backend = new PassBackend(tools.cache, tools.applied);
+    this.#backend = new PassBackend(tools.cache, tools.applied, notes);
     this.#settings = {
       server: tools.connection.server,
       fieldManager: tools.connection.fieldManager,
-      backend: this.#backend,
+      backend: notes?.observe(this.#backend) ?? this.#backend,
       signal: signals.work,
       guard: signals.guard,
       forceStatusApply: true,
@@ -85,10 +91,14 @@ export class Pass {
     this.#client = new ApiClient(this.#settings);
   }
 
+  get id(): string {
+    return (this.#id ??= randomUUID());
+  }
+
   /** Made on use, as most passes log nothing. */
   get log(): Logger {
-    const { namespace, name } = this.#key;
-    return (this.#log ??= this.#tools.log.child({ namespace, name, reconcileID: randomUUID() }));
+    const { namespace, name } = this.key;
+    return (this.#log ??= this.#tools.log.child({ namespace, name, reconcileID: this.id, ...this.trace }));
   }
 
   get writes(): readonly WriteRecord[] {
@@ -103,31 +113,31 @@ export class Pass {
   /** Tells the reconciler that the object with this uid is gone, unless it has only left the cache's scope. */
   async announceDeletion(uid: string): Promise<void> {
     const { reconciler, primary } = this.#tools;
-    const reader = primary.readerFor(this.#key.namespace);
+    const reader = primary.readerFor(this.key.namespace);
     // A namespace that left the scope may be back by now, and the object with it.
     const latest =
       reader && !reader.informer.hasSelector
-        ? await reader.get(this.#key, this.#signals.work)
+        ? await reader.get(this.key, this.#signals.work)
         : await this.#findLive();
     if (latest?.metadata.uid === uid) return;
-    this.hasRun = true;
-    await reconciler.deleted?.({ ...this.#key }, this.#contextFor(undefined));
+    this.method = 'deleted';
+    await reconciler.deleted?.({ ...this.key }, this.#contextFor(undefined));
   }
 
   async run(): Promise<Result> {
-    const object = await this.#tools.primary.peek(this.#key, this.#signals.work);
+    const object = await this.#tools.primary.peek(this.key, this.#signals.work);
     let result: Result = undefined;
     if (object?.metadata.deletionTimestamp) result = await this.#finalize(object);
     else if (object) result = await this.#reconcile(object);
     // After a throw the earlier tracks stay, as the pass may not have reached them.
-    this.#tools.tracker.keepOnly(formatKey(this.#key), this.#tracked);
+    this.#tools.tracker.keepOnly(formatKey(this.key), this.#tracked);
     return result;
   }
 
   /** Nothing is left of a kind whose CRD is gone. */
   async #findLive(): Promise<KubeObject | undefined> {
     return this.#client
-      .find(this.#tools.definition.kind, this.#key, { live: true })
+      .find(this.#tools.definition.kind, this.key, { live: true })
       .catch((error: unknown) => {
         if (error instanceof KindNotFoundError) return undefined;
         throw error;
@@ -146,30 +156,27 @@ export class Pass {
     const finalizer = reconciler.finalize && definition.finalizer;
     const needsFinalizer = finalizer !== undefined && !found.metadata.finalizers?.includes(finalizer);
     const object = needsFinalizer ? await this.#bookkeeping(found).addFinalizer(finalizer) : found;
-    if (object) return this.#call(object, (copy, context) => reconciler.reconcile(copy, context));
+    if (object) return this.#call('reconcile', object);
   }
 
   async #finalize(object: StoredObject): Promise<Result> {
-    const { reconciler, definition } = this.#tools;
-    const { finalizer } = definition;
+    const { finalizer } = this.#tools.definition;
     if (finalizer === undefined || !object.metadata.finalizers?.includes(finalizer)) return;
-    const result = await this.#call(object, (copy, context) => reconciler.finalize?.(copy, context));
+    const result = await this.#call('finalize', object);
     if (result?.requeueAfter !== undefined) return result;
     await this.#bookkeeping(object).removeFinalizer(finalizer);
   }
 
-  async #call(
-    object: StoredObject,
-    method: (copy: StoredObject, context: Context) => Promise<Result> | Result,
-  ): Promise<Result> {
+  async #call(method: 'reconcile' | 'finalize', object: StoredObject): Promise<Result> {
     const writeConditions = async (): Promise<void> => {
       if (this.#conditions.size > 0)
         await this.#bookkeeping(object).writeConditions([...this.#conditions.values()]);
     };
-    this.hasRun = true;
+    this.method = method;
+    this.#notes?.read(object);
     let result: Result;
     try {
-      result = await method(clone(object), this.#contextFor(object));
+      result = await this.#tools.reconciler[method]?.(clone(object), this.#contextFor(object));
     } catch (error) {
       await writeConditions().catch((err: unknown) => {
         // A terminal error gets no retry, and the condition that explains it would be lost.
@@ -192,7 +199,7 @@ export class Pass {
   }
 
   #contextFor(object: StoredObject | undefined): Context {
-    const { definition, cache, cluster, recorder } = this.#tools;
+    const { definition, cache, recorder } = this.#tools;
     const { guard, work } = this.#signals;
     const subject = (member: string): StoredObject => {
       if (object) return object;
@@ -222,12 +229,19 @@ export class Pass {
       prune: async () => dependentsFor('prune').prune(),
       track: async (kind, key) => this.#track(subject('track'), kind, key),
       recordEvent: (event) => recorder.record(subject('recordEvent'), event, guard),
-      cluster: (name) => new ApiClient({ ...cluster(name).connection, signal: work, guard }),
+      cluster: (name) => this.#clientOf(name),
       setCondition: (condition) => {
         subject('setCondition');
         this.#conditions.set(condition.type, { ...condition });
       },
     };
+  }
+
+  #clientOf(cluster: string): Client {
+    const { connection } = this.#tools.cluster(cluster);
+    const { work: signal, guard } = this.#signals;
+    const backend = this.#notes?.observe(connection.backend, cluster) ?? connection.backend;
+    return new ApiClient({ ...connection, backend, signal, guard });
   }
 
   async #track<T extends KubeObject>(
@@ -250,7 +264,8 @@ export class Pass {
       {},
     );
     this.#tracked.add(trackingId(kind, { namespace, name }));
-    return clone(await tracker.read(formatKey(this.#key), kind, { namespace, name }, this.#signals.work)) as
-      T | undefined;
+    const object = await tracker.read(formatKey(this.key), kind, { namespace, name }, this.#signals.work);
+    this.#notes?.read(object);
+    return clone(object) as T | undefined;
   }
 }

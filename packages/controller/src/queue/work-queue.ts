@@ -20,6 +20,7 @@ const longestRetry = 1_000_000;
 export class WorkQueue {
   readonly depth: Record<Priority, number> = { fresh: 0, backlog: 0 };
   readonly #onQueued: (isNew: boolean) => void;
+  readonly #onDue: (key: string, isRetry: boolean) => void;
   readonly #waiting = new Map<string, Work>();
   readonly #running = new Set<string>();
   /** An entry that is no longer the one in `#waiting` is skipped. */
@@ -28,13 +29,18 @@ export class WorkQueue {
   readonly #failures = new Map<string, number>();
   #freshStreak = 0;
 
-  /** `onQueued` is called when there may be something to take. */
-  constructor(onQueued: (isNew: boolean) => void) {
+  /** `onQueued` is called when there may be something to take, and `onDue` when a key's delay is over. */
+  constructor(
+    onQueued: (isNew: boolean) => void,
+    onDue: (key: string, isRetry: boolean) => void = () => undefined,
+  ) {
+    this.#onDue = onDue;
     this.#onQueued = onQueued;
   }
 
-  get waiting(): Iterable<string> {
-    return this.#waiting.keys();
+  /** The one that has waited longest first. */
+  get waiting(): ReadonlyMap<string, Work> {
+    return this.#waiting;
   }
 
   /** The keys that wait out a failure. */
@@ -58,8 +64,12 @@ export class WorkQueue {
     this.#cancelTimer(key);
     const elapsed = (): void => {
       this.#timers.delete(key);
-      if (delay > longestTimer) this.addAfter(key, priority, delay - longestTimer);
-      else this.add(key, priority);
+      if (delay > longestTimer) {
+        this.addAfter(key, priority, delay - longestTimer);
+        return;
+      }
+      this.#onDue(key, this.#failures.has(key));
+      this.add(key, priority);
     };
     this.#timers.set(key, setTimeout(elapsed, Math.min(delay, longestTimer)));
   }

@@ -17,10 +17,14 @@ import type { Definition } from '../definition.js';
 import type { Predicate } from './predicates.js';
 import type { Watch, WatchContext } from './watch.js';
 
-/** A reason to reconcile one key. Without an event, it came from a user's Observable. */
+/** A trigger that is a matter of time. */
+export type Occasion = 'resync' | 'retry' | 'requeue_after';
+
+/** A reason to reconcile one key. Without an event or an occasion, it came from a user's Observable. */
 export interface Trigger {
   key: ObjectKey;
   event?: InformerEvent | undefined;
+  occasion?: Occasion | undefined;
 }
 
 const concurrentMappings = 16;

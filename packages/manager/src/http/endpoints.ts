@@ -1,15 +1,16 @@
 import type { Client, Logger } from '@keelson/client';
 import type { Registry } from 'prom-client';
-import type { ManagerOptions } from '../options.js';
+import type { Inspected } from '../inspector/overview.js';
+import { inspectorAddressOf, type ManagerOptions } from '../options.js';
 import { parseBindAddress } from './bind-address.js';
 import { Checks } from './checks.js';
 import { serveMetrics } from './metrics-server.js';
 import { probeRoute } from './probes.js';
 import { TextServer } from './text-server.js';
 
-/** The manager's own HTTP servers: probes and metrics. */
+/** The manager's own HTTP servers: probes, metrics and the inspector. */
 export class Endpoints {
-  readonly urls: { metrics?: string; healthProbes?: string } = {};
+  readonly urls: { metrics?: string; healthProbes?: string; inspector?: string } = {};
   readonly healthChecks: Checks;
   readonly readinessChecks: Checks;
   readonly #options: ManagerOptions;
@@ -27,8 +28,10 @@ export class Endpoints {
   }
 
   /** `client` reviews the tokens of those who ask for secure metrics. */
-  listen(client: Client): Promise<void> {
-    return (this.#listening = this.#serveProbes().then(() => this.#serveMetrics(client)));
+  listen(client: Client, inspected: Inspected): Promise<void> {
+    return (this.#listening = this.#serveProbes()
+      .then(() => this.#serveMetrics(client))
+      .then(() => this.#serveInspector(inspected)));
   }
 
   async close(): Promise<void> {
@@ -57,5 +60,15 @@ export class Endpoints {
     this.#servers.push(server);
     this.urls.metrics = server.url;
     this.#log.info({ url: server.url }, 'Serving metrics');
+  }
+
+  async #serveInspector(inspected: Inspected): Promise<void> {
+    const address = inspectorAddressOf(this.#options);
+    if (!address) return;
+    const { inspectorRoute } = await import('../inspector/route.js');
+    const server = await TextServer.listen(address, inspectorRoute(inspected, address.host), this.#log);
+    this.#servers.push(server);
+    this.urls.inspector = server.url;
+    this.#log.info({ url: server.url }, 'Serving the inspector');
   }
 }

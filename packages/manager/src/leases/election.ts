@@ -5,8 +5,8 @@ import { Tenure } from './tenure.js';
 
 /** Campaigns for one Lease, and again whenever it is lost. */
 export class Election implements Coordinator {
+  readonly name: string;
   readonly #context: LeaseContext;
-  readonly #name: string;
   readonly #serve: Serve;
   readonly #stepper = new Stepper();
   readonly #table: LeaseTable;
@@ -15,13 +15,17 @@ export class Election implements Coordinator {
 
   constructor(context: LeaseContext, name: string, serve: Serve) {
     this.#context = context;
-    this.#name = name;
+    this.name = name;
     this.#serve = serve;
     this.#table = new LeaseTable(context, { fields: { 'metadata.name': name } }, this.#stepper.wake);
   }
 
   get isLeader(): boolean {
     return this.#term?.tenure.signal.aborted === false;
+  }
+
+  get leader(): string | null {
+    return this.#table.holderOf(this.name);
   }
 
   async start(): Promise<void> {
@@ -31,7 +35,7 @@ export class Election implements Coordinator {
     await (this.#firstStep = this.#step().catch((error: unknown) => {
       if (isRefusal(error)) throw error;
     }));
-    if (!this.isLeader) this.#context.log.info(`Standing by for the Lease ${this.#name}`);
+    if (!this.isLeader) this.#context.log.info(`Standing by for the Lease ${this.name}`);
     keepStepping(this.#stepper, () => this.#step(), this.#context);
   }
 
@@ -45,12 +49,12 @@ export class Election implements Coordinator {
   async #step(): Promise<number> {
     const { signal, wake } = this.#stepper;
     if (this.isLeader || signal.aborted) return Infinity;
-    const wait = this.#table.freeIn(this.#name);
+    const wait = this.#table.freeIn(this.name);
     if (wait > 0) return wait;
 
-    const tenure = await Tenure.acquire(this.#context, this.#table, { name: this.#name }, signal);
+    const tenure = await Tenure.acquire(this.#context, this.#table, { name: this.name }, signal);
     if (!tenure) return this.#context.retryPeriod;
-    this.#context.log.info(`Leading, with the Lease ${this.#name}`);
+    this.#context.log.info(`Leading, with the Lease ${this.name}`);
     tenure.signal.addEventListener('abort', wake);
     this.#term = { tenure, drain: this.#serve(tenure) };
     return Infinity;

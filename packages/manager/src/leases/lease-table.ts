@@ -88,6 +88,12 @@ export class LeaseTable {
     return this.#observations.get(name);
   }
 
+  /** Null for a Lease that is free or has run out. */
+  holderOf(name: string): string | null {
+    const seen = this.#observations.get(name);
+    return (seen && remaining(seen) > 0 && seen.lease.spec.holderIdentity) || null;
+  }
+
   /** Milliseconds until this process may take the Lease. */
   freeIn(name: string): number {
     const seen = this.#observations.get(name);

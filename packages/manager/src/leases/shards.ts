@@ -46,6 +46,17 @@ export class Shards implements Coordinator {
       .sort((a, b) => a - b);
   }
 
+  get name(): string {
+    return this.#settings.name;
+  }
+
+  /** By shard. */
+  get holders(): (string | null)[] {
+    return Array.from({ length: this.#settings.count }, (_, shard) =>
+      this.#table.holderOf(this.#leaseName(`shard-${shard}`)),
+    );
+  }
+
   async start(): Promise<void> {
     await this.#table.open();
     await (this.#joining = this.#join(true));

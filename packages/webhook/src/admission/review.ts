@@ -31,10 +31,15 @@ export function admissionHandler(
   parentLog: Logger,
 ): ReviewHandler {
   const { webhook, path, timeoutSeconds } = definition;
-  const answer = async (given: Record<string, unknown>, signal: AbortSignal): Promise<AdmissionResponse> => {
+  const answer: ReviewHandler['answer'] = async (given, signal, span): Promise<AdmissionResponse> => {
     const request = readRequest(given);
     const { uid, operation, namespace, name, dryRun = false } = request;
-    const log = parentLog.child({ webhook: path, namespace, name, requestID: uid });
+    const log = parentLog.child({ webhook: path, namespace, name, requestID: uid, ...span?.fields });
+    span?.annotate({
+      'keelson.operation': operation,
+      'k8s.namespace.name': namespace,
+      'keelson.object.name': name,
+    });
     // A configuration that was written by hand may ask about more.
     if (!definition.operations.includes(operation)) return { allowed: true };
 
@@ -47,10 +52,12 @@ export function admissionHandler(
           ? mutate(webhook, request, context)
           : validate(webhook, request, context);
       const response = await abortable(work, signal);
+      span?.annotate({ 'keelson.allowed': response.allowed });
       log.debug({ operation, allowed: response.allowed }, 'Reviewed');
       return response;
     } catch (thrown) {
       const err = toError(thrown);
+      span?.fail(err);
       const problems = schemaProblems(webhook, request);
       log[problems.length > 0 ? 'debug' : 'error']({ err }, 'Webhook error');
       if (problems.length > 0)

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import type { Span } from '@keelson/client';
 import { getField, isJsonObject } from '@keelson/resource';
 
 /** Answers one kind of review at one path. */
@@ -8,7 +9,7 @@ export interface ReviewHandler {
   /** In milliseconds. */
   timeout: number;
   /** Takes the review's `request`, and gives its `response` without the uid. */
-  answer(request: Record<string, unknown>, signal: AbortSignal): Promise<object>;
+  answer(request: Record<string, unknown>, signal: AbortSignal, span?: Span): Promise<object>;
 }
 
 /** The caller sent something other than a review. */
@@ -29,6 +30,7 @@ export async function review(
   handler: ReviewHandler,
   incoming: IncomingMessage,
   signal: AbortSignal,
+  span: Span | undefined,
 ): Promise<string> {
   const { apiVersion, kind } = handler;
   if (incoming.method !== 'POST') throw new BadReviewError('only POST is served', 405);
@@ -48,7 +50,7 @@ export async function review(
   return JSON.stringify({
     apiVersion,
     kind,
-    response: { ...(await handler.answer(request, signal)), uid: request.uid },
+    response: { ...(await handler.answer(request, signal, span)), uid: request.uid },
   });
 }
 

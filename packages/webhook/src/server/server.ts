@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { Duplex } from 'node:stream';
-import { abortable, sleep, toError, type Logger } from '@keelson/client';
+import { abortable, sleep, toError, traceCall, type Logger, type Span } from '@keelson/client';
 import type { Registry } from 'prom-client';
 import type { KeyPair } from '../certificates/key-pair.js';
 import { urlOf } from './url.js';
@@ -90,7 +90,9 @@ export class WebhookServer {
     const handler = this.#handlers.get(path);
     const done = handler && this.#measure(path);
     const [code, body] = handler
-      ? await this.#answer(handler, request, response)
+      ? await traceCall(`webhook ${path}`, { 'http.route': path }, request.headers, (span) =>
+          this.#answer(handler, request, response, span),
+        )
       : [404, 'No webhook is served at this path.\n'];
     done?.(code);
     response.writeHead(code, {
@@ -105,6 +107,7 @@ export class WebhookServer {
     handler: ReviewHandler,
     request: IncomingMessage,
     response: ServerResponse,
+    span: Span | undefined,
   ): Promise<[number, string]> {
     const abandoned = new AbortController();
     const abandon = (why: string): void => abandoned.abort(new DOMException(why, 'TimeoutError'));
@@ -115,11 +118,12 @@ export class WebhookServer {
     const onClose = (): void => abandon('the API server stopped waiting');
     response.once('close', onClose);
     try {
-      return [200, await abortable(review(handler, request, abandoned.signal), abandoned.signal)];
+      return [200, await abortable(review(handler, request, abandoned.signal, span), abandoned.signal)];
     } catch (thrown) {
+      span?.fail(thrown);
       if (thrown instanceof BadReviewError) return [thrown.code, `Bad review: ${thrown.message}.\n`];
       if (abandoned.signal.aborted) return [504, `${toError(abandoned.signal.reason).message}.\n`];
-      this.#log.error({ err: toError(thrown) }, 'A review could not be answered');
+      this.#log.error({ err: toError(thrown), ...span?.fields }, 'A review could not be answered');
       return [500, 'Internal error. See the log.\n'];
     } finally {
       clearTimeout(timer);

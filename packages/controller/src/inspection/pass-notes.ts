@@ -1,0 +1,92 @@
+import { ApiError, hideSecrets, secretValuesOf, type Backend, type WriteRequest } from '@keelson/client';
+import { getField, type KubeObject } from '@keelson/resource';
+import type { ErrorReport, WriteReport } from './reports.js';
+
+const writesKept = 50;
+const longestMessage = 2000;
+const framesKept = 10;
+const causesFollowed = 3;
+
+/** What the inspector learns of one pass: its writes, and the Secrets to keep out of its error. */
+export class PassNotes {
+  readonly writes: WriteReport[] = [];
+  writeCount = 0;
+  readonly #secrets = new Set<string>();
+  readonly #skipped = new WeakSet<WriteRequest>();
+
+  observe(backend: Backend, cluster?: string): Backend {
+    return {
+      get: async (request) => this.read(await backend.get(request)),
+      list: async (request) => (await backend.list(request)).map((object) => this.read(object)),
+      write: async (request) => this.read(await this.#write(backend, request, cluster)),
+    };
+  }
+
+  /** Takes an object that the reconciler is about to see. */
+  read<T extends KubeObject | undefined>(object: T): T {
+    if (object) this.#keepSecret(object.kind, object);
+    return object;
+  }
+
+  skipped(request: WriteRequest): void {
+    this.#skipped.add(request);
+  }
+
+  describe(error: Error): ErrorReport {
+    const shown = (text: string): string => {
+      const hidden = hideSecrets(text, this.#secrets);
+      // Through a Buffer, as a slice would keep the whole text alive.
+      return hidden.length > longestMessage
+        ? Buffer.from(`${hidden.slice(0, longestMessage)}…`).toString()
+        : hidden;
+    };
+    const messages = [error.message];
+    for (
+      let { cause } = error;
+      cause instanceof Error && messages.length <= causesFollowed;
+      { cause } = cause
+    )
+      messages.push(cause.message);
+    // The message may hold anything, so the frames are sought after it.
+    const stack = String(error.stack).replace(error.message, '');
+    const frames = stack.match(/(?<=^ +)at .*/gm) ?? [];
+    return {
+      name: shown(error.name),
+      message: shown(messages.filter((text, at) => at === 0 || !error.message.includes(text)).join(': ')),
+      stack: frames.slice(0, framesKept).map(shown),
+    };
+  }
+
+  async #write(backend: Backend, request: WriteRequest, cluster: string | undefined): Promise<KubeObject> {
+    const { verb, resource, namespace, name, subResource, body } = request;
+    const write: WriteReport = {
+      verb,
+      kind: resource.kind,
+      namespace,
+      name,
+      subResource,
+      cluster,
+      outcome: 'pending',
+    };
+    // The last is always among them, as it is the likeliest to have failed.
+    this.writes[Math.min(this.writeCount++, writesKept - 1)] = write;
+    this.#keepSecret(resource.kind, body);
+    const began = performance.now();
+    try {
+      const answer = await backend.write(request);
+      write.outcome = this.#skipped.has(request) ? 'skipped' : request.dryRun ? 'dry_run' : 'sent';
+      write.name ??= getField(getField(answer, 'metadata'), 'name') as string | undefined;
+      return answer;
+    } catch (error) {
+      write.outcome = 'failed';
+      if (error instanceof ApiError) write.code = error.code;
+      throw error;
+    } finally {
+      write.duration = performance.now() - began;
+    }
+  }
+
+  #keepSecret(kind: string, body: object): void {
+    for (const value of secretValuesOf(kind, body)) this.#secrets.add(value);
+  }
+}

@@ -1,0 +1,63 @@
+import { parseKey } from '@keelson/resource';
+import type { LoopDetector } from '../loop-detector.js';
+import type { WorkQueue } from '../queue/work-queue.js';
+import type { Histories } from './histories.js';
+import type { ProblemReport } from './reports.js';
+
+/** A wait in the queue, or a reconcile, that is longer than this is overdue. */
+const patience = 60_000;
+/** A loop is idle between a write and its event. */
+const loopPause = 5000;
+
+interface State {
+  histories: Histories;
+  running: ReadonlyMap<string, { began: number }>;
+  queue: WorkQueue;
+  loops: LoopDetector;
+}
+
+/** The objects that are stuck, failing, looping or kept waiting, in that order. `count` has no limit. */
+export function findProblems(
+  { histories, running, queue, loops }: State,
+  { timeout, limit, key: only }: { timeout: number; limit: number; key?: string | undefined },
+  now = performance.now(),
+): { problems: ProblemReport[]; count: number } {
+  const found = { problems: [] as ProblemReport[], count: 0 };
+  const add = (key: string, describe: () => Omit<ProblemReport, 'namespace' | 'name'>): void => {
+    if ((only ?? key) === key && ++found.count <= limit)
+      found.problems.push({ ...parseKey(key), ...describe() });
+  };
+  const timeOf = (moment: number): string => new Date(Date.now() - (now - moment)).toISOString();
+
+  for (const [key, { began }] of running) {
+    if (now - began <= Math.min(timeout, patience)) continue;
+    const message =
+      now - began > timeout
+        ? `Its reconcile is past its timeout of ${timeout} ms, and has not stopped. Pass "signal" to all that it waits for.`
+        : 'Its reconcile has been running for over a minute.';
+    add(key, () => ({ type: 'overdue', since: timeOf(began), message }));
+  }
+  for (const [key, { failing, reconciles }] of histories.failing) {
+    const [last] = reconciles;
+    if (failing && last?.error) {
+      const { message } = last.error;
+      add(key, () => ({ type: 'failing', ...failing, message, nextAt: last.nextAt }));
+    }
+  }
+  for (const { key, change, since, lastAt } of loops.loops) {
+    if (now - lastAt > loopPause && !running.has(key) && !queue.waiting.has(key)) continue;
+    add(key, () => ({
+      type: 'looping',
+      since: timeOf(since),
+      message: `It keeps triggering itself: ${change}.`,
+    }));
+  }
+  for (const { key, since } of queue.waiting.values()) {
+    if (now - since <= patience) break;
+    if (running.has(key)) continue;
+    const message =
+      'It has been in the queue for over a minute. Raise "concurrency", or look for a reconcile that is stuck.';
+    add(key, () => ({ type: 'overdue', since: timeOf(since), message }));
+  }
+  return found;
+}

@@ -1,0 +1,92 @@
+// The inspector serves these as JSON, so a field is never renamed or removed.
+// Times are ISO strings, and durations are milliseconds.
+import type { WriteVerb } from '@keelson/client';
+import type { ObjectKey } from '@keelson/resource';
+import type { ResultLabel } from '../metrics.js';
+import type { Priority } from '../queue/work-queue.js';
+import type { Occasion } from '../sources/sources.js';
+
+export interface TriggerReport {
+  /** The first three are events of `object`. */
+  type: 'added' | 'updated' | 'deleted' | 'existing' | 'source' | Occasion;
+  at: string;
+  object?: ObjectKey & { kind: string };
+  /** Of an update. */
+  fields?: string[];
+  /** Whether an earlier reconcile of the same object made this change. */
+  isOwnWrite?: boolean;
+}
+
+export interface WriteReport {
+  verb: WriteVerb;
+  kind: string;
+  namespace: string | undefined;
+  name: string | undefined;
+  subResource: string | undefined;
+  /** Absent for the manager's own. */
+  cluster: string | undefined;
+  outcome: 'pending' | 'sent' | 'skipped' | 'dry_run' | 'failed';
+  duration?: number;
+  /** Of a refusal. */
+  code?: number;
+}
+
+export interface ErrorReport {
+  name: string;
+  message: string;
+  stack: string[];
+}
+
+export interface ReconcileReport {
+  reconcileID: string;
+  traceID?: string | undefined;
+  /** Absent when there was nothing to call, as the object is gone. */
+  method?: 'reconcile' | 'finalize' | 'deleted' | undefined;
+  startedAt: string;
+  /** In the queue. */
+  waited: number;
+  duration: number;
+  result: ResultLabel | 'terminal_error' | 'running';
+  error?: ErrorReport | undefined;
+  /** When its retry or `requeueAfter` was due. */
+  nextAt?: string | undefined;
+  triggers: TriggerReport[];
+  triggerCount: number;
+  writes: WriteReport[];
+  writeCount: number;
+}
+
+export interface ProblemReport extends ObjectKey {
+  type: 'failing' | 'looping' | 'overdue';
+  since: string;
+  message: string;
+  /** In a row. */
+  failures?: number;
+  nextAt?: string | undefined;
+}
+
+export interface ObjectReport extends ObjectKey {
+  controller: string;
+  kind: string;
+  problems: ProblemReport[];
+  /** Why it is in the queue now. */
+  queued: TriggerReport[];
+  /** Newest first. */
+  reconciles: ReconcileReport[];
+}
+
+export interface ControllerReport {
+  name: string;
+  apiVersion: string;
+  kind: string;
+  /** `waiting` for its caches; on `standby` without a Lease. */
+  state: 'working' | 'waiting' | 'standby';
+  concurrency: number;
+  running: number;
+  queue: Record<Priority | 'retrying', number>;
+  lastMinute: { reconciles: number; errors: number };
+  problems: ProblemReport[];
+  problemCount: number;
+  /** The objects reconciled last, newest first. */
+  recent: (ObjectKey & Pick<ReconcileReport, 'startedAt' | 'duration' | 'result' | 'triggers'>)[];
+}

@@ -1,0 +1,77 @@
+import assert from 'node:assert/strict';
+import { Histories } from '../src/inspection/histories.js';
+import { MinuteCount } from '../src/inspection/minute-count.js';
+import { PassNotes } from '../src/inspection/pass-notes.js';
+import { PendingTriggers } from '../src/inspection/pending-triggers.js';
+import { findProblems } from '../src/inspection/problems.js';
+import type { ReconcileReport } from '../src/inspection/reports.js';
+import { LoopDetector } from '../src/loop-detector.js';
+import { WorkQueue } from '../src/queue/work-queue.js';
+
+const reconcile = (reconcileID: string, message?: string) =>
+  ({ reconcileID, startedAt: reconcileID, error: message && { message } }) as ReconcileReport;
+
+describe("the inspector's memory", () => {
+  it('holds the last 20 reconciles of an object, and counts all its failures', () => {
+    const histories = new Histories();
+    for (let n = 1; n <= 25; n++) histories.add('a', reconcile(String(n), 'No good'), []);
+    const { reconciles, failing } = histories.get('a')!;
+    assert.deepEqual(
+      [reconciles.length, reconciles[0]!.reconcileID, failing],
+      [20, '25', { since: '1', failures: 25 }],
+    );
+  });
+
+  it('holds 1,000 objects, and no flood of healthy ones pushes out one that fails', () => {
+    const histories = new Histories();
+    histories.add('failing', reconcile('1', 'No good'), []);
+    for (let n = 0; n < 1500; n++) histories.add(`fine-${n}`, reconcile('1'), []);
+    assert.equal([...histories.entries()].length, 1001);
+    assert.deepEqual(
+      ['failing', 'fine-499', 'fine-500'].map((key) => histories.get(key) !== undefined),
+      [true, false, true],
+    );
+  });
+
+  it('holds the first trigger and the last seven', () => {
+    const pending = new PendingTriggers();
+    pending.add({ occasion: 'resync' });
+    for (let n = 0; n < 20; n++) pending.add({});
+    pending.add({ occasion: 'retry' });
+    const types = pending.report([]).map(({ type }) => type);
+    assert.deepEqual([pending.count, types.length, types[0], types.at(-1)], [22, 8, 'resync', 'retry']);
+  });
+
+  it('cuts a long message, and takes no line of it for a frame', () => {
+    const { message, stack } = new PassNotes().describe(new Error(`x\n    at nowhere\n${'y'.repeat(5000)}`));
+    assert.equal(message.length, 2001);
+    assert.match(stack[0]!, /inspection\.test\.ts/);
+  });
+
+  it('counts the last minute alone', () => {
+    const count = new MinuteCount();
+    for (const now of [0, 500, 30_000]) count.add(now);
+    assert.deepEqual([count.total(59_000), count.total(61_000), count.total(91_000)], [3, 1, 0]);
+  });
+});
+
+describe('findProblems', () => {
+  it('calls a wait or a reconcile overdue after a minute, and counts beyond its limit', () => {
+    const queue = new WorkQueue(() => undefined);
+    for (const key of ['b', 'c']) queue.add(key, 'backlog');
+    const began = performance.now();
+    const state = {
+      queue,
+      histories: new Histories(),
+      loops: new LoopDetector(),
+      running: new Map([['a', { began }]]),
+    };
+    const after = (wait: number) => findProblems(state, { timeout: Infinity, limit: 2 }, began + wait);
+    assert.equal(after(50_000).count, 0);
+    const { problems, count } = after(61_000);
+    assert.deepEqual(
+      [problems.map(({ name, type }) => `${name} ${type}`), count],
+      [['a overdue', 'b overdue'], 3],
+    );
+  });
+});

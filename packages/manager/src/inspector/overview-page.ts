@@ -1,0 +1,141 @@
+import type { ControllerReport } from '@keelson/controller';
+import { formatKey, type ObjectKey } from '@keelson/resource';
+import type { Leadership } from '../coordination.js';
+import { html, type Content, type Html } from './html.js';
+import type { Overview } from './overview.js';
+import {
+  badge,
+  duration,
+  layout,
+  nextRetry,
+  note,
+  objectQuery,
+  relativeTime,
+  table,
+  trigger,
+} from './parts.js';
+
+const recentShown = 20;
+
+export function overviewPage(overview: Overview): Html {
+  const { controllers, leadership } = overview;
+  const sections = {
+    'Needs attention': problems(controllers),
+    Controllers: controllerTable(controllers),
+    'Last reconciles': [finder(controllers), recent(controllers)],
+    Informers: informerTable(overview),
+    Leadership: leadership
+      ? leases(leadership)
+      : note('Without leader election or shards, this replica does all the work.'),
+  };
+  const main = Object.entries<Content>(sections).map(
+    ([title, content]) =>
+      html`<section aria-label="${title}">
+        <h2>${title}</h2>
+        ${content}
+      </section>`,
+  );
+  return layout('Overview', 'api/overview', main);
+}
+
+function link(controller: string, key: ObjectKey): Html {
+  return html`<a href="object${objectQuery(controller, key)}">${formatKey(key)}</a>`;
+}
+
+function problems(controllers: ControllerReport[]): Content {
+  const rows = controllers.flatMap(({ name, problems: shown }) =>
+    shown.map((problem) => [
+      link(name, problem),
+      name,
+      [
+        badge(problem.type),
+        (problem.failures ?? 0) > 1 && html` <span class="note">×${problem.failures}</span>`,
+      ],
+      relativeTime(problem.since),
+      html`<span class="message">${problem.message}</span>`,
+      nextRetry(problem),
+    ]),
+  );
+  if (rows.length === 0) return note('No object is failing, looping or overdue.');
+  const more = controllers.reduce((sum, { problemCount }) => sum + problemCount, -rows.length);
+  return [
+    table(['Object', 'Controller', 'Problem', 'Since', 'Why', 'Next retry'], rows),
+    more > 0 && note(`And ${more} more.`),
+  ];
+}
+
+function controllerTable(controllers: ControllerReport[]): Html {
+  return table(
+    ['Name', 'Kind', 'State', 'Running', 'Queued', 'Backlog', 'Retrying', 'Reconciles/min', 'Errors/min'],
+    controllers.map(({ name, kind, state, running, concurrency, queue, lastMinute }) => [
+      name,
+      kind,
+      badge(state),
+      `${running} of ${concurrency}`,
+      queue.fresh,
+      queue.backlog,
+      queue.retrying,
+      lastMinute.reconciles,
+      lastMinute.errors,
+    ]),
+  );
+}
+
+function finder(controllers: ControllerReport[]): Html {
+  return html`<form action="object">
+    <select name="controller" aria-label="Controller">
+      ${controllers.map(({ name }) => html`<option>${name}</option>`)}
+    </select>
+    <input name="key" aria-label="Object" placeholder="namespace/name" required spellcheck="false" />
+    <button>Show its reconciles</button>
+  </form>`;
+}
+
+function recent(controllers: ControllerReport[]): Html {
+  const rows = controllers
+    .flatMap(({ name, recent: objects }) => objects.map((object) => ({ controller: name, object })))
+    .sort((a, b) => Date.parse(b.object.startedAt) - Date.parse(a.object.startedAt))
+    .slice(0, recentShown)
+    .map(({ controller, object }) => [
+      link(controller, object),
+      controller,
+      badge(object.result),
+      relativeTime(object.startedAt),
+      duration(object.duration),
+      object.triggers.slice(0, 1).map(trigger),
+    ]);
+  return rows.length > 0
+    ? table(['Object', 'Controller', 'Result', 'Started', 'Took', 'Trigger'], rows)
+    : note('Nothing has been reconciled yet.');
+}
+
+function informerTable({ informers, informerCount }: Overview): Content {
+  const rows = informers.map(({ cluster, apiVersion, kind, namespace, selector, state, objects, error }) => [
+    html`${kind} <span class="note">${apiVersion}</span>`,
+    [
+      cluster !== undefined && `${cluster}: `,
+      namespace ?? 'whole cluster',
+      selector && html` <code>${selector}</code>`,
+    ],
+    [badge(state), error && html` <span class="message">${error}</span>`],
+    objects,
+  ]);
+  const more = informerCount - rows.length;
+  return [table(['Kind', 'Scope', 'State', 'Objects'], rows), more > 0 && note(`And ${more} more.`)];
+}
+
+function leases({ identity, election, shards }: Leadership): Content {
+  const describe = (holder: string | null): Content => [
+    holder ?? 'nobody',
+    holder === identity && html` ${badge('this replica')}`,
+  ];
+  const rows = election ? [[`Leader of ${election.lease}`, describe(election.leader)]] : [];
+  for (const holder of new Set(shards?.holders)) {
+    const held = shards?.holders.flatMap((other, shard) => (other === holder ? shard : [])) ?? [];
+    rows.push([`Shards ${held.join(', ')} of ${shards?.name ?? ''}`, describe(holder)]);
+  }
+  return [
+    note(`This replica is ${identity}. It shows only its own reconciles.`),
+    table(['Lease', 'Held by'], rows),
+  ];
+}

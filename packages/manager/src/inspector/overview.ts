@@ -1,0 +1,83 @@
+import type { Informer, InformerState } from '@keelson/cache';
+import type { ControllerReport } from '@keelson/controller';
+import { formatFields, formatLabels } from '@keelson/resource';
+import type { Clusters } from '../clusters.js';
+import type { Leadership } from '../coordination.js';
+import type { Runtime } from '../runtime.js';
+
+export interface Inspected {
+  runtime: Runtime;
+  clusters: Clusters;
+}
+
+export interface InformerReport {
+  /** Absent for the manager's own. */
+  cluster: string | undefined;
+  apiVersion: string;
+  kind: string;
+  /** Absent for all of them. */
+  namespace: string | undefined;
+  selector: string | undefined;
+  state: InformerState['name'];
+  objects: number;
+  error: string | undefined;
+}
+
+/** Served as JSON, so a field is never renamed or removed. */
+export interface Overview {
+  /** Absent without leader election or shards. */
+  leadership: Leadership | undefined;
+  controllers: ControllerReport[];
+  /** Those in trouble first. */
+  informers: InformerReport[];
+  informerCount: number;
+}
+
+/** Each tracked object has an informer, so there may be thousands. */
+const informersShown = 200;
+
+export function overviewOf({ runtime, clusters }: Inspected): Overview {
+  const informers = clusters.opened.flatMap(({ name, cache }) =>
+    cache.kindCaches.flatMap(({ informers: open, scope, state }): InformerReport[] => {
+      if (open.length > 0) return open.map((informer) => reportOf(informer, name));
+      // With a list of namespaces, a kind has no informer until the server is seen to serve it.
+      const { apiVersion, kind } = scope.kind;
+      return [
+        {
+          cluster: name,
+          apiVersion,
+          kind,
+          namespace: undefined,
+          selector: undefined,
+          objects: 0,
+          ...healthOf(state.value),
+        },
+      ];
+    }),
+  );
+  return {
+    leadership: runtime.coordination?.leadership,
+    controllers: runtime.controllers.flatMap((controller) => controller.report() ?? []),
+    informers: informers
+      .sort((a, b) => Number(a.state === 'watching') - Number(b.state === 'watching'))
+      .slice(0, informersShown),
+    informerCount: informers.length,
+  };
+}
+
+function reportOf({ scope, state, store }: Informer, cluster: string | undefined): InformerReport {
+  const { kind, namespace, labels, fields } = scope;
+  return {
+    cluster,
+    apiVersion: kind.apiVersion,
+    kind: kind.kind,
+    namespace,
+    selector: [formatLabels(labels), formatFields(fields)].filter(Boolean).join(',') || undefined,
+    objects: store.watched.size,
+    ...healthOf(state.value),
+  };
+}
+
+function healthOf(state: InformerState): Pick<InformerReport, 'state' | 'error'> {
+  return { state: state.name, error: 'error' in state ? state.error.message : undefined };
+}

@@ -1,0 +1,62 @@
+import type { ObjectReport } from '@keelson/controller';
+import { parseKey } from '@keelson/resource';
+import type { Route, TextAnswer } from '../http/text-server.js';
+import { isOwnHost } from './host-check.js';
+import type { Html } from './html.js';
+import { objectPage } from './object-page.js';
+import { overviewPage } from './overview-page.js';
+import { overviewOf, type Inspected } from './overview.js';
+import { script } from './script.js';
+import { style } from './style.js';
+
+const policy = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "connect-src 'self'",
+  'img-src data:',
+  "form-action 'self'",
+  "base-uri 'none'",
+  "frame-ancestors 'none'",
+].join('; ');
+
+function ok(type: string, body: string): TextAnswer {
+  const headers = {
+    'content-type': `${type}; charset=utf-8`,
+    'content-security-policy': policy,
+    'cross-origin-resource-policy': 'same-origin',
+    'cache-control': 'no-store',
+  };
+  return { code: 200, body, headers };
+}
+
+const page = ({ markup }: Html): TextAnswer => ok('text/html', markup);
+const json = (report: object): TextAnswer => ok('application/json', `${JSON.stringify(report)}\n`);
+
+/** Each page is drawn from the very report that its `/api` twin serves. */
+export function inspectorRoute(inspected: Inspected, boundHost: string | undefined): Route {
+  const aboutObject = (query: URLSearchParams, render: (report: ObjectReport) => TextAnswer): TextAnswer => {
+    const { controllers } = inspected.runtime;
+    const key = query.get('key')?.trim();
+    const controller = controllers.find(({ definition }) => definition.name === query.get('controller'));
+    const report = key && controller?.reportOn(parseKey(key));
+    if (report) return render(report);
+    const names = controllers.map(({ definition }) => definition.name).join(', ');
+    const body = `Give ?controller=<name>&key=<namespace>/<name>. The controllers are: ${names}.\n`;
+    return { code: key ? 404 : 400, body };
+  };
+  const answers = new Map<string, (query: URLSearchParams) => TextAnswer>([
+    ['/', () => page(overviewPage(overviewOf(inspected)))],
+    ['/api/overview', () => json(overviewOf(inspected))],
+    ['/object', (query) => aboutObject(query, (report) => page(objectPage(report)))],
+    ['/api/object', (query) => aboutObject(query, json)],
+    ['/inspector.css', () => ok('text/css', style)],
+    ['/inspector.js', () => ok('text/javascript', script)],
+  ]);
+  return ({ pathname, searchParams }, request) =>
+    Promise.resolve(
+      isOwnHost(request, boundHost)
+        ? answers.get(pathname)?.(searchParams)
+        : { code: 403, body: 'The inspector answers only to its own address. Open it as localhost.\n' },
+    );
+}

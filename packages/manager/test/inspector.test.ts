@@ -1,0 +1,252 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { get, type IncomingMessage } from 'node:http';
+import { generationChanged, TerminalError, watch } from '@keelson/controller';
+import { ConfigMap, Secret } from '@keelson/resource/kinds';
+import { Subject } from 'rxjs';
+import { admin, configMap, kubeconfig, namespace, putThing } from '../../../test/support/cluster.js';
+import { newKind, Thing } from '../../../test/support/kinds.js';
+import { until } from '../../../test/support/until.js';
+import { interiorOf } from '../src/index.js';
+import {
+  inspected,
+  overview,
+  problemsOf,
+  queryOf,
+  reportOn,
+  textOf,
+  triggersOf,
+  writesOf,
+} from './support/inspector.js';
+import { gate, getThing, newManager, resync, run, settled, TestReconciler } from './support/operator.js';
+
+describe('the inspector', () => {
+  it('is off unless asked for, and then no history is kept', async () => {
+    const manager = await run(new TestReconciler());
+    assert.equal(manager.urls.inspector, undefined);
+    assert.equal(interiorOf(manager).runtime!.controllers[0]!.report(), undefined);
+  });
+
+  it('listens on loopback, only reads, and answers only to its own names', async () => {
+    const url = (await run(new TestReconciler(), inspected)).urls.inspector!;
+    const codeAs = async (host: string, path = '/api/overview') => {
+      const [response] = (await once(get(url + path, { headers: { host }, agent: false }), 'response')) as [
+        IncomingMessage,
+      ];
+      return response.resume().statusCode;
+    };
+    assert.match(url, /^http:\/\/127\.0\.0\.1:\d+$/);
+    for (const host of ['localhost', 'LOCALHOST:9', '127.0.0.1:1', '[::1]:8082'])
+      assert.equal(await codeAs(host), 200, host);
+    for (const host of [
+      'example.com',
+      'localhost.example.com',
+      '127.0.0.1.example.com',
+      'localhost:1@example.com',
+      '192.0.2.1',
+    ])
+      assert.deepEqual([await codeAs(host), await codeAs(host, '/')], [403, 403], host);
+    assert.equal((await fetch(url, { method: 'POST' })).status, 405);
+    assert.equal(await codeAs('localhost', '/object'), 400);
+    assert.equal(await codeAs('localhost', '/object?controller=other&key=a'), 404);
+  });
+
+  it('gives each reconcile its trigger, and its writes, sent or skipped', async () => {
+    await putThing('a');
+    const nudges = new Subject<void>();
+    const reconciler = new TestReconciler({
+      owns: [ConfigMap],
+      watches: [watch(nudges, () => [{ namespace, name: 'a' }])],
+      reconcile: async ({ spec }, { own }) => void (await own(configMap('a', String(spec.size)))),
+    });
+    const manager = await run(reconciler, inspected);
+    await settled(manager);
+    await putThing('a', { size: 2 });
+    await settled(manager);
+    await resync(manager);
+    nudges.next();
+    await settled(manager);
+    await admin.delete(await getThing());
+    await settled(manager);
+
+    const reconciles = (await reportOn(manager)).reconciles.toReversed();
+    assert.deepEqual(
+      reconciles.map((each) => [each.method, ...triggersOf(each), ...writesOf(each)]),
+      [
+        ['reconcile', 'existing Thing', 'sent apply ConfigMap a'],
+        ['reconcile', 'added ConfigMap (own)', 'skipped apply ConfigMap a'],
+        ['reconcile', 'updated Thing spec.size', 'sent apply ConfigMap a'],
+        ['reconcile', 'updated ConfigMap data.value (own)', 'skipped apply ConfigMap a'],
+        ['reconcile', 'resync', 'skipped apply ConfigMap a'],
+        ['reconcile', 'source', 'skipped apply ConfigMap a'],
+        [undefined, 'deleted Thing'],
+      ],
+    );
+    assert.ok(reconciles[0]!.duration > reconciles[0]!.writes[0]!.duration!);
+    assert.deepEqual((await overview(manager)).controllers[0]!.lastMinute, { reconciles: 6, errors: 0 });
+  });
+
+  it('shows a failing object with its refused write and next retry, until it recovers', async () => {
+    const reconciler = new TestReconciler({
+      reconcile: async ({ spec }, { client }) => {
+        if (spec.size === 1) await client.create(configMap('Not_A_Name'));
+      },
+    });
+    const manager = await run(reconciler, inspected);
+    await putThing('a');
+    await until(async () => ((await problemsOf(manager))[0]?.failures ?? 0) >= 3);
+    const { problems, reconciles } = await reportOn(manager);
+    const last = reconciles.find(({ result }) => result === 'error')!;
+    assert.deepEqual(
+      [problems[0]!.type, problems[0]!.nextAt, problems[0]!.message],
+      ['failing', last.nextAt, last.error!.message],
+    );
+    assert.match(last.error!.message, /Not_A_Name.* is invalid/);
+    assert.ok(Date.parse(last.nextAt!) > Date.parse(last.startedAt));
+    assert.deepEqual(
+      [...triggersOf(last), ...writesOf(last)],
+      ['retry', 'failed create ConfigMap Not_A_Name 422'],
+    );
+
+    await putThing('a', { size: 2 });
+    await settled(manager);
+    assert.deepEqual(await problemsOf(manager), []);
+  });
+
+  it('says that a terminal error has no retry, and when a requeueAfter is due', async () => {
+    const reconciler: TestReconciler = new TestReconciler({
+      reconcile: ({ metadata }) => {
+        if (metadata.name === 'a') throw new TerminalError('No good', { cause: new Error('at all') });
+        return {
+          requeueAfter: reconciler.passes.filter((name) => name === 'b').length === 1 ? 1 : 3_600_000,
+        };
+      },
+    });
+    const manager = await run(reconciler, inspected);
+    await Promise.all([putThing('a'), putThing('b')]);
+    await until(() => reconciler.passes.length === 3);
+    await settled(manager);
+    const [{ name, message, nextAt } = {}, ...others] = await problemsOf(manager);
+    assert.deepEqual([name, message, nextAt, others], ['a', 'No good: at all', undefined, []]);
+    const last = (await reportOn(manager, 'b')).reconciles[0]!;
+    assert.deepEqual(triggersOf(last), ['requeue_after']);
+    assert.equal(Math.round((Date.parse(last.nextAt!) - Date.parse(last.startedAt)) / 60_000), 60);
+  });
+
+  it('names the field of a loop', async () => {
+    const reconciler = new TestReconciler({
+      reconcile: async (thing, { client }) =>
+        void (await client.status().apply({ ...thing, status: { seen: (thing.status?.seen ?? 0) + 1 } })),
+    });
+    const manager = await run(reconciler, inspected);
+    await putThing('a');
+    await until(async () => (await problemsOf(manager))[0]?.type === 'looping');
+    assert.match((await problemsOf(manager))[0]!.message, /triggering itself: status\.seen of Thing/);
+  });
+
+  it('shows a reconcile that is past its timeout, and what has queued behind it', async () => {
+    const { opened, open } = gate();
+    const manager = await run(new TestReconciler({ timeout: 20, reconcile: () => opened }), inspected);
+    await putThing('a');
+    await until(async () => (await problemsOf(manager))[0]?.type === 'overdue');
+    await putThing('a', { size: 2 });
+    await until(async () => (await reportOn(manager)).queued.length > 0);
+    const { queued, reconciles } = await reportOn(manager);
+    const { running, queue } = (await overview(manager)).controllers[0]!;
+    assert.deepEqual(
+      [triggersOf({ triggers: queued }), reconciles[0]!.result],
+      [['updated Thing spec.size'], 'running'],
+    );
+    assert.deepEqual([running, queue], [1, { fresh: 1, backlog: 0, retrying: 0 }]);
+    open();
+    await settled(manager);
+    assert.deepEqual(await problemsOf(manager), []);
+  });
+
+  it("shows none of a Secret's data, however the reconciler came by it and whatever it throws", async () => {
+    const secret = (name: string, value: string) =>
+      Secret.make({ metadata: { namespace, name }, stringData: { 'hushed-key': value } });
+    await Promise.all(
+      ['tracked', 'read', 'listed', 'far'].map((name) => admin.create(secret(name, `hushed-${name}`))),
+    );
+    const reconciler = new TestReconciler({
+      tracks: [Secret],
+      predicates: [generationChanged(Thing)],
+      reconcile: async (_, { client, cluster, track }) => {
+        const seen = [
+          await track(Secret, { name: 'tracked' }),
+          await client.get(Secret, { name: 'read' }),
+          ...(await client.list(Secret, { namespace, fields: { 'metadata.name': 'listed' } })),
+          await cluster('other').get(Secret, { name: 'far' }),
+        ].map((each) => each!.data!['hushed-key']!);
+        await cluster('other').apply(secret('written', 'hushed-written'));
+        const decoded = seen.map((value) => Buffer.from(value, 'base64').toString());
+        throw new TerminalError(`Refused ${[...seen, ...decoded, 'hushed-written'].join(' ')}`);
+      },
+    });
+    const manager = newManager(inspected).addCluster('other', { kubeconfig }).add(reconciler);
+    await manager.start();
+    await putThing('a');
+    await settled(manager);
+    await admin.apply(secret('tracked', 'hushed-again'), { force: true });
+    await settled(manager);
+
+    const last = (await reportOn(manager)).reconciles[0]!;
+    assert.deepEqual([triggersOf(last), last.writes[0]!.cluster], [['updated Secret data'], 'other']);
+    assert.equal(last.error!.message, `Refused${' [redacted]'.repeat(9)}`);
+    for (const path of ['/', '/api/overview', `/object${queryOf()}`, `/api/object${queryOf()}`])
+      assert.doesNotMatch(await textOf(manager, path), /hushed|aHVzaGVk/, path);
+  });
+
+  it('lists the informers, those in trouble first', async () => {
+    await Promise.all([putThing('a'), putThing('b')]);
+    const missing = newKind();
+    const manager = await run(
+      [new TestReconciler(), new TestReconciler({ name: 'later', kind: missing })],
+      inspected,
+    );
+    const { informers, controllers } = await overview(manager);
+    assert.deepEqual(
+      informers.map(({ apiVersion, state, objects }) => [apiVersion, state, objects]),
+      [
+        [missing.apiVersion, 'waiting', 0],
+        [Thing.apiVersion, 'watching', 2],
+      ],
+    );
+    assert.match(informers[0]!.error!, /Thing/);
+    assert.deepEqual(
+      controllers.map(({ state }) => state),
+      ['working', 'waiting'],
+    );
+  });
+
+  it('says who leads', async () => {
+    const options = { ...inspected, leaderElection: { name: 'lead' } };
+    const leader = await run(new TestReconciler(), options);
+    const standby = await overview(await run(new TestReconciler(), options));
+    const { identity } = (await overview(leader)).leadership!;
+    assert.deepEqual(
+      [standby.leadership!.isLeader, standby.leadership!.election, standby.controllers[0]!.state],
+      [false, { lease: 'lead', leader: identity }, 'standby'],
+    );
+  });
+
+  it('says who holds each shard, and lets go of the problems of one that it hands over', async () => {
+    const options = { ...inspected, shards: { name: 'set', count: 2, retryPeriod: 200 } };
+    const failing = () =>
+      new TestReconciler({ reconcile: () => Promise.reject(new TerminalError('No good')) });
+    await Promise.all(Array.from({ length: 24 }, (_, n) => putThing(`t${n}`)));
+    const first = await run(failing(), options);
+    await until(async () => (await problemsOf(first)).length === 24);
+    const second = await run(failing(), options);
+    await until(
+      async () => new Set((await overview(first)).leadership!.shards!.holders.filter(Boolean)).size === 2,
+    );
+    await until(() => second.heldShards.length === 1);
+    await settled(second);
+
+    const { identity, shards } = (await overview(second)).leadership!;
+    assert.equal(shards!.holders[shards!.held[0]!], identity);
+    assert.equal((await problemsOf(first)).length + (await problemsOf(second)).length, 24);
+  });
+});
