@@ -1,5 +1,8 @@
 // The public API. Whatever is named here has to keep working in every later release.
 
+// Lets a user's declaration file name a built-in type, as after `embedded`, where nothing imports `keelson/kinds`.
+export type {} from './kinds.js';
+
 export {
   atomic,
   celRule,
@@ -26,38 +29,33 @@ export {
   withOwner,
 } from '@keelson/resource';
 export type {
-  CelRuleOptions,
   Condition,
   ConditionInput,
+  ConditionStatus,
   ConversionInput,
   ConversionOutput,
   Converters,
   CustomDraft,
   CustomObject,
   Draft,
-  Fields,
-  ImmutableOptions,
+  FieldSelection,
   Index,
   IndexQuery,
   Kind,
-  KindOptions,
   KindRef,
   KubeObject,
-  Labels,
+  LabelSelection,
   NamespacedMeta,
+  ObjectForms,
   ObjectKey,
   ObjectMeta,
   ObjectOf,
-  OwnerOptions,
   OwnerReference,
   PrinterColumn,
   Resource,
-  ResourceOptions,
-  ScaleOptions,
   Stored,
   StoredMeta,
   StoredObject,
-  VersionsOptions,
 } from '@keelson/resource';
 
 export {
@@ -91,7 +89,6 @@ export {
 } from '@keelson/client';
 export type {
   ApplyOptions,
-  BodyOption,
   Client,
   ConnectOptions,
   CreateOrUpdateOptions,
@@ -105,13 +102,12 @@ export type {
   KubeConfigLike,
   ListOptions,
   Logger,
-  LogOptions,
-  MergeFromOptions,
   MergePatchBody,
   Mutate,
   PageOptions,
   PartClient,
   Patch,
+  PodLogOptions,
   RequestOptions,
   RetryOptions,
   ScaleClient,
@@ -125,7 +121,7 @@ export type {
 } from '@keelson/client';
 
 export { scope } from '@keelson/cache';
-export type { CacheOptions, KindScope, ObjectEvent, ScopeOptions } from '@keelson/cache';
+export type { CacheOptions, KindScope, ObjectEvent } from '@keelson/cache';
 
 export {
   allow,
@@ -143,7 +139,6 @@ export {
   watch,
 } from '@keelson/controller';
 export type {
-  AllowOptions,
   Context,
   EventInput,
   OwnOptions,
@@ -152,7 +147,6 @@ export type {
   Result,
   Watch,
   WatchContext,
-  WatchOptions,
 } from '@keelson/controller';
 
 export { ConversionWebhook, MutatingWebhook, ValidatingWebhook } from '@keelson/webhook';
@@ -169,12 +163,12 @@ export type {
 export { FlagsError, LeaseLostError, Manager, optionsFromFlags } from '@keelson/manager';
 export type {
   CertificateFiles,
-  Check,
   ClusterOptions,
-  FlagOptions,
+  Component,
+  HealthCheck,
   LeaderElectionOptions,
-  ShardOptions,
   ManagerOptions,
   Runnable,
   RunnableContext,
+  ShardOptions,
 } from '@keelson/manager';

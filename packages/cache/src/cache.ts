@@ -15,6 +15,7 @@ import { KindCache } from './kind-cache.js';
 import type { Reader } from './reader.js';
 import { isPartial, type KindScope, type Namespaces } from './scope.js';
 
+/** What a manager caches, and how long it waits for its watches. */
 export interface CacheOptions {
   /** Limits every namespaced kind. Default: all namespaces. */
   namespaces?: Namespaces | undefined;

@@ -3,7 +3,7 @@ import {
   formatKind,
   parseLabels,
   type Index,
-  type Labels,
+  type LabelSelection,
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
@@ -146,7 +146,7 @@ export class KindCache {
     return false;
   }
 
-  #followNamespaces(labels: Labels): void {
+  #followNamespaces(labels: LabelSelection): void {
     const scope = {
       kind: { apiVersion: 'v1', kind: 'Namespace' },
       labels: parseLabels(labels),

@@ -3,29 +3,32 @@ import {
   parseFields,
   parseLabels,
   type FieldRequirement,
-  type Fields,
+  type FieldSelection,
   type KindRef,
   type KubeObject,
-  type Labels,
+  type LabelSelection,
   type Requirement,
   type StoredObject,
 } from '@keelson/resource';
 
 /** Namespaces by name, or those whose labels match, followed as they come and go. */
-export type Namespaces = readonly string[] | { labels: Labels };
+export type Namespaces = readonly string[] | { labels: LabelSelection };
 
 /** Which objects of a kind are cached, and how much of each. */
 export interface ScopeOptions<T extends KubeObject = KubeObject> {
   /** Default: the cache's `namespaces`. `'all'` lifts that limit for this kind. */
   namespaces?: Namespaces | 'all' | undefined;
-  labels?: Labels | undefined;
-  fields?: Fields | undefined;
+  /** Default: any. */
+  labels?: LabelSelection | undefined;
+  /** Default: any. */
+  fields?: FieldSelection | undefined;
   /** Caches `metadata` alone, and that is all that reads return. Default: false. */
   metadataOnly?: boolean | undefined;
   /** Trims an object before it is cached. It may change its argument. Of `metadata`, only `annotations` can be changed. */
   transform?(object: T): object;
 }
 
+/** An entry of `cache.scopes`. `scope` makes one. */
 export interface KindScope extends ScopeOptions {
   readonly kind: KindRef<KubeObject>;
 }

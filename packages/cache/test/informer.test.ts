@@ -173,7 +173,7 @@ describe('an informer', () => {
   it('waits out the Retry-After of a throttled list, and keeps its store meanwhile', async () => {
     await admin.create(configMap('a'));
     const { client, events, kindCache } = await cacheOf(ConfigMap);
-    const throttled = relay.fail({ verb: 'list' }, { code: 429, retryAfter: 1, times: 1 });
+    const throttled = relay.fail({ verb: 'list' }, { code: 429, retryAfterSeconds: 1, times: 1 });
     const began = performance.now();
     relay.expireWatches();
     await until(() => throttled.hits === 1 && kindCache.state.value.name === 'broken');

@@ -2,7 +2,7 @@ import { ApiClient } from './api/api-client.js';
 import type { Client } from './api/client.js';
 import type { ClientSettings } from './api/requests.js';
 import type { Cluster } from './connection/cluster.js';
-import { locateCluster, type ClusterOptions } from './connection/locate.js';
+import { locateCluster, type KubeconfigOptions } from './connection/locate.js';
 import { DroppedFieldsGuard, droppedFieldsModes, type DroppedFieldsMode } from './dropped-fields/guard.js';
 import type { TransportOptions } from './http/transport.js';
 import { createLogger, type Logger } from './log.js';
@@ -10,7 +10,8 @@ import { ApiServer } from './server/api-server.js';
 import { assertDuration } from './timing.js';
 import { loadTracing } from './tracing.js';
 
-export interface ConnectOptions extends ClusterOptions {
+/** Which cluster to talk to, as whom, and how. */
+export interface ConnectOptions extends KubeconfigOptions {
   /** Who owns the fields that this client writes. Default: `'keelson'`. */
   fieldManager?: string | undefined;
   /** How long one request may take, or a list be silent, in milliseconds. Watches are exempt. Default: 60 s. */

@@ -21,6 +21,7 @@ export class ApiError extends Error {
   readonly code: number;
   /** The server's reason, such as `NotFound`. Empty where it gave none. */
   readonly reason: string;
+  /** The Status that the server answered with. */
   readonly status: FailureStatus;
 
   constructor(message: string, status: FailureStatus) {

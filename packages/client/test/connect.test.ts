@@ -4,7 +4,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { inspect } from 'node:util';
 import { Namespace, SelfSubjectReview } from '@keelson/resource/kinds';
 import { KubeConfig } from '@kubernetes/client-node';
-import { locateCluster, type ClusterOptions, type Surroundings } from '../src/connection/locate.js';
+import { locateCluster, type KubeconfigOptions, type Surroundings } from '../src/connection/locate.js';
 import { ApiClient, ConnectionError, isUnauthorized, type Client } from '../src/index.js';
 import { ApiServer } from '../src/server/api-server.js';
 import { failureOf } from './support/fixture.js';
@@ -49,7 +49,7 @@ describe('connecting', () => {
     write('account/ca.crt', plane.ca);
   }
 
-  async function open(options: ClusterOptions = {}): Promise<Client> {
+  async function open(options: KubeconfigOptions = {}): Promise<Client> {
     const cluster = locateCluster(options, surroundings);
     const server = new ApiServer(cluster, { userAgent: 'test', requestTimeout: 10_000, log: silent });
     servers.push(server);
@@ -57,7 +57,7 @@ describe('connecting', () => {
   }
 
   /** Makes a request, and gives the default namespace, which shows what source was used. */
-  async function source(options?: ClusterOptions): Promise<string> {
+  async function source(options?: KubeconfigOptions): Promise<string> {
     const client = await open(options);
     await client.get(Namespace, { name: 'default' });
     return client.namespace;

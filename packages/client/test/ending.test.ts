@@ -23,7 +23,7 @@ const calls = Object.values({ ...reads, ...writes });
 
 /** Starts a read, and resolves when it is waiting to be sent again. */
 async function throttled(signal?: AbortSignal) {
-  const fault = relay.fail(objects, { code: 429, retryAfter: 50, times: 1 });
+  const fault = relay.fail(objects, { code: 429, retryAfterSeconds: 50, times: 1 });
   const state: { error?: Error } = {};
   void failureOf(client.list(ConfigMap, { signal })).then((error) => (state.error = error));
   await until(() => fault.hits);
@@ -64,7 +64,7 @@ describe('ending a call', () => {
 
     it('leaves no listener on the signal', async () => {
       const { signal } = new AbortController();
-      relay.fail(objects, { code: 429, retryAfter: 0, times: 1 });
+      relay.fail(objects, { code: 429, retryAfterSeconds: 0, times: 1 });
       for (const write of Object.values(writes)) await write({ signal });
       assert.equal(getEventListeners(signal, 'abort').length, 0);
     });
@@ -93,7 +93,7 @@ describe('ending a call', () => {
         await assert.rejects(connectWith({ requestTimeout }), /requestTimeout is .*above 0/);
       }
       const patient = await connectWith({ requestTimeout: Infinity });
-      relay.delay(objects, { ms: 20 });
+      relay.delay(objects, { duration: 20 });
       assert.deepEqual(await patient.list(ConfigMap, { namespace }), []);
     });
   });
@@ -120,7 +120,7 @@ describe('ending a call', () => {
 
     it('lets the process end by itself', async () => {
       const hung = relay.hang({ resource: 'secrets' });
-      const refused = relay.fail({ resource: 'pods' }, { code: 429, retryAfter: 50 });
+      const refused = relay.fail({ resource: 'pods' }, { code: 429, retryAfterSeconds: 50 });
       const program = fileURLToPath(new URL('support/exits.ts', import.meta.url));
       const child = spawn(process.execPath, ['--import=tsx', program, relay.kubeconfig], {
         stdio: ['pipe', 'pipe', 'inherit'],

@@ -15,7 +15,7 @@ describe('retries', () => {
     for (const [name, read] of Object.entries(reads)) {
       relay.clear();
       relay.reset(objects, { times: 1 });
-      relay.fail(objects, { code: 503, retryAfter: 0, times: 1 });
+      relay.fail(objects, { code: 503, retryAfterSeconds: 0, times: 1 });
       assert.ok(await read(), name);
       assert.equal(relay.count(objects), 3, name);
     }
@@ -37,7 +37,7 @@ describe('retries', () => {
   });
 
   it('never repeats a write after a server error, even when asked to', async () => {
-    relay.fail(objects, { code: 504, retryAfter: 0 });
+    relay.fail(objects, { code: 504, retryAfterSeconds: 0 });
     for (const write of Object.values(writes)) await assert.rejects(write(), { code: 504 });
     assert.equal(relay.count(objects), Object.keys(writes).length);
   });
@@ -45,21 +45,21 @@ describe('retries', () => {
   it('repeats a write that was throttled', async () => {
     for (const [name, write] of Object.entries(writes)) {
       relay.clear();
-      relay.fail(objects, { code: 429, retryAfter: 0, times: 1 });
+      relay.fail(objects, { code: 429, retryAfterSeconds: 0, times: 1 });
       await write();
       assert.equal(relay.count(objects), 2, name);
     }
   });
 
   it('gives up on endless throttling', async () => {
-    relay.fail(objects, { code: 429, retryAfter: 0 });
+    relay.fail(objects, { code: 429, retryAfterSeconds: 0 });
     await assert.rejects(client.list(ConfigMap), isTooManyRequests);
     assert.equal(relay.count(objects), 11);
   });
 
   it('does not wait for longer than the request timeout', async () => {
     const hasty = await connectWith({ requestTimeout: 5000 });
-    relay.fail(objects, { code: 429, retryAfter: 30 });
+    relay.fail(objects, { code: 429, retryAfterSeconds: 30 });
     await assert.rejects(hasty.list(ConfigMap, { namespace }), isTooManyRequests);
     assert.equal(relay.count(objects), 1);
   });

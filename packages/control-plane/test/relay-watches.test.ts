@@ -30,7 +30,7 @@ describe('Relay watches', () => {
   });
 
   it('lag, and do not end before their last event', async () => {
-    t.relay.lagWatches(1200);
+    t.relay.lagWatches({}, { duration: 1200 });
     const watch = await t.relayed.watch(configMaps, '&timeoutSeconds=1');
     const start = performance.now();
     await t.direct.createConfigMap('lagging');

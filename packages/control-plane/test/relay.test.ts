@@ -31,7 +31,7 @@ describe('Relay', () => {
   });
 
   it('fails matching requests a given number of times', async () => {
-    const fault = t.relay.fail({ verb: 'list' }, { code: 429, retryAfter: 3, times: 2 });
+    const fault = t.relay.fail({ verb: 'list' }, { code: 429, retryAfterSeconds: 3, times: 2 });
     assert.equal((await t.relayed.get('/version')).code, 200);
     const { headers, body } = await t.relayed.get(configMaps);
     assert.deepEqual([body.code, body.reason, headers['retry-after']], [429, 'TooManyRequests', ['3']]);
@@ -56,7 +56,7 @@ describe('Relay', () => {
   });
 
   it('delays', async () => {
-    t.relay.delay({}, { ms: 200 });
+    t.relay.delay({}, { duration: 200 });
     const start = performance.now();
     assert.equal((await t.relayed.get('/version')).code, 200);
     assert.ok(performance.now() - start >= 195);

@@ -1,6 +1,7 @@
 import type { Client, Logger } from '@keelson/client';
 import type { ConditionInput, KindRef, KubeObject, ObjectKey, Stored } from '@keelson/resource';
 
+/** For `context.own`. */
 export interface OwnOptions {
   /** Creates the object if it is absent, and otherwise returns it as stored. Default: false. */
   once?: boolean | undefined;

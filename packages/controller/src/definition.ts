@@ -10,7 +10,7 @@ import {
 import type { Permission } from './permission.js';
 import type { Reconciler } from './reconciler.js';
 import type { Predicate } from './sources/predicates.js';
-import type { Watch } from './sources/watch.js';
+import type { WatchDefinition } from './sources/watch.js';
 
 /** What a reconciler's class declares, checked and with its defaults. */
 export interface Definition {
@@ -18,7 +18,7 @@ export interface Definition {
   kind: KindRef<KubeObject>;
   owns: readonly KindRef<KubeObject>[];
   tracks: readonly KindRef<KubeObject>[];
-  watches: readonly Watch[];
+  watches: readonly WatchDefinition[];
   indexes: readonly Index[];
   predicates: readonly Predicate[];
   permissions: readonly Permission[];
@@ -37,15 +37,8 @@ export function definitionOf(reconciler: Reconciler): Definition {
   const refuse = (problem: string): never => {
     throw new TypeError(`${reconciler.constructor.name} ${problem}`);
   };
-  const {
-    kind,
-    owns = [],
-    tracks = [],
-    watches = [],
-    indexes = [],
-    predicates = [],
-    permissions = [],
-  } = reconciler;
+  const { kind, owns = [], tracks = [], indexes = [], predicates = [], permissions = [] } = reconciler;
+  const watches = (reconciler.watches ?? []) as unknown as readonly WatchDefinition[];
   const { concurrency = 1, timeout = 600_000, resyncPeriod = 36_000_000 } = reconciler;
   if (!(kind as unknown)) refuse('has no kind. Add a field such as "readonly kind = Website".');
   for (const [field, entries] of Object.entries({

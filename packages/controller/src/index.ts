@@ -1,13 +1,13 @@
 export { changedPaths } from './changes.js';
 export type { Context, EventInput, OwnOptions } from './context.js';
 export { Controller, type ControllerEnvironment } from './controller.js';
-export { definitionOf, type Definition } from './definition.js';
+export { definitionOf } from './definition.js';
 export { microTime } from './event-recorder.js';
 export type { ClusterAccess, Mandate } from './mandate.js';
 export type * from './inspection/reports.js';
 export { ControllerMetrics } from './metrics.js';
-export { allow, type AllowOptions, type Permission, type PermissionVerb } from './permission.js';
+export { allow, type Permission } from './permission.js';
 export { Reconciler, TerminalError, type Result } from './reconciler.js';
 export { and, annotationsChanged, changed, generationChanged, hasLabels } from './sources/predicates.js';
 export { labelsChanged, not, or, predicate, type Predicate } from './sources/predicates.js';
-export { watch, type MapToKeys, type Watch, type WatchContext, type WatchOptions } from './sources/watch.js';
+export { watch, type Watch, type WatchContext } from './sources/watch.js';

@@ -4,6 +4,7 @@ import { assertKind, type KindRef, type KubeObject } from '@keelson/resource';
 export type PermissionVerb =
   'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete' | 'deletecollection' | (string & {});
 
+/** Narrows what `allow` grants. */
 export interface AllowOptions {
   /** Default: the main endpoint. */
   subResource?: string | undefined;

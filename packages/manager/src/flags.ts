@@ -2,6 +2,7 @@ import { parseArgs } from 'node:util';
 import { toError } from '@keelson/client';
 import type { ManagerOptions } from './options.js';
 
+/** What `optionsFromFlags` takes. */
 export interface FlagOptions {
   /** The operator's name, which its Lease and its webhooks' objects take. */
   name: string;

@@ -1,6 +1,6 @@
 export { isComponent, type Component } from './components.js';
-export { FlagsError, optionsFromFlags, type FlagOptions } from './flags.js';
-export type { Check } from './http/checks.js';
+export { FlagsError, optionsFromFlags } from './flags.js';
+export type { HealthCheck } from './http/checks.js';
 export { activityOf, interiorOf, type Declarations } from './interior.js';
 export type { LeaderElectionOptions, ShardOptions } from './leases/options.js';
 export { LeaseLostError } from './leases/tenure.js';

@@ -4,7 +4,7 @@ import { definitionsOf, isWebhook, WebhookService, type Webhook } from '@keelson
 import { Registry } from 'prom-client';
 import { Clusters } from './clusters.js';
 import { assertComponent, type Component } from './components.js';
-import type { Check } from './http/checks.js';
+import type { HealthCheck } from './http/checks.js';
 import { parseBindAddress } from './http/bind-address.js';
 import { Endpoints } from './http/endpoints.js';
 import { interiors, type Interior } from './interior.js';
@@ -27,9 +27,10 @@ import { withStopSignals } from './signals.js';
  * await manager.run();
  */
 export class Manager {
+  /** The `log` option, or the logger that was made in its place. */
   readonly log: Logger;
   /** What `/metrics` serves. Register your own metrics here. */
-  readonly registry = new Registry();
+  readonly registry: Registry = new Registry();
   readonly #options: ManagerOptions;
   readonly #hooks = { onResponse: countRequests(this.registry) };
   readonly #components = new Set<Component>();
@@ -133,13 +134,13 @@ export class Manager {
   }
 
   /** Adds a check to `/healthz`. While it throws, the kubelet is asked to restart the process. */
-  addHealthCheck(name: string, check: Check): this {
+  addHealthCheck(name: string, check: HealthCheck): this {
     this.#endpoints.healthChecks.add(name, check);
     return this;
   }
 
   /** Adds a check to `/readyz`. While it throws, the pod is not ready. */
-  addReadinessCheck(name: string, check: Check): this {
+  addReadinessCheck(name: string, check: HealthCheck): this {
     this.#endpoints.readinessChecks.add(name, check);
     return this;
   }

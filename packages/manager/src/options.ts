@@ -8,10 +8,13 @@ export type { CertificateFiles };
 
 /** Another cluster that a manager reads, writes or watches. */
 export interface ClusterOptions extends Omit<ConnectOptions, 'log'> {
+  /** What is cached of this cluster. Default: every object of the watched kinds. */
   cache?: CacheOptions | undefined;
 }
 
+/** How a manager connects, caches and shares work between replicas, and what it serves. */
 export interface ManagerOptions extends ConnectOptions {
+  /** What is cached. Default: every object of the declared kinds. */
   cache?: CacheOptions | undefined;
   /** Reconciles in one replica at a time. Default: off. */
   leaderElection?: LeaderElectionOptions | undefined;

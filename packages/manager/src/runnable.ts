@@ -1,6 +1,7 @@
 import type { Client, Logger } from '@keelson/client';
 import type { Permission } from '@keelson/controller';
 
+/** What a `Runnable` is given. Its members can be destructured. */
 export interface RunnableContext {
   /** The manager's client. If the runnable needs leadership, its writes are refused once that is lost. */
   readonly client: Client;

@@ -73,7 +73,7 @@ describe('under churn, with watches cut, delayed and expired, and a restart of t
     );
 
     for (const [round, actions] of script.entries()) {
-      const lag = relay.lagWatches(round % 3 === 0 ? 300 : 20);
+      const lag = relay.lagWatches({}, { duration: round % 3 === 0 ? 300 : 20 });
       const lost = relay.loseResponse({ verb: ['create', 'apply'] }, { times: 3 });
       const churning = Promise.all(actions.map(perform));
       if (round % 4 === 1) relay.cutWatches();

@@ -221,7 +221,7 @@ describe('a controller', () => {
       },
     });
     await run(reconciler);
-    relay.lagWatches(2000, { resource: 'configmaps' });
+    relay.lagWatches({ resource: 'configmaps' }, { duration: 2000 });
     await putThing('a');
     await until(() => reconciler.passes.length >= 10);
     assert.equal((await admin.list(ConfigMap, { namespace })).length, 1);

@@ -10,7 +10,7 @@ const notice =
 const header = `${notice}
 import type { Condition } from '../../conditions.js';
 import { defineKind, type Kind } from '../../kind.js';
-import type { Forms, NamespacedMeta, ObjectMeta, StoredMeta } from '../../object.js';
+import type { ObjectForms, NamespacedMeta, ObjectMeta, StoredMeta } from '../../object.js';
 import type { IntOrString, MicroTime, Quantity } from '../scalars.js';
 `;
 

@@ -62,7 +62,7 @@ export function renderKind({ model, apiVersion, plural, scope }: ServedKind, { d
   // In Go a spec is a struct, never a pointer, so the server always writes one out.
   const spec = body.filter((field) => field.name === 'spec').map((field) => ({ ...field, optional: false }));
   return `/** A {@link ${name}} that has not been stored yet. */
-export interface ${name}Draft extends Forms<${name}, ${name}Draft> {
+export interface ${name}Draft extends ObjectForms<${name}, ${name}Draft> {
   apiVersion: '${apiVersion}';
   kind: '${kind}';
   metadata: ObjectMeta;

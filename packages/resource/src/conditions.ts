@@ -25,6 +25,7 @@ export interface ConditionInput {
   reason: string;
   /** Default: empty. Cut to 32,768 characters. */
   message?: string | undefined;
+  /** Default: none, but `setCondition` fills in the object's generation. */
   observedGeneration?: number | undefined;
 }
 

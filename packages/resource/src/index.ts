@@ -1,17 +1,16 @@
 export { conditionsSchema } from './conditions-schema.js';
 export { findCondition, isConditionTrue, withCondition, withoutCondition } from './conditions.js';
-export type { Condition, ConditionInput, ConditionOf, ConditionStatus } from './conditions.js';
+export type { Condition, ConditionInput, ConditionStatus } from './conditions.js';
 export { convertSchema } from './crd/convert.js';
 export { toCrd } from './crd/to-crd.js';
 export { clone, getField, isEqual, isJsonObject, setField, type JsonObject } from './json.js';
 export { assertKind, defineKind, formatKind, groupOf, isSameGroupKind } from './kind.js';
-export type { Kind, KindOptions, KindRef, ObjectOf, Scope } from './kind.js';
+export type { Kind, KindRef, ObjectOf } from './kind.js';
 export { formatKey, parseKey } from './object.js';
 export type {
   Draft,
-  Forms,
+  ObjectForms,
   KubeObject,
-  ManagedFieldsEntry,
   NamespacedMeta,
   ObjectKey,
   ObjectMeta,
@@ -22,23 +21,22 @@ export type {
   Without,
 } from './object.js';
 export { pluralOf } from './plural.js';
-export type { ResourceOptions } from './resource-options.js';
 export type { CustomDraft, CustomObject, Resource, ResourceVersion } from './resource-types.js';
-export { defineResource, isResource } from './resource.js';
+export { defineResource, isResource, versionsOf } from './resource.js';
 export { embedded } from './schema/embedded.js';
 export { atomic, listMap, listSet } from './schema/lists.js';
-export { celRule, immutable, type CelRuleOptions, type ImmutableOptions } from './schema/rules.js';
+export { celRule, immutable } from './schema/rules.js';
 export { intOrStringSchema, quantitySchema } from './schema/scalars.js';
-export type { PrinterColumn, ScaleOptions } from './version-options.js';
+export type { PrinterColumn } from './version-options.js';
 export { formatPath } from './validate.js';
 export { convertObject, needsConversion } from './versions/convert-object.js';
 export type { ConversionInput, ConversionOutput, Converters } from './versions/converters.js';
-export { defineVersions, type VersionsOptions } from './versions/define-versions.js';
-export { formatFields, parseFields, type FieldRequirement, type Fields } from './selectors/fields.js';
+export { defineVersions } from './versions/define-versions.js';
+export { formatFields, parseFields, type FieldRequirement, type FieldSelection } from './selectors/fields.js';
 export { impliesLabels, matchesLabels } from './selectors/label-matching.js';
 export { formatLabels } from './selectors/label-syntax.js';
-export { parseLabels, type Labels } from './selectors/labels.js';
+export { parseLabels, type LabelSelection } from './selectors/labels.js';
 export type { Requirement } from './selectors/requirement.js';
 export { index, matchesIndex, type Index, type IndexQuery } from './object-index.js';
 export { controllerOf, describeObject, isControlledBy, isOwnedByUid, OwnershipError } from './owner.js';
-export { withOwner, withoutOwner, type OwnerOptions } from './owner.js';
+export { withOwner, withoutOwner } from './owner.js';

@@ -10,6 +10,7 @@ export interface Index<T extends KubeObject = KubeObject> {
   equals(value: string): IndexQuery<T>;
 }
 
+/** One value of an index, from `equals`, for the `index` option of `list`. */
 export interface IndexQuery<T extends KubeObject = KubeObject> {
   readonly index: Index<T>;
   readonly value: string;

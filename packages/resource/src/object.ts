@@ -71,8 +71,11 @@ export interface ObjectKey {
 
 declare const forms: unique symbol;
 
-/** Ties the stored and the draft form of a kind together. It exists in types only, and survives a spread. */
-export interface Forms<StoredForm, DraftForm> {
+/**
+ * Ties the stored and the draft form of a kind together. It exists in types only, and survives a spread.
+ * Declaration files name it; in code, use `Stored` and `Draft`.
+ */
+export interface ObjectForms<StoredForm, DraftForm> {
   readonly [forms]?: { stored: StoredForm; draft: DraftForm };
 }
 
@@ -91,7 +94,8 @@ export type Draft<T> = T extends unknown
     ? NonNullable<T[typeof forms]> extends { draft: infer Form extends KubeObject }
       ? Form
       : never
-    : Without<T, 'metadata'> & KubeObject
+    : // `Without`, spelled out: a user's declaration file could not name it.
+      { [Name in keyof T as Name extends 'metadata' ? never : Name]: T[Name] } & KubeObject
   : never;
 
 /** `Omit`, but named fields survive beside an index signature. */

@@ -26,9 +26,10 @@ export function isOwnedByUid(object: KubeObject, uid: string): boolean {
   return object.metadata.ownerReferences?.some((reference) => reference.uid === uid) ?? false;
 }
 
+/** What `withOwner` takes. */
 export interface OwnerOptions {
   /** Whether the owner is the controller, whose reconciler hears of changes to the object. Default: true. */
-  controller?: boolean;
+  controller?: boolean | undefined;
 }
 
 /**

@@ -1,6 +1,13 @@
 import type { $ZodType, input, output } from 'zod/v4/core';
 import type { Kind, Scope } from './kind.js';
-import type { Forms, KubeObject, NamespacedMeta, ObjectMeta, StoredMeta, StoredObject } from './object.js';
+import type {
+  ObjectForms,
+  KubeObject,
+  NamespacedMeta,
+  ObjectMeta,
+  StoredMeta,
+  StoredObject,
+} from './object.js';
 import type { VersionOptions } from './version-options.js';
 import type { UntypedConverters } from './versions/converters.js';
 
@@ -16,22 +23,25 @@ export interface ResourceVersion extends Readonly<VersionOptions> {
 
 /** A kind that this program defines, and so can write the CRD for. */
 export interface Resource<T extends KubeObject = StoredObject> extends Kind<T> {
+  /** The name in URLs and RBAC rules. */
   readonly plural: string;
   readonly scope: Scope;
+  /** @internal */
   readonly shortNames?: readonly string[] | undefined;
+  /** @internal */
   readonly categories?: readonly string[] | undefined;
   readonly validate: (object: KubeObject) => string[];
-  /** The versions that the CRD lists. The first is the hub, which `apiVersion` names. */
+  /** @internal */
   readonly versions: readonly ResourceVersion[];
 }
 
-/** The stored form of a custom resource. */
+/** The stored form of a custom resource. Declaration files name it; in code, use `ObjectOf`. */
 export type CustomObject<Fields, DraftFields> = Fields &
-  Forms<CustomObject<Fields, DraftFields>, CustomDraft<Fields, DraftFields>>;
+  ObjectForms<CustomObject<Fields, DraftFields>, CustomDraft<Fields, DraftFields>>;
 
-/** The draft form of a custom resource. */
+/** The draft form of a custom resource. Declaration files name it; in code, use `Draft`. */
 export type CustomDraft<Fields, DraftFields> = DraftFields &
-  Forms<CustomObject<Fields, DraftFields>, CustomDraft<Fields, DraftFields>>;
+  ObjectForms<CustomObject<Fields, DraftFields>, CustomDraft<Fields, DraftFields>>;
 
 /** Makes an editor show one object type, not the expression that built it. */
 type Flatten<T> = { [Name in keyof T]: T[Name] } & {};

@@ -3,7 +3,7 @@ import { getField } from './json.js';
 import { defineKind, type Scope } from './kind.js';
 import { pluralOf } from './plural.js';
 import { assertResourceOptions, type ResourceOptions } from './resource-options.js';
-import type { Resource, ResourceOf } from './resource-types.js';
+import type { Resource, ResourceOf, ResourceVersion } from './resource-types.js';
 import { validateSpec } from './validate.js';
 
 /**
@@ -60,4 +60,9 @@ export function defineResource<
 /** Whether `value` came from `defineResource`, in this copy of Keelson or another. */
 export function isResource(value: unknown): value is Resource {
   return typeof getField(value, 'make') === 'function' && Array.isArray(getField(value, 'versions'));
+}
+
+/** The versions that the CRD lists. The first is the hub, which `apiVersion` names. */
+export function versionsOf(resource: Resource): readonly ResourceVersion[] {
+  return resource.versions;
 }

@@ -21,7 +21,7 @@ export interface PrinterColumn {
  * The fields behind the `/scale` subresource.
  *
  * @example
- * const scale: ScaleOptions = { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' };
+ * scale: { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' }
  */
 export interface ScaleOptions {
   /** An integer in `spec`. Give it a default: while it is absent, reading `/scale` fails. */

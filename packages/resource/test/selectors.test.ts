@@ -8,11 +8,11 @@ import {
   parseFields,
   parseLabels,
 } from '../src/index.js';
-import type { Fields, Labels } from '../src/index.js';
+import type { FieldSelection, LabelSelection } from '../src/index.js';
 import { labelSets, selectorTexts } from './support/labels.js';
 
 describe('parseLabels', () => {
-  const forms: [Labels | undefined, string][] = [
+  const forms: [LabelSelection | undefined, string][] = [
     [undefined, ''],
     [' a == b , !c,d in ( y,x ),e notin(),f>1', 'a=b,!c,d in (x,y),e!=,f>1'],
     [{ a: 'b', 'example.com/c': '' }, 'a=b,example.com/c='],
@@ -44,7 +44,7 @@ describe('parseLabels', () => {
   ];
   for (const [labels, message] of mistakes) {
     it(`refuses ${JSON.stringify(labels)}`, () =>
-      assert.throws(() => parseLabels(labels as Labels), message));
+      assert.throws(() => parseLabels(labels as LabelSelection), message));
   }
 
   it('has its checks repeated by formatLabels, for requirements built by hand', () => {
@@ -100,7 +100,10 @@ describe('field selectors', () => {
   it('refuse what could change their meaning', () => {
     assert.throws(() => parseFields('a'), /Invalid term "a"/);
     assert.throws(() => parseFields({ 'a!': 'b' }), /Invalid field "a!"/);
-    assert.throws(() => parseFields({ a: undefined } as unknown as Fields), /Invalid value undefined/);
-    assert.throws(() => parseFields(new Map() as unknown as Fields), /a plain object/);
+    assert.throws(
+      () => parseFields({ a: undefined } as unknown as FieldSelection),
+      /Invalid value undefined/,
+    );
+    assert.throws(() => parseFields(new Map() as unknown as FieldSelection), /a plain object/);
   });
 });

@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 
+/** For `consistently`. */
 export interface ConsistentlyOptions {
-  /** In milliseconds. Default: 500. */
+  /** How long the check has to hold, in milliseconds. Default: 500. */
   duration?: number | undefined;
   /** The pause between tries, in milliseconds. Default: 25. */
   interval?: number | undefined;

@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 
+/** For `eventually`. */
 export interface EventuallyOptions {
-  /** In milliseconds. Default: 10 s. */
+  /** How long to keep trying, in milliseconds. Default: 10 s. */
   timeout?: number | undefined;
   /** The pause between tries, in milliseconds. Default: 25. */
   interval?: number | undefined;

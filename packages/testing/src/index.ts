@@ -1,14 +1,18 @@
-export type { Fault, FaultOptions, Match, RelayedRequest } from '@keelson/control-plane';
+export type {
+  DelayOptions,
+  FailOptions,
+  Fault,
+  FaultOptions,
+  FaultRelay,
+  RelayedRequest,
+  RequestMatch,
+} from '@keelson/control-plane';
+export type { SimulatedNodes } from './backends/backend.js';
 export { consistently, type ConsistentlyOptions } from './consistently.js';
 export type { CrashSafetyOptions, CrashSafetyReport, ScenarioContext } from './crash/options.js';
 export type { RunOptions, SettleOptions } from './operators.js';
 export { shareEnvironment, type EnvironmentHooks, type SharedEnvironment } from './shared-environment.js';
-export {
-  TestEnvironment,
-  type FaultRelay,
-  type TestEnvironmentOptions,
-  type TestUser,
-} from './test-environment.js';
+export { TestEnvironment, type TestEnvironmentOptions, type TestUser } from './test-environment.js';
 export type { CrdSource } from './crds.js';
 export { eventually, type EventuallyOptions } from './eventually.js';
 export { assertRoundTrips, type RoundTripOptions } from './round-trip/assert-round-trips.js';

@@ -15,13 +15,18 @@ import type { ClusterAccess } from './cluster-access.js';
 import { eventually } from './eventually.js';
 import { WebhookWiring } from './webhook-wiring.js';
 
+/**
+ * A manager's options, with a test's defaults: `droppedFields` is `'error'`, `shutdownGracePeriod` is 2 s,
+ * `log` is the environment's, and webhooks are served on a free loopback port with no `shutdownDelay`.
+ */
 export interface RunOptions extends ManagerOptions {
   /** Runs as a ServiceAccount with exactly the RBAC that `keelson generate` gives the components. Default: false, as an admin. */
   rbac?: boolean | undefined;
 }
 
+/** For `settled` and `checkIdempotence`. */
 export interface SettleOptions {
-  /** In milliseconds. Default: 10 s. */
+  /** How long to wait for the operator, in milliseconds. Default: 10 s. */
   timeout?: number | undefined;
 }
 

@@ -14,9 +14,11 @@ export interface EnvironmentHooks {
 
 /** One server for many tests. */
 export interface SharedEnvironment {
+  /** There once `beforeAll` has run. */
   readonly env: TestEnvironment;
   /** New for each test. */
   readonly namespace: string;
+  /** Register all four with the test runner. */
   readonly hooks: EnvironmentHooks;
 }
 

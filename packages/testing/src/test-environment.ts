@@ -6,7 +6,7 @@ import {
   type ClientSettings,
   type Logger,
 } from '@keelson/client';
-import type { Relay } from '@keelson/control-plane';
+import type { FaultRelay, Relay } from '@keelson/control-plane';
 import type { Permission } from '@keelson/controller';
 import { grantsOf, isComponent, type Component, type Manager } from '@keelson/manager';
 import type { StoredObject } from '@keelson/resource';
@@ -20,15 +20,13 @@ import { installCrd, loadCrds, type CrdSource } from './crds.js';
 import { checkIdempotence } from './idempotence.js';
 import { Operators, type RunOptions, type SettleOptions } from './operators.js';
 
+/** Which cluster a test gets, and what is installed in it. */
 export interface TestEnvironmentOptions extends BackendOptions {
   /** Installed before `start` resolves. */
   crds?: readonly CrdSource[] | undefined;
   /** For the client and the managers. Default: warnings and errors on stdout, or the level in `LOG_LEVEL`. */
   log?: Logger | undefined;
 }
-
-/** Records the operators' requests, and fails or delays those that match. */
-export type FaultRelay = Omit<Relay, 'close'>;
 
 /** A ServiceAccount with chosen rights. */
 export interface TestUser {

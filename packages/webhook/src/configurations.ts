@@ -1,4 +1,4 @@
-import { groupOf, parseLabels, pluralOf, type Draft, type Labels } from '@keelson/resource';
+import { groupOf, parseLabels, pluralOf, type Draft, type LabelSelection } from '@keelson/resource';
 import type {
   CustomResourceDefinition,
   LabelSelector,
@@ -81,7 +81,7 @@ function entryOf(definition: AdmissionDefinition, destination: Destination): obj
   };
 }
 
-function toSelector(...parts: (Labels | undefined)[]): LabelSelector | undefined {
+function toSelector(...parts: (LabelSelection | undefined)[]): LabelSelector | undefined {
   const matchExpressions = parts
     .flatMap((part) => parseLabels(part))
     .map(({ key, operator, values }) => ({

@@ -1,11 +1,10 @@
 export { followCertificate, type CertificateFiles, type FollowedCertificate } from './certificates/follow.js';
 export { issueAuthority, issueServing } from './certificates/issue.js';
-export { assertKeyPair, type KeyPair } from './certificates/key-pair.js';
+export { type KeyPair } from './certificates/key-pair.js';
 export type {
   AdmissionContext,
   FieldError,
   MutationContext,
-  Operation,
   Unsaved,
   UserInfo,
   Verdict,
@@ -23,14 +22,7 @@ export {
   type Destination,
 } from './configurations.js';
 export { ConversionWebhook } from './conversion-webhook.js';
-export {
-  conversionPath,
-  crdNameOf,
-  definitionsOf,
-  isWebhook,
-  type Webhook,
-  type WebhookDefinitions,
-} from './definition.js';
+export { crdNameOf, definitionsOf, isWebhook, type Webhook, type WebhookDefinitions } from './definition.js';
 export { assertWebhookOptions, servesWebhooks, type WebhookOptions } from './options.js';
 export { WebhookService } from './service.js';
 export { urlOf } from './server/url.js';

@@ -9,7 +9,7 @@ export type Files = Map<string, string | Buffer>;
 export type Values = Record<string, string | boolean>;
 
 /** The folders of a template: the first for `init`, the others for `create`. */
-export const parts = [
+const parts = [
   'project',
   'api',
   'controller',

@@ -24,7 +24,7 @@ import type {
   DeleteOptions,
   GetOptions,
   ListOptions,
-  LogOptions,
+  PodLogOptions,
   PageOptions,
   RequestOptions,
   SelectOptions,
@@ -208,11 +208,11 @@ export class ApiClient implements Client {
     return resource.subResources.has(name);
   }
 
-  logs(pod: ObjectKey, { ...options }: LogOptions = {}): Promise<string> {
+  logs(pod: ObjectKey, { ...options }: PodLogOptions = {}): Promise<string> {
     return readLogs(this.#settings, pod, options);
   }
 
-  followLogs(pod: ObjectKey, { ...options }: LogOptions = {}): Observable<string> {
+  followLogs(pod: ObjectKey, { ...options }: PodLogOptions = {}): Observable<string> {
     return followLogs(this.#settings, pod, options);
   }
 

@@ -9,7 +9,7 @@ import type {
   DeleteOptions,
   GetOptions,
   ListOptions,
-  LogOptions,
+  PodLogOptions,
   PageOptions,
   RequestOptions,
   SelectOptions,
@@ -50,6 +50,7 @@ export interface Client {
     options?: SelectOptions,
   ): Observable<WatchEvent<T>>;
 
+  /** Throws an error that `isAlreadyExists` recognises when the name is taken. */
   create<T extends KubeObject>(object: T, options?: WriteOptions): Promise<Stored<T>>;
   /** Replaces the object. With a `resourceVersion`, a change since then is a conflict. */
   update<T extends KubeObject>(object: T, options?: WriteOptions): Promise<Stored<T>>;
@@ -79,9 +80,9 @@ export interface Client {
   hasSubResource(kind: KindRef<KubeObject>, name: string, options: RequestOptions): Promise<boolean>;
 
   /** A pod's log so far. */
-  logs(pod: ObjectKey, options?: LogOptions): Promise<string>;
+  logs(pod: ObjectKey, options?: PodLogOptions): Promise<string>;
   /** A pod's log, line by line, until its container ends. */
-  followLogs(pod: ObjectKey, options?: LogOptions): Observable<string>;
+  followLogs(pod: ObjectKey, options?: PodLogOptions): Observable<string>;
 
   /** A view on which every write is a dry run. */
   dryRun(): Client;

@@ -4,13 +4,13 @@ import { ItemBuffer } from '../http/limits.js';
 import { LineSplitter } from '../http/line-splitter.js';
 import type { BodySink } from '../http/request.js';
 import { describeTarget } from '../server/target.js';
-import type { LogOptions } from './options.js';
+import type { PodLogOptions } from './options.js';
 import { objectTarget, signalFor, type ClientSettings } from './requests.js';
 
 export async function readLogs(
   settings: ClientSettings,
   pod: ObjectKey,
-  options: LogOptions,
+  options: PodLogOptions,
 ): Promise<string> {
   const text = new ItemBuffer('Pass tailLines or limitBytes, or use followLogs');
   await streamLogs(settings, pod, { ...options, follow: false }, text);
@@ -20,7 +20,7 @@ export async function readLogs(
 export function followLogs(
   settings: ClientSettings,
   pod: ObjectKey,
-  options: LogOptions,
+  options: PodLogOptions,
 ): Observable<string> {
   return new Observable((subscriber) => {
     const unsubscribed = new AbortController();
@@ -42,7 +42,7 @@ export function followLogs(
 async function streamLogs(
   settings: ClientSettings,
   pod: ObjectKey,
-  options: LogOptions & { follow: boolean },
+  options: PodLogOptions & { follow: boolean },
   sink: BodySink,
 ): Promise<void> {
   const { container, previous, timestamps, tailLines, limitBytes, follow, since } = options;

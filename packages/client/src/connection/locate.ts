@@ -7,7 +7,7 @@ import { inCluster, podNamespace, serviceAccountDirectory } from './in-cluster.j
 import { assertPath } from './kubeconfig-file.js';
 import { selectContext, toCluster, type Selection } from './kubeconfig.js';
 
-export interface ClusterOptions {
+export interface KubeconfigOptions {
   /** A path, or client-node's `KubeConfig`. Default: `KUBECONFIG`, the pod's account, then `~/.kube/config`. */
   kubeconfig?: string | KubeConfigLike | undefined;
   /** Default: the kubeconfig's current context. */
@@ -22,7 +22,7 @@ export interface Surroundings {
 }
 
 export function locateCluster(
-  { kubeconfig, context }: ClusterOptions,
+  { kubeconfig, context }: KubeconfigOptions,
   surroundings: Surroundings = { env: process.env, home: homedir(), serviceAccountDirectory },
 ): Cluster {
   const { env } = surroundings;

@@ -1,7 +1,7 @@
 import { clone } from '@keelson/resource';
 import { jsonPatchType, mergePatchType, strategicPatchType, type Patch } from './patch.js';
 
-type Fields<T> = { [Name in keyof T as Name extends symbol ? never : Name]: T[Name] };
+type NamedFields<T> = { [Name in keyof T as Name extends symbol ? never : Name]: T[Name] };
 
 /** Any part of a `T`. `null` removes a field, and a list replaces the whole list. */
 export type MergePatchBody<T> = unknown extends T
@@ -9,7 +9,7 @@ export type MergePatchBody<T> = unknown extends T
   : T extends readonly unknown[]
     ? Readonly<T>
     : T extends object
-      ? { [Name in keyof Fields<T>]?: MergePatchBody<Fields<T>[Name]> | null }
+      ? { [Name in keyof NamedFields<T>]?: MergePatchBody<NamedFields<T>[Name]> | null }
       : T;
 
 /** Any part of a `T`, list entries included, with directives such as `$patch: 'delete'`. */
@@ -21,7 +21,9 @@ export type StrategicPatchBody<T> = unknown extends T
       ? StrategicFields<T> | (StrategicFields<T> & Directives<T>)
       : T;
 
-type StrategicFields<T> = { [Name in keyof Fields<T>]?: StrategicPatchBody<Fields<T>[Name]> | null };
+type StrategicFields<T> = {
+  [Name in keyof NamedFields<T>]?: StrategicPatchBody<NamedFields<T>[Name]> | null;
+};
 
 /** Optional as a whole, since a value of an interface type, such as a `Container`, fits no index signature. */
 type Directives<T> = string extends keyof T ? unknown : { [directive: `$${string}`]: unknown };

@@ -4,7 +4,7 @@ import { ApiError, KindNotFoundError } from '../errors.js';
 import type { Transport } from '../http/transport.js';
 import { abortable } from '../timing.js';
 
-export interface ApiSubResource {
+interface ApiSubResource {
   /** Of the body that it takes, which for `scale` is not the parent's. */
   apiVersion: string;
   kind: string;

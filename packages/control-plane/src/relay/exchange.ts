@@ -75,9 +75,9 @@ function refuse(fault: ActiveFault, request: RelayedRequest, response: ServerRes
     request.status = 200;
     response.writeHead(200, headers).end();
   } else if (effect.type === 'fail') {
-    const { code, retryAfter } = effect.failure;
+    const { code, retryAfterSeconds } = effect.failure;
     request.status = code;
-    if (retryAfter !== undefined) response.setHeader('retry-after', retryAfter);
+    if (retryAfterSeconds !== undefined) response.setHeader('retry-after', retryAfterSeconds);
     response.writeHead(code, headers).end(JSON.stringify(failureStatus(effect.failure)));
   }
 }

@@ -1,7 +1,8 @@
-import { matches, type Match } from './match.js';
+import { matches, type RequestMatch } from './match.js';
 import type { RelayedRequest } from './relayed-request.js';
 import type { FailOptions } from './status.js';
 
+/** A misbehaviour of the relay that is in force. */
 export interface Fault {
   /** Requests affected so far; for `holdWatches` and `lagWatches`, events. */
   readonly hits: number;
@@ -9,9 +10,16 @@ export interface Fault {
   remove(): void;
 }
 
+/** How long a fault lasts. */
 export interface FaultOptions {
   /** How many requests to affect. Default: all, until the fault is removed. */
-  times?: number;
+  times?: number | undefined;
+}
+
+/** How late the relay passes something on. */
+export interface DelayOptions extends FaultOptions {
+  /** In milliseconds. */
+  duration: number;
 }
 
 export type Effect =
@@ -23,11 +31,11 @@ export class ActiveFault implements Fault {
   hits = 0;
   readonly effect: Effect;
   readonly removed: Promise<void>;
-  readonly #match: Match;
+  readonly #match: RequestMatch;
   #remaining: number;
   #announceRemoval = (): void => undefined;
 
-  constructor(effect: Effect, match: Match, times: number) {
+  constructor(effect: Effect, match: RequestMatch, times: number) {
     this.effect = effect;
     this.#match = match;
     this.#remaining = times;
@@ -55,7 +63,7 @@ export class ActiveFault implements Fault {
 export class Faults {
   readonly #active = new Set<ActiveFault>();
 
-  add(effect: Effect, match: Match, { times = Infinity }: FaultOptions = {}): ActiveFault {
+  add(effect: Effect, match: RequestMatch, { times = Infinity }: FaultOptions = {}): ActiveFault {
     const fault = new ActiveFault(effect, match, times);
     this.#active.add(fault);
     void fault.removed.then(() => this.#active.delete(fault));

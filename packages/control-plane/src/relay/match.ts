@@ -1,10 +1,11 @@
 import type { RelayedRequest, Verb } from './relayed-request.js';
 
 /** Selects requests. Every field that is given must be equal, so `{}` selects all. */
-export type Match =
+export type RequestMatch =
   | {
       verb?: Verb | readonly Verb[];
       group?: string;
+      /** The plural, such as `configmaps`. */
       resource?: string;
       /** `''` selects only the main resource. */
       subResource?: string;
@@ -15,7 +16,7 @@ export type Match =
 
 const fields = ['group', 'resource', 'subResource', 'namespace', 'name'] as const;
 
-export function matches(match: Match, request: RelayedRequest): boolean {
+export function matches(match: RequestMatch, request: RelayedRequest): boolean {
   if (typeof match === 'function') return match(request);
   return (
     (match.verb === undefined || [match.verb].flat().includes(request.verb)) &&

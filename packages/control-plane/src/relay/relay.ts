@@ -1,9 +1,10 @@
 import type { KeyPair } from '../certificate-authority.js';
 import { writeKubeconfig } from '../kubeconfig.js';
 import { exchange, type RelayState } from './exchange.js';
-import { Faults, type Effect, type Fault, type FaultOptions } from './faults.js';
+import type { FaultRelay } from './fault-relay.js';
+import { Faults, type DelayOptions, type Effect, type Fault, type FaultOptions } from './faults.js';
 import { Listener } from './listener.js';
-import { matches, type Match } from './match.js';
+import { matches, type RequestMatch } from './match.js';
 import type { RelayedRequest } from './relayed-request.js';
 import type { RelayedWatch } from './relayed-watch.js';
 import type { FailOptions } from './status.js';
@@ -27,13 +28,11 @@ export interface RelayOptions {
  *
  * @example
  * const relay = await plane.startRelay();
- * relay.fail({ verb: 'list', resource: 'pods' }, { code: 429, retryAfter: 1, times: 2 });
+ * relay.fail({ verb: 'list', resource: 'pods' }, { code: 429, retryAfterSeconds: 1, times: 2 });
  */
-export class Relay {
+export class Relay implements FaultRelay {
   readonly url: string;
-  /** The path of a kubeconfig that leads through this relay. */
   readonly kubeconfig: string;
-  /** In order of arrival, refused ones included. */
   readonly requests: RelayedRequest[];
   readonly #state: RelayState;
   readonly #listener: Listener;
@@ -58,7 +57,6 @@ export class Relay {
     }
   }
 
-  /** Watches that the client has the headers of, and that neither side has closed. */
   get openWatches(): number {
     return this.#state.watches.size;
   }
@@ -68,81 +66,67 @@ export class Relay {
     return this.#listener.openSockets;
   }
 
-  matching(match: Match = {}): RelayedRequest[] {
+  matching(match: RequestMatch = {}): RelayedRequest[] {
     return this.requests.filter((request) => matches(match, request));
   }
 
-  count(match?: Match): number {
+  count(match?: RequestMatch): number {
     return this.matching(match).length;
   }
 
-  /** Forgets the recorded requests. */
   clear(): void {
     this.requests.length = 0;
   }
 
-  /** Answers with a Status, without forwarding. */
-  fail(match: Match, failure: FailOptions): Fault {
+  fail(match: RequestMatch, failure: FailOptions): Fault {
     return this.#state.faults.add({ type: 'fail', failure }, match, failure);
   }
 
-  /** Destroys the socket, without forwarding. */
-  reset(match: Match, options?: FaultOptions): Fault {
+  reset(match: RequestMatch, options?: FaultOptions): Fault {
     return this.#state.faults.add({ type: 'reset' }, match, options);
   }
 
-  /** Answers 200 with no body, without forwarding. */
-  closeEmpty(match: Match, options?: FaultOptions): Fault {
+  closeEmpty(match: RequestMatch, options?: FaultOptions): Fault {
     return this.#state.faults.add({ type: 'closeEmpty' }, match, options);
   }
 
-  /** Never forwards and never answers, even after the fault is removed. */
-  hang(match: Match, options?: FaultOptions): Fault {
+  hang(match: RequestMatch, options?: FaultOptions): Fault {
     return this.#state.faults.add({ type: 'hang' }, match, options);
   }
 
-  /** Waits before forwarding. */
-  delay(match: Match, options: FaultOptions & { ms: number }): Fault {
-    return this.#state.faults.add({ type: 'delay', ms: options.ms }, match, options);
+  delay(match: RequestMatch, options: DelayOptions): Fault {
+    return this.#state.faults.add({ type: 'delay', ms: options.duration }, match, options);
   }
 
-  /** Lets the server finish, then destroys the socket. */
-  loseResponse(match: Match, options?: FaultOptions): Fault {
+  loseResponse(match: RequestMatch, options?: FaultOptions): Fault {
     return this.#state.faults.add({ type: 'loseResponse' }, match, options);
   }
 
-  /** Forwards only when the fault is removed. */
-  hold(match: Match, options?: FaultOptions): Fault {
+  hold(match: RequestMatch, options?: FaultOptions): Fault {
     return this.#state.faults.add({ type: 'hold' }, match, options);
   }
 
-  /** Forwards at once, and answers when the fault is removed. */
-  holdResponse(match: Match, options?: FaultOptions): Fault {
+  holdResponse(match: RequestMatch, options?: FaultOptions): Fault {
     return this.#state.faults.add({ type: 'holdResponse' }, match, options);
   }
 
-  /** Open and future watches deliver nothing until the fault is removed, and then catch up. */
-  holdWatches(match: Match = {}): Fault {
+  holdWatches(match: RequestMatch = {}): Fault {
     return this.#addWatchFault({ type: 'holdWatches' }, match);
   }
 
-  /** Open and future watches deliver each event `ms` late. */
-  lagWatches(ms: number, match: Match = {}): Fault {
-    return this.#addWatchFault({ type: 'lagWatches', ms }, match);
+  lagWatches(match: RequestMatch, { duration }: Pick<DelayOptions, 'duration'>): Fault {
+    return this.#addWatchFault({ type: 'lagWatches', ms: duration }, match);
   }
 
-  /** The open watches go silent and stay open, whatever the server does. */
-  stallWatches(match?: Match): void {
+  stallWatches(match?: RequestMatch): void {
     for (const watch of this.#watches(match)) watch.stall();
   }
 
-  /** Destroys the sockets of the open watches. */
-  cutWatches(match?: Match): void {
+  cutWatches(match?: RequestMatch): void {
     for (const watch of this.#takeWatches(match)) watch.cut();
   }
 
-  /** The open watches lose their undelivered events, get an ERROR event with 410 Expired, and end. */
-  expireWatches(match?: Match): void {
+  expireWatches(match?: RequestMatch): void {
     for (const watch of this.#takeWatches(match)) watch.expire();
   }
 
@@ -159,18 +143,18 @@ export class Relay {
     await closed;
   }
 
-  #addWatchFault(effect: Effect, match: Match): Fault {
+  #addWatchFault(effect: Effect, match: RequestMatch): Fault {
     const fault = this.#state.faults.add(effect, match);
     void fault.removed.then(() => this.#watches().forEach((watch) => watch.flush()));
     return fault;
   }
 
-  #watches(match: Match = {}): RelayedWatch[] {
+  #watches(match: RequestMatch = {}): RelayedWatch[] {
     return [...this.#state.watches].filter((watch) => matches(match, watch.request));
   }
 
   /** They leave `openWatches` at once, so that a test can go on to wait for their replacements. */
-  #takeWatches(match?: Match): RelayedWatch[] {
+  #takeWatches(match?: RequestMatch): RelayedWatch[] {
     return this.#watches(match).filter((watch) => this.#state.watches.delete(watch));
   }
 }

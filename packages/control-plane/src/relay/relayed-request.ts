@@ -26,6 +26,7 @@ interface Target {
   name: string;
 }
 
+/** A request as the relay recorded it. */
 export interface RelayedRequest extends Target {
   method: string;
   /** Without the query. */

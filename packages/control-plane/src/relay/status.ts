@@ -1,13 +1,16 @@
 import { STATUS_CODES } from 'node:http';
 import type { FaultOptions } from './faults.js';
 
+/** The failure that the relay answers with. */
 export interface FailOptions extends FaultOptions {
+  /** The HTTP status code. */
   code: number;
   /** Default: the reason that the API server usually gives with `code`. */
-  reason?: string;
-  message?: string;
-  /** In seconds, as in the `Retry-After` header. */
-  retryAfter?: number;
+  reason?: string | undefined;
+  /** Default: one that names the relay and `code`. */
+  message?: string | undefined;
+  /** Sent in the Status and as the `Retry-After` header. Default: neither. */
+  retryAfterSeconds?: number | undefined;
 }
 
 /** Where Kubernetes does not use the HTTP phrase. */
@@ -19,7 +22,7 @@ const reasons: Record<number, string> = {
   504: 'Timeout',
 };
 
-export function failureStatus({ code, reason, message, retryAfter }: FailOptions): object {
+export function failureStatus({ code, reason, message, retryAfterSeconds }: FailOptions): object {
   return {
     apiVersion: 'v1',
     kind: 'Status',
@@ -28,6 +31,6 @@ export function failureStatus({ code, reason, message, retryAfter }: FailOptions
     code,
     reason: reason ?? reasons[code] ?? STATUS_CODES[code]?.replaceAll(' ', ''),
     message: message ?? `the relay failed this request with ${code}`,
-    details: retryAfter === undefined ? undefined : { retryAfterSeconds: retryAfter },
+    details: retryAfterSeconds === undefined ? undefined : { retryAfterSeconds },
   };
 }

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 
 export const configMaps = '/api/v1/namespaces/default/configmaps';
 
-export interface Body {
+interface Body {
   metadata: { name: string; resourceVersion: string };
   code?: number;
   reason?: string;

@@ -27,7 +27,7 @@ import type { OwnOptions } from '../context.js';
 import { includesKind, type Definition } from '../definition.js';
 
 /** Names the reconciler that wrote a dependent, so that `prune` leaves those of others alone. */
-export const reconcilerLabel = 'keelson.dev/reconciler';
+const reconcilerLabel = 'keelson.dev/reconciler';
 
 /** No stored object has this version, so an apply that sends it creates, or conflicts. */
 const createOnly = '1';

@@ -7,7 +7,7 @@ import {
   parseLabels,
   type KindRef,
   type KubeObject,
-  type Labels,
+  type LabelSelection,
 } from '@keelson/resource';
 
 /** Decides which events of one kind lead to a reconcile. */
@@ -62,7 +62,7 @@ export function annotationsChanged<T extends KubeObject>(kind: KindRef<T>): Pred
 }
 
 /** Passes the events of objects that match a label selector. */
-export function hasLabels<T extends KubeObject>(kind: KindRef<T>, labels: Labels): Predicate<T> {
+export function hasLabels<T extends KubeObject>(kind: KindRef<T>, labels: LabelSelection): Predicate<T> {
   const requirements = parseLabels(labels);
   return predicate(kind, ({ object }) => matchesLabels(requirements, object.metadata.labels));
 }

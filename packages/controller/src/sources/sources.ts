@@ -15,7 +15,7 @@ import {
 import { filter, map, merge, mergeMap, Observable, retry, tap, timer } from 'rxjs';
 import type { Definition } from '../definition.js';
 import type { Predicate } from './predicates.js';
-import type { Watch, WatchContext } from './watch.js';
+import type { WatchDefinition, WatchContext } from './watch.js';
 
 /** A trigger that is a matter of time. */
 export type Occasion = 'resync' | 'retry' | 'requeue_after';
@@ -136,7 +136,7 @@ export class Sources {
     );
   }
 
-  #mapped(watch: Watch): Observable<Trigger> {
+  #mapped(watch: WatchDefinition): Observable<Trigger> {
     return this.#valuesOf(watch).pipe(
       tap(() => this.pending++),
       mergeMap(
@@ -155,7 +155,7 @@ export class Sources {
     cluster,
     source,
     predicates,
-  }: Watch): Observable<{ value: unknown; event?: InformerEvent }> {
+  }: WatchDefinition): Observable<{ value: unknown; event?: InformerEvent }> {
     if (kind) {
       return this.#eventsOf(this.#cacheOf(kind, cluster)).pipe(
         filter(this.#filter(kind, predicates)),
@@ -172,7 +172,7 @@ export class Sources {
     );
   }
 
-  async #map(watch: Watch, value: unknown): Promise<readonly ObjectKey[]> {
+  async #map(watch: WatchDefinition, value: unknown): Promise<readonly ObjectKey[]> {
     const { log, signal } = this.#context;
     for (let attempt = 1; !signal.aborted; attempt++) {
       try {

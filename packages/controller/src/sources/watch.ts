@@ -12,6 +12,7 @@ export type MapToKeys<T> = (
   context: WatchContext,
 ) => Promise<readonly ObjectKey[]> | readonly ObjectKey[];
 
+/** What `watch` takes for a kind. */
 export interface WatchOptions<T extends KubeObject> {
   /** Watches a cluster from `manager.addCluster`. The keys are still those of the manager's own. */
   cluster?: string | undefined;
@@ -19,8 +20,15 @@ export interface WatchOptions<T extends KubeObject> {
   predicates?: readonly Predicate<T>[] | undefined;
 }
 
-/** A further reason to reconcile: the changes of a kind, or the values of an Observable. */
+declare const isWatch: unique symbol;
+
+/** A further reason to reconcile: the changes of a kind, or the values of an Observable. `watch` makes one. */
 export interface Watch {
+  readonly [isWatch]: true;
+}
+
+/** What a `Watch` holds. It is no part of the public API. */
+export interface WatchDefinition {
   readonly kind?: KindRef<KubeObject>;
   readonly cluster?: string | undefined;
   readonly source?: Observable<unknown>;
@@ -49,7 +57,7 @@ export function watch(
   from: KindRef<KubeObject> | Observable<unknown>,
   map: MapToKeys<never>,
   { predicates = [], cluster }: WatchOptions<KubeObject> = {},
-): Watch {
+): Watch | WatchDefinition {
   if (typeof map !== 'function')
     throw new TypeError('watch() needs a function that maps each value to a list of keys.');
   if (isObservable(from)) return { source: from, predicates, map };

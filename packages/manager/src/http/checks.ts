@@ -1,10 +1,10 @@
 import { abortable, toError, type Logger } from '@keelson/client';
 
 /** Passes by returning, and fails by throwing or by taking 3 s, at which `signal` aborts. */
-export type Check = (context: { signal: AbortSignal }) => Promise<void> | void;
+export type HealthCheck = (context: { signal: AbortSignal }) => Promise<void> | void;
 
 interface Entry {
-  check: Check;
+  check: HealthCheck;
   showsReason: boolean;
   isFailing: boolean;
 }
@@ -25,7 +25,7 @@ export class Checks {
   }
 
   /** Anyone can read a probe, so `showsReason` is only for reasons that Keelson wrote. Others are logged. */
-  add(name: string, check: Check, { showsReason = false } = {}): void {
+  add(name: string, check: HealthCheck, { showsReason = false } = {}): void {
     if (!/^\w[\w.-]*$/.test(name))
       throw new TypeError(
         `A check is named ${JSON.stringify(name)}. Use letters, digits and "_", and after the first also "-" and ".".`,
@@ -49,7 +49,7 @@ export class Checks {
     return err && 'reason withheld';
   }
 
-  async #run(check: Check): Promise<Error | undefined> {
+  async #run(check: HealthCheck): Promise<Error | undefined> {
     const deadline = new AbortController();
     const { signal } = deadline;
     const expire = (): void => deadline.abort(new Error(`It did not finish within ${this.#timeout} ms.`));

@@ -1,5 +1,6 @@
 import { assertDuration } from '@keelson/client';
 
+/** The Lease by which replicas choose the one that reconciles, and its timing. */
 export interface LeaderElectionOptions {
   /** Of the Lease. To take over from a Go operator, give its `LeaderElectionID`. */
   name: string;
@@ -13,6 +14,7 @@ export interface LeaderElectionOptions {
   retryPeriod?: number | undefined;
 }
 
+/** How objects are divided between replicas. Each shard is a Lease, timed as in leader election. */
 export interface ShardOptions extends Omit<LeaderElectionOptions, 'name'> {
   /** What the names of the Leases start with. Default: the name in `leaderElection`. */
   name?: string | undefined;

@@ -1,7 +1,15 @@
 import type { CacheOptions } from '@keelson/cache';
 import { isBuiltInGroup } from '@keelson/client';
 import { allow, definitionOf, Reconciler, type Permission } from '@keelson/controller';
-import { formatKind, groupOf, isResource, pluralOf, type KindRef, type KubeObject } from '@keelson/resource';
+import {
+  formatKind,
+  groupOf,
+  isResource,
+  versionsOf,
+  pluralOf,
+  type KindRef,
+  type KubeObject,
+} from '@keelson/resource';
 import {
   ConversionWebhook,
   definitionsOf,
@@ -84,7 +92,7 @@ function permissionsOf(component: Component): Permission[] {
   const { kind, owns, cached, tracks, permissions, finalizer } = definitionOf(component);
   // The status of a built-in kind is Kubernetes' own, unless the reconciler says otherwise.
   const writesStatus = isResource(kind)
-    ? kind.versions.some(({ status }) => status)
+    ? versionsOf(kind).some(({ status }) => status)
     : !isBuiltInGroup(groupOf(kind));
   return [
     ...[...cached, ...tracks].map((each) => allow(each, read)),

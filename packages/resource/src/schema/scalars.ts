@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import type { IntOrString, Quantity } from '../kinds/scalars.js';
 
 const amount = /[+-]?(\d+(\.\d*)?|\.\d+)/;
 const unit = /[KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+/;
@@ -10,7 +9,10 @@ const unit = /[KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+/;
  * @example
  * z.object({ maxUnavailable: intOrStringSchema.default('25%') });
  */
-export const intOrStringSchema: z.ZodType<IntOrString, IntOrString> = z.union([z.int32(), z.string()]);
+export const intOrStringSchema: z.ZodType<number | string, number | string> = z.union([
+  z.int32(),
+  z.string(),
+]);
 
 /**
  * An amount such as `2`, `'500m'` or `'1.5Gi'`. A fraction must be a string. The server stores it as given.
@@ -18,7 +20,7 @@ export const intOrStringSchema: z.ZodType<IntOrString, IntOrString> = z.union([z
  * @example
  * z.object({ storage: quantitySchema.default('1Gi') });
  */
-export const quantitySchema: z.ZodType<Quantity, Quantity> = z.union([
+export const quantitySchema: z.ZodType<number | string, number | string> = z.union([
   z.int(),
   z
     .string()

@@ -4,7 +4,7 @@ import { isPlainObject } from './plain-object.js';
  * Selects objects by field: with text such as `'status.phase!=Running'`, or with values that must all be
  * equal. Put values that come from users in the second form.
  */
-export type Fields = string | Readonly<Record<string, string>>;
+export type FieldSelection = string | Readonly<Record<string, string>>;
 
 /** One term of a field selector. `value` is not escaped. */
 export interface FieldRequirement {
@@ -37,7 +37,7 @@ function parseTerm(term: string): FieldRequirement {
 }
 
 /** Checks a field selector and returns its terms, all of which must hold. `undefined` has none. */
-export function parseFields(fields: Fields | undefined): FieldRequirement[] {
+export function parseFields(fields: FieldSelection | undefined): FieldRequirement[] {
   if (fields === undefined) return [];
   if (typeof fields === 'string') return (fields.match(/(?:[^\\,]|\\.?)+/gs) ?? []).map(parseTerm);
   if (!isPlainObject(fields)) {

@@ -7,7 +7,7 @@ import { makeRequirement, type Requirement } from './requirement.js';
  * Selects objects by label: with text such as `'app=web,!legacy'`, with labels that must all be present,
  * or with a `LabelSelector`. Put values that come from users in one of the last two forms.
  */
-export type Labels =
+export type LabelSelection =
   | string
   | Readonly<Record<string, string>>
   | {
@@ -59,7 +59,7 @@ function fromSelector(selector: JsonObject): Requirement[] {
  * @example
  * formatLabels(parseLabels(deployment.spec.selector)); // 'app=web'
  */
-export function parseLabels(labels: Labels | undefined): Requirement[] {
+export function parseLabels(labels: LabelSelection | undefined): Requirement[] {
   if (labels === undefined) return [];
   if (typeof labels === 'string') return parseLabelText(labels);
   const given: unknown = labels;

@@ -13,12 +13,7 @@ type Conversion<Spoke, Hub> =
       ? 'same'
       : never);
 
-/**
- * What `defineVersions` takes.
- *
- * @example
- * const options: VersionsOptions<typeof DiskV2, typeof DiskV1> = { hub: DiskV2, spokes: [DiskV1], … };
- */
+/** What `defineVersions` takes. */
 export interface VersionsOptions<Hub extends Resource = Resource, Spoke extends Resource = Resource> {
   /** The version that the operator works with, and that every other converts to and from. */
   hub: Hub;

@@ -13,6 +13,7 @@ export interface ScenarioContext {
   readonly settled: () => Promise<void>;
 }
 
+/** The operator and the scenario that `checkCrashSafety` tries. */
 export interface CrashSafetyOptions extends RunOptions {
   /** Makes fresh reconcilers, as a restarted process would. Webhooks among them are started once, and never crash. */
   components: () => readonly Component[];

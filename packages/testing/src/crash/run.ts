@@ -97,7 +97,7 @@ export class ScenarioRun {
     await this.#startOperator();
     await this.#settle();
     this.#hasBegun = true;
-    if (this.#trial.fault === 'lag') this.#disturbWatches(relay?.lagWatches(lag));
+    if (this.#trial.fault === 'lag') this.#disturbWatches(relay?.lagWatches({}, { duration: lag }));
     this.#beginStep();
     await options.scenario(context);
     this.#catchUp();

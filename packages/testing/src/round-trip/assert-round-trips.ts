@@ -1,5 +1,5 @@
 import { AssertionError } from 'node:assert';
-import { groupOf, isResource, toCrd, type KubeObject, type Resource } from '@keelson/resource';
+import { groupOf, isResource, versionsOf, toCrd, type KubeObject, type Resource } from '@keelson/resource';
 import { findLoss, type Trip } from './find-loss.js';
 
 /**
@@ -20,7 +20,7 @@ export interface RoundTripOptions {
 }
 
 function tripsOf(resource: Resource): Trip[] {
-  const [hub, ...spokes] = isResource(resource) ? resource.versions : [];
+  const [hub, ...spokes] = isResource(resource) ? versionsOf(resource) : [];
   if (!hub || spokes.length === 0) {
     throw new TypeError('assertRoundTrips needs the result of defineVersions, with at least one spoke.');
   }

@@ -1,5 +1,5 @@
 import { convertObject, formatPath, getField, groupOf } from '@keelson/resource';
-import type { KubeObject, Resource, ResourceVersion } from '@keelson/resource';
+import { versionsOf, type KubeObject, type Resource, type ResourceVersion } from '@keelson/resource';
 import { safeParse } from 'zod/v4/core';
 import { firstDifference } from './difference.js';
 
@@ -45,7 +45,7 @@ function travel({ resource, from, via }: Trip, object: KubeObject): string | und
     return `${misfit.path} is ${misfit.before} in ${via.name}, but its schema makes it ${misfit.after}. Return the fields of ${via.name}, defaults included.`;
   }
   const back = convertObject(resource, there, start.apiVersion);
-  const names = from === resource.versions[0] ? undefined : Object.keys(start.metadata.annotations ?? {});
+  const names = from === versionsOf(resource)[0] ? undefined : Object.keys(start.metadata.annotations ?? {});
   const loss = firstDifference(comparable(start, names), comparable(back, names));
   return (
     loss &&

@@ -27,6 +27,7 @@ export interface AdmissionContext {
   readonly signal: AbortSignal;
 }
 
+/** The request that a mutating webhook is asked about. */
 export interface MutationContext<T> extends AdmissionContext {
   /** The stored object, in an update. */
   readonly oldObject: T | undefined;
@@ -50,8 +51,9 @@ export type Verdict =
       errors?: readonly FieldError[] | undefined;
       /** Refuses the request for a reason that is no field's, with 403. */
       deny?: string | undefined;
-      /** Another code for `deny`. With 429, `kubectl drain` tries an eviction again. */
+      /** The HTTP code for `deny`. With 429, `kubectl drain` tries an eviction again. Default: 403. */
       code?: number | undefined;
+      /** Shown to the user, whether or not the request is admitted. */
       warnings?: readonly string[] | undefined;
     }
   // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a method that returns nothing has to fit

@@ -1,5 +1,5 @@
 import type { Permission } from '@keelson/controller';
-import type { KindRef, KubeObject, Labels } from '@keelson/resource';
+import type { KindRef, KubeObject, LabelSelection } from '@keelson/resource';
 import type { AdmissionContext, BodyOf, MutationContext, Unsaved, Verdict } from './types.js';
 
 /** What validating and mutating webhooks declare alike. */
@@ -9,18 +9,21 @@ export abstract class AdmissionWebhook<T extends KubeObject, SubResource extends
   declare protected readonly isWebhook: true;
   /** Requests in other versions of the kind are converted to this one. */
   abstract readonly kind: KindRef<T>;
-  /** The subresource that it sees, in place of the main endpoint. Give the same name as the class's second type argument. */
+  /**
+   * The subresource that it sees. Set it whenever the class has a second type argument, which alone
+   * changes only the types. Default: the main endpoint.
+   */
   declare readonly subResource?: SubResource;
   /** Default: `/{validate,mutate}-<group with dashes>-<version>-<lower-case kind>`, then `-<subresource>` if any. */
   declare readonly path?: string;
   /** What the API server does when it gets no answer. A throw is an answer, and always refuses. Default: `'Fail'`. */
   declare readonly failurePolicy?: 'Fail' | 'Ignore';
-  /** In milliseconds, rounded up to whole seconds, 30 s at most. Default: 10 s. */
+  /** How long the API server waits, in milliseconds, rounded up to whole seconds, 30 s at most. Default: 10 s. */
   declare readonly timeout?: number;
   /** Only objects in namespaces with these labels. Default: all. */
-  declare readonly namespaceSelector?: Labels;
+  declare readonly namespaceSelector?: LabelSelection;
   /** Only objects with these labels. Whoever writes the object chooses them. Default: all. */
-  declare readonly objectSelector?: Labels;
+  declare readonly objectSelector?: LabelSelection;
   /**
    * For a built-in kind, whether it also sees the operator's own namespace. Then, while the operator is down,
    * it may keep its own pods from being made. Default: false.
@@ -54,6 +57,7 @@ export abstract class ValidatingWebhook<
     old: BodyOf<T, SubResource>,
     context: AdmissionContext,
   ): Promise<Verdict> | Verdict;
+  /** `object` is the stored one that is about to be deleted. */
   validateDelete?(object: T, context: AdmissionContext): Promise<Verdict> | Verdict;
 }
 

@@ -23,7 +23,7 @@ export class BadReviewError extends Error {
 }
 
 /** The API server takes requests of up to 3 MiB. An update has two such objects, and a conversion may have many. */
-export const maxReviewBytes = 32 * 1024 * 1024;
+const maxReviewBytes = 32 * 1024 * 1024;
 
 /** Resolves to the JSON text of the answering review. */
 export async function review(
