@@ -46,16 +46,11 @@ export async function findLag(cache: Cache, server: ApiServer): Promise<string[]
 }
 
 /** Marks every key that a fresh list shows otherwise, so that no later read is older than this call. */
-export async function recheck(cache: Cache, server: ApiServer): Promise<void> {
-  const informers = cache.kindCaches
-    .flatMap((kindCache) => kindCache.informers)
-    .filter(({ isFilled }) => isFilled);
-  const check = async (informer: Informer): Promise<void> => {
-    const { store } = informer;
-    const current = await listVersions(informer, server);
-    for (const key of differences(new Map(store.entries()), current)) store.markStale(key);
-  };
-  await Promise.all(informers.map(check));
+export async function recheck(informer: Informer, server: ApiServer): Promise<void> {
+  if (!informer.isFilled) return;
+  const { store } = informer;
+  const current = await listVersions(informer, server);
+  for (const key of differences(new Map(store.entries()), current)) store.markStale(key);
 }
 
 async function firstDifference(informer: Informer, server: ApiServer): Promise<string | undefined> {

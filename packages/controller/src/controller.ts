@@ -10,7 +10,7 @@ import {
   type ObjectKey,
 } from '@keelson/resource';
 import { combineLatest, Subscription } from 'rxjs';
-import { definitionOf, type Definition } from './definition.js';
+import { definitionOf, includesKind, type Definition } from './definition.js';
 import { EventRecorder } from './event-recorder.js';
 import type { ControllerReport, ObjectReport } from './inspection/reports.js';
 import type { ClusterAccess, Mandate } from './mandate.js';
@@ -116,7 +116,9 @@ export class Controller {
 
   /** Reconciles the mandate's keys. The function that it returns starts no more of them, and waits for those under way. */
   serve(mandate: Mandate): () => Promise<void> {
+    let isWithdrawn = false;
     const withdraw = (): Promise<void> => {
+      isWithdrawn = true;
       const drained = this.#workers.withdraw(mandate);
       if (!this.#workers.hasMandate) this.#stopListening();
       return drained;
@@ -129,9 +131,19 @@ export class Controller {
     const listener = new Subscription(() => mandate.signal.removeEventListener('abort', lose));
     mandate.signal.addEventListener('abort', lose);
     this.#teardown.add(listener);
-    this.#workers.grant(mandate);
-    this.#work(mandate.covers);
+    const begin = (): void => {
+      if (isWithdrawn) return;
+      this.#workers.grant(mandate);
+      this.#work(mandate.covers);
+    };
+    if (mandate.takeover) void mandate.takeover.untilChecked(this.#declaredCaches()).then(begin);
+    else begin();
     return withdraw;
+  }
+
+  /** Whether a pass of one of these keys is running, even one that is no longer waited for. */
+  isRunning(covers: Mandate['covers']): boolean {
+    return this.#workers.isRunning(covers);
   }
 
   /** Queues every object, behind real changes. */
@@ -173,6 +185,13 @@ export class Controller {
     this.#stopped.abort(new Error(`The ${this.definition.name} controller has stopped.`));
     this.#teardown.unsubscribe();
     for (const hold of this.#holds.values()) hold.release();
+  }
+
+  /** What its passes read without a client. A tracked object may come from a cache that another controller holds. */
+  #declaredCaches(): KindCache[] {
+    const { tracks } = this.definition;
+    const tracked = this.#cluster().cache.kindCaches.filter(({ scope }) => includesKind(tracks, scope.kind));
+    return [...this.kindCaches, ...tracked];
   }
 
   /** Once under way it carries on through an outage. Only a missing kind pauses it. */

@@ -1,4 +1,4 @@
-import type { Cache } from '@keelson/cache';
+import type { Cache, KindCache } from '@keelson/cache';
 import type { ClientSettings } from '@keelson/client';
 
 /** The right to reconcile some keys, for as long as it lasts. */
@@ -8,6 +8,17 @@ export interface Mandate {
   readonly signal: AbortSignal;
   /** Throws once the right is lost. It runs before each write. */
   readonly assertHeld: (() => void) | undefined;
+  /** Absent where nobody else can have had the right before. */
+  readonly takeover?: Takeover | undefined;
+}
+
+/** The check of warm caches, which may lack the last writes of the holder before. */
+export interface Takeover {
+  /** Whether every cached kind, in every cluster, has been checked. */
+  readonly isChecked: boolean;
+  untilChecked(kindCaches: readonly KindCache[]): Promise<void>;
+  /** The same cluster, where no read is answered from a kind that has yet to be checked. */
+  screen(access: ClusterAccess): ClusterAccess;
 }
 
 /** A cluster's cache, and a connection that reads through it. */

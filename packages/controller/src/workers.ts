@@ -85,7 +85,7 @@ export class Workers {
     if (!this.#isStopped) this.#mandates.add(mandate);
   }
 
-  /** Starts no more of its keys, and resolves when their running passes have ended. */
+  /** Starts no more of its keys, and resolves when their running passes have ended or run out of time. */
   async withdraw(mandate: Mandate): Promise<void> {
     const { covers } = mandate;
     if (this.#mandates.delete(mandate)) {
@@ -99,6 +99,11 @@ export class Workers {
     await Promise.all(
       [...this.#running.values()].flatMap((pass) => (pass.mandate === mandate ? pass.released : [])),
     );
+  }
+
+  /** Also counts the passes that are no longer waited for. */
+  isRunning(covers: Mandate['covers']): boolean {
+    return [...this.#running.keys()].some((key) => covers(key));
   }
 
   /** Aborts the passes of a mandate that has been lost. */
@@ -148,6 +153,14 @@ export class Workers {
     return undefined;
   }
 
+  /** A pass may read what other controllers have cached, and this one has not waited for. */
+  #toolsFor({ takeover }: Mandate): PassTools {
+    const tools = this.#tools;
+    if (!takeover || takeover.isChecked) return tools;
+    const cluster: PassTools['cluster'] = (name) => takeover.screen(tools.cluster(name));
+    return Object.assign({}, tools, takeover.screen(tools), { cluster });
+  }
+
   #schedule(): void {
     if (this.#isScheduled) return;
     this.#isScheduled = true;
@@ -171,7 +184,7 @@ export class Workers {
     const [working, wrappingUp] = [new Cancellation(), new Cancellation()];
     const notes = this.journal && new PassNotes();
     const pass = new Pass(
-      this.#tools,
+      this.#toolsFor(mandate),
       parseKey(key),
       {
         work: working,

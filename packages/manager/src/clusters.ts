@@ -1,22 +1,21 @@
-import { assertCacheOptions, Cache, recheck } from '@keelson/cache';
+import { assertCacheOptions, Cache } from '@keelson/cache';
 import {
   ApiClient,
-  jitteredBackoff,
   openConnection,
-  sleep,
-  toError,
   type Backend,
   type Client,
   type ConnectionHooks,
   type Logger,
 } from '@keelson/client';
 import type { ClusterAccess } from '@keelson/controller';
+import { Rechecks } from './leases/rechecks.js';
 import type { ClusterOptions } from './options.js';
 
 export interface OpenCluster extends ClusterAccess {
   /** Absent for the manager's own. */
   name: string | undefined;
   client: Client;
+  rechecks: Rechecks;
 }
 
 /** The manager's own cluster and those that were added, each opened on first use. */
@@ -26,8 +25,6 @@ export class Clusters {
   readonly #log: Logger;
   readonly #hooks: ConnectionHooks;
   readonly #wrapHome: (backend: Backend) => Backend;
-  #queuedCatchUp: Promise<void> | undefined;
-  #runningCatchUp: Promise<unknown> = Promise.resolve();
 
   constructor(
     home: ClusterOptions,
@@ -68,37 +65,17 @@ export class Clusters {
       if (name === undefined) direct.backend = this.#wrapHome(direct.backend);
       const cache = new Cache(direct, log, options.cache);
       const connection = { ...direct, backend: cache.backend };
-      this.#open.set(name, (cluster = { name, cache, connection, client: new ApiClient(connection) }));
+      const rechecks = new Rechecks(direct.server, log);
+      cluster = { name, cache, connection, client: new ApiClient(connection), rechecks };
+      this.#open.set(name, cluster);
     }
     return cluster;
   };
 
-  /** Resolves when no cached read can be older than what another replica wrote before this call. */
-  async catchUp(signal: AbortSignal): Promise<void> {
-    for (let failures = 0; !signal.aborted; failures++) {
-      try {
-        await this.#recheck();
-        return;
-      } catch (error) {
-        if (failures === 0)
-          this.#log.warn(`The cache cannot be checked, so the work waits. ${toError(error).message}`);
-        await sleep(jitteredBackoff(failures, 100, 2000), signal).catch(() => undefined);
-      }
-    }
-  }
-
   close(): void {
-    for (const { connection } of this.#open.values()) connection.server.transport.close();
-  }
-
-  /** Shards arrive in bunches, and those that wait share one check. */
-  #recheck(): Promise<void> {
-    return (this.#queuedCatchUp ??= this.#runningCatchUp.then(async () => {
-      this.#queuedCatchUp = undefined;
-      const { cache, connection } = this.get();
-      const running = recheck(cache, connection.server);
-      this.#runningCatchUp = running.catch(() => undefined);
-      await running;
-    }));
+    for (const { connection, rechecks } of this.#open.values()) {
+      rechecks.close();
+      connection.server.transport.close();
+    }
   }
 }

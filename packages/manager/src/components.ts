@@ -1,8 +1,9 @@
-import { abortable, ApiClient, toError, type ClientSettings, type Logger } from '@keelson/client';
+import { abortable, ApiClient, toError, type Logger } from '@keelson/client';
 import {
   Controller,
   definitionOf,
   Reconciler,
+  type ClusterAccess,
   type ControllerEnvironment,
   type Mandate,
 } from '@keelson/controller';
@@ -28,6 +29,8 @@ export interface Active {
   synced(): Promise<void>;
   /** The function that it returns ends the work for this duty, and resolves when that has drained. */
   serve(duty: Duty): (() => Promise<void>) | undefined;
+  /** Whether any such work is running, even work that has outrun its time and is no longer waited for. */
+  isRunning(work: Pick<Duty, 'covers' | 'leads'>): boolean;
   stop(deadline: AbortSignal): Promise<void>;
 }
 
@@ -63,22 +66,27 @@ export function activateReconciler(reconciler: Reconciler, environment: Controll
     needsLeadership: reconciler.needsLeadership ?? true,
     synced: () => controller.synced(),
     serve: ({ covers, ...duty }) => covers && controller.serve({ ...duty, covers }),
+    isRunning: ({ covers }) => covers !== undefined && controller.isRunning(covers),
     stop: (deadline) => controller.stop(deadline),
   };
 }
 
 export function activateRunnable(
   runnable: Runnable,
-  connection: ClientSettings,
+  home: ClusterAccess,
   parentLog: Logger,
   onFailure: (error: Error) => void,
 ): Active {
   const log = parentLog.child({ runnable: runnable.name ?? runnable.constructor.name });
   let current = { ending: new AbortController(), ended: Promise.resolve() };
   let isStopped = false;
+  let isRunning = false;
 
   const run = async (duty: Duty, signal: AbortSignal): Promise<void> => {
+    isRunning = true;
     try {
+      // It declares no kinds, so there are none to wait for.
+      const { connection } = duty.takeover?.screen(home) ?? home;
       // Its client outlasts its signal, for the writes with which it cleans up.
       const client = new ApiClient({ ...connection, signal: duty.signal, guard: duty.assertHeld });
       if (!signal.aborted) await runnable.run({ client, log, signal });
@@ -87,6 +95,8 @@ export function activateRunnable(
       const wasAborted = signal.aborted && (err === signal.reason || err.name === 'AbortError');
       if (!wasAborted) log.error({ err }, 'A runnable failed');
       if (!signal.aborted) onFailure(err);
+    } finally {
+      isRunning = false;
     }
   };
   return {
@@ -102,6 +112,7 @@ export function activateRunnable(
       const term = (current = { ending, ended: current.ended.then(() => run(duty, ending.signal)) });
       return () => (ending.abort(), term.ended);
     },
+    isRunning: ({ leads }) => leads && isRunning,
     stop: async (deadline) => {
       isStopped = true;
       current.ending.abort();

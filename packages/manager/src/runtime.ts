@@ -12,6 +12,7 @@ import {
   type Duty,
 } from './components.js';
 import { Coordination } from './coordination.js';
+import { CatchUp } from './leases/catch-up.js';
 import { inspectorAddressOf, type ManagerOptions } from './options.js';
 import type { Runnable } from './runnable.js';
 
@@ -33,7 +34,6 @@ export class Runtime {
   readonly #elected = new Assignments();
   readonly #everywhere = new Assignments();
   readonly #stopped = new AbortController();
-  #pendingDuties = 0;
   /** Set by a stop: the end of all work that needs a Lease. */
   #drained: Promise<unknown> | undefined;
 
@@ -57,7 +57,8 @@ export class Runtime {
     const work = this.controllers.flatMap((each) =>
       each.activity().map((line) => `${each.definition.name}: ${line}`),
     );
-    return this.#pendingDuties > 0 ? ['the cache is being checked after a takeover', ...work] : work;
+    const isChecking = this.#tools.clusters.opened.some(({ rechecks }) => rechecks.isBusy);
+    return isChecking ? ['the cache is being checked after a takeover', ...work] : work;
   }
 
   has(component: Component): boolean {
@@ -71,7 +72,7 @@ export class Runtime {
     const active =
       component instanceof Reconciler
         ? activateReconciler(component, { cluster: clusters.get, log, metrics: this.#metrics, isInspected })
-        : activateRunnable(component, clusters.get().connection, log, onFailure);
+        : activateRunnable(component, clusters.get(), log, onFailure);
     this.#active.set(component, active);
     this.#assignmentsOf(active).add(active);
     return active;
@@ -116,16 +117,12 @@ export class Runtime {
     return needsLeadership && this.coordination ? this.#elected : this.#everywhere;
   }
 
-  #assign(duty: Duty): () => Promise<void> {
-    let isOver = false;
-    this.#pendingDuties++;
-    // A warm cache may still lack the last writes of the holder before.
-    void this.#tools.clusters.catchUp(duty.signal).then(() => {
-      this.#pendingDuties--;
-      if (!isOver && !this.#drained) this.#elected.begin(duty);
-    });
+  #assign(given: Duty): () => Promise<void> {
+    // A Lease that arrives during a stop is only released again.
+    const takeover = this.#drained ? undefined : new CatchUp(this.#tools.clusters.opened, given.signal);
+    const duty: Duty = { ...given, takeover };
+    if (takeover) this.#elected.begin(duty);
     return async () => {
-      isOver = true;
       await (this.#drained ?? this.#withGracePeriod((deadline) => this.#elected.end(duty, deadline)));
     };
   }

@@ -3,8 +3,9 @@ import { connect, type Client } from '@keelson/client';
 import { ControlPlane } from '@keelson/control-plane';
 import { watch } from '@keelson/controller';
 import { ConfigMap } from '@keelson/resource/kinds';
-import { admin, putThing } from '../../../test/support/cluster.js';
-import { getThing, newManager, settled, TestReconciler } from './support/operator.js';
+import { admin, afterTest, putThing } from '../../../test/support/cluster.js';
+import { until } from '../../../test/support/until.js';
+import { getThing, newManager, run, settled, TestReconciler } from './support/operator.js';
 
 describe('another cluster', () => {
   let edge: ControlPlane;
@@ -48,6 +49,31 @@ describe('another cluster', () => {
       undefined,
       'from the cache',
     );
+  });
+
+  it('is checked at a takeover, and its outage holds back only the reconcilers that watch it', async () => {
+    const edgeRelay = await edge.startRelay();
+    afterTest(() => edgeRelay.close());
+    const options = { leaderElection: { name: 'election', leaseDuration: 120_000 } };
+    await putThing('late');
+    const leader = await run([], options);
+    const [watching, local] = [mirror(), new TestReconciler({ name: 'local' })];
+    await newManager(options)
+      .addCluster('edge', { kubeconfig: edgeRelay.kubeconfig, cache: { namespaces: ['default'] } })
+      .add(watching)
+      .add(local)
+      .start();
+    edgeRelay.holdWatches();
+    await edgeAdmin.create(
+      ConfigMap.make({ metadata: { name: 'late' }, data: { note: 'of the last leader' } }),
+    );
+    const outage = edgeRelay.fail({ verb: 'list' }, { code: 403 });
+    await leader.stop();
+    await until(() => local.passes.length > 0 && (outage.hits > 1 || watching.passes.length > 0));
+    assert.deepEqual(watching.passes, []);
+    outage.remove();
+    await until(async () => (await getThing('late')).status?.note === 'of the last leader');
+    assert.equal(edgeRelay.count({ verb: 'create' }), 0);
   });
 
   it('has to be added, once', async () => {
