@@ -4,6 +4,8 @@ import type { Active, Duty } from './components.js';
 /** Has each component serve each duty, as both come and go. */
 export class Assignments {
   readonly #components = new Set<Active>();
+  /** Removed, but with work that did not end when it was told to. */
+  readonly #lingering = new Set<Active>();
   readonly #duties = new Map<Duty, Map<Active, (() => Promise<void>) | undefined>>();
 
   add(component: Active): void {
@@ -14,6 +16,13 @@ export class Assignments {
   remove(component: Active): void {
     this.#components.delete(component);
     for (const drains of this.#duties.values()) drains.delete(component);
+    this.#lingering.add(component);
+    const everything = { covers: (): boolean => true, leads: true };
+    for (const each of this.#lingering) if (!each.isRunning(everything)) this.#lingering.delete(each);
+  }
+
+  isRunning(duty: Duty): boolean {
+    return [...this.#components, ...this.#lingering].some((component) => component.isRunning(duty));
   }
 
   begin(duty: Duty): void {

@@ -9,6 +9,7 @@ import {
 } from '@keelson/client';
 import { Gauge, type Registry } from 'prom-client';
 import type { Duty } from './components.js';
+import type { Drain } from './leases/coordinator.js';
 import { Election } from './leases/election.js';
 import type { LeaseContext } from './leases/lease-table.js';
 import { timingOf, type LeaderElectionOptions } from './leases/options.js';
@@ -22,7 +23,7 @@ export interface CoordinationTools {
   log: Logger;
   registry: Registry;
   /** Starts the work that a duty allows. The function that it returns drains that work. */
-  assign: (duty: Duty) => () => Promise<void>;
+  assign: (duty: Duty) => Drain;
   onFailure: (error: Error) => void;
 }
 

@@ -13,6 +13,7 @@ import {
 } from './components.js';
 import { Coordination } from './coordination.js';
 import { CatchUp } from './leases/catch-up.js';
+import type { Drain } from './leases/coordinator.js';
 import { inspectorAddressOf, type ManagerOptions } from './options.js';
 import type { Runnable } from './runnable.js';
 
@@ -117,13 +118,14 @@ export class Runtime {
     return needsLeadership && this.coordination ? this.#elected : this.#everywhere;
   }
 
-  #assign(given: Duty): () => Promise<void> {
+  #assign(given: Duty): Drain {
     // A Lease that arrives during a stop is only released again.
     const takeover = this.#drained ? undefined : new CatchUp(this.#tools.clusters.opened, given.signal);
     const duty: Duty = { ...given, takeover };
     if (takeover) this.#elected.begin(duty);
     return async () => {
       await (this.#drained ?? this.#withGracePeriod((deadline) => this.#elected.end(duty, deadline)));
+      return !this.#elected.isRunning(duty);
     };
   }
 

@@ -1,12 +1,21 @@
 import assert from 'node:assert/strict';
+import { mergePatch } from '@keelson/client';
 import { Lease } from '@keelson/resource/kinds';
 import fc from 'fast-check';
 import { namesUpTo, putThings } from '../../../test/replicas/population.js';
-import { admin, complaints, namespace, plane, relay } from '../../../test/support/cluster.js';
+import {
+  admin,
+  afterTest,
+  complaints,
+  logged,
+  namespace,
+  plane,
+  relay,
+} from '../../../test/support/cluster.js';
 import { Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import { Manager } from '../src/index.js';
-import { shardOf, shareOf } from '../src/leases/shard-plan.js';
+import { picksOf, shardOf, shareOf } from '../src/leases/shard-plan.js';
 import { gate, run, settled, TestReconciler } from './support/operator.js';
 
 const steady = (count = 6) => ({
@@ -17,6 +26,25 @@ const brief = (count = 6) => ({ shards: { name: 'set', count, leaseDuration: 200
 const untilShares = (managers: Manager[], size: number) =>
   until(() => managers.every(({ heldShards }) => heldShards.length === size));
 const names = namesUpTo(40);
+/** As another replica would have left it. */
+const createLease = (suffix: string, count: number, holderIdentity: string, leaseDurationSeconds = 600) =>
+  admin.create(
+    Lease.make({
+      metadata: {
+        namespace,
+        name: `set-${suffix}`,
+        labels: { 'keelson.dev/shards': 'set' },
+        annotations: { 'keelson.dev/shard-count': String(count) },
+      },
+      spec: { holderIdentity, leaseDurationSeconds },
+    }),
+  );
+const leaseLists = { resource: 'leases', verb: 'list' } as const;
+async function untilRenewed(times: number): Promise<void> {
+  const renewals = () => relay.count(({ verb, name }) => verb === 'update' && name.startsWith('set-member-'));
+  const before = renewals();
+  await until(() => renewals() >= before + times);
+}
 
 describe('shards', () => {
   it('hash keys as every release has to', () => {
@@ -37,6 +65,26 @@ describe('shards', () => {
         assert.ok(shares.every(({ size }) => Math.abs(size - count / members.length) < 1));
       },
     );
+    fc.assert(property, { seed: 6 });
+  });
+
+  it('that are free are dealt out to one member each, and one take shifts no other pick', () => {
+    const members = ['b', 'a', 'C'];
+    const holderLists = fc.array(fc.constantFrom(null, ...members), { minLength: 1, maxLength: 40 });
+    const property = fc.property(holderLists, fc.constantFrom(...members), (holders, first) => {
+      const picks = members.map((member) => picksOf(member, members, holders));
+      const free = holders.flatMap((holder, shard) => (holder ? [] : shard));
+      assert.deepEqual(
+        picks.flat().sort((a, b) => a - b),
+        free,
+      );
+      const [taken] = picksOf(first, members, holders);
+      const later = holders.map((holder, shard) => (shard === taken ? first : holder));
+      assert.deepEqual(
+        members.map((member) => picksOf(member, members, later)),
+        picks.map((each) => each.filter((shard) => shard !== taken)),
+      );
+    });
     fc.assert(property, { seed: 6 });
   });
 
@@ -108,6 +156,93 @@ describe('shards', () => {
       [await run([], { ...brief(8), kubeconfig: await plane.writeKubeconfig({ namespace }) })],
       8,
     );
+  });
+
+  it('are released by a stop that comes while they are being taken', async () => {
+    await createLease('member-dead', 1, '');
+    relay.hold({ verb: 'delete', name: 'set-member-dead' });
+    const slow = relay.holdResponse({ verb: 'create', name: 'set-shard-0' });
+    const manager = await run([], steady(1));
+    const find = () => admin.find(Lease, { namespace, name: 'set-shard-0' });
+    await until(find);
+    const stopping = manager.stop();
+    slow.remove();
+    await stopping;
+    assert.equal((await find())!.spec.holderIdentity, '');
+  });
+
+  it('are taken once, though a dead member cannot be removed', async () => {
+    await createLease('member-dead', 1, '');
+    const removal = relay.fail({ verb: 'delete' }, { code: 403 });
+    relay.fail(({ verb }) => verb === 'list' && removal.hits > 0, { code: 403 });
+    const slow = relay.holdResponse({ verb: 'create', name: 'set-shard-0' });
+    const manager = await run([], steady(1));
+    await untilRenewed(3);
+    slow.remove();
+    await untilRenewed(2);
+    assert.deepEqual(
+      [logged.filter(({ msg }) => msg === 'Took a shard').length, manager.heldShards],
+      [1, [0]],
+    );
+  });
+
+  it('of an old count are removed once they run out, and hold up no later replica', async () => {
+    await Promise.all([0, 1, 2, 3].map((shard) => createLease(`shard-${shard}`, 4, 'old', 1)));
+    const slow = relay.hold({ verb: ['update', 'delete'], name: 'set-shard-3' });
+    const first = await run([], steady(2));
+    await until(() => slow.hits === 1, 5000);
+    const seen = admin.watch(Lease, { namespace, fields: { 'metadata.name': 'set-shard-3' } });
+    const story: string[] = [];
+    const watching = seen.subscribe(({ type, object }) =>
+      story.push(`${type} ${object.spec.holderIdentity!}`),
+    );
+    afterTest(() => watching.unsubscribe());
+    await until(() => story.length === 1);
+    slow.remove();
+    await until(() => story.at(-1)!.startsWith('DELETED'));
+    // With a holder, a replica that is joining would start to wait for it all over again.
+    assert.equal(story.at(-1), 'DELETED ');
+    const second = await run([], steady(2));
+    await untilShares([first, second], 1);
+    assert.equal((await admin.list(Lease, { namespace })).length, 2 + 2);
+  });
+
+  it('of an old count stay if they are renewed after all', async () => {
+    const lease = await createLease('shard-3', 4, 'old', 1);
+    const slow = relay.hold({ verb: ['update', 'delete'], name: 'set-shard-3' });
+    await run([], steady(2));
+    await until(() => slow.hits === 1, 5000);
+    await admin.patch(lease, mergePatch({ spec: { leaseDurationSeconds: 600 } }));
+    slow.remove();
+    await until(() => relay.count(({ status }) => status === 409) === 1);
+    assert.equal((await admin.get(Lease, lease.metadata)).spec.holderIdentity, 'old');
+  });
+
+  it('of a replica that leaves are divided without a race', async () => {
+    const member = await createLease('member-leaving', 12, 'leaving');
+    const leases = await Promise.all([8, 9, 10, 11].map((n) => createLease(`shard-${n}`, 12, 'leaving')));
+    const managers = [await run([], steady(12)), await run([], steady(12))];
+    await untilShares(managers, 4);
+    for (const lease of leases) await admin.patch(lease, mergePatch({ spec: { holderIdentity: '' } }));
+    relay.clear();
+    const takes = relay.hold(({ verb, name }) => verb === 'update' && /shard-(8|9|10|11)$/.test(name));
+    await admin.delete(member);
+    await until(() => takes.hits === 4);
+    takes.remove();
+    await untilShares(managers, 6);
+    assert.deepEqual([relay.count(({ status }) => status === 409), relay.count(leaseLists)], [0, 0]);
+  });
+
+  it('cost one list, however many races are lost', async () => {
+    const takes = relay.hold(({ verb, name }) => verb === 'create' && name.includes('shard'));
+    await run([], steady(4));
+    await until(() => takes.hits === 4);
+    await Promise.all([0, 1, 2, 3].map((shard) => createLease(`shard-${shard}`, 4, 'faster')));
+    relay.clear();
+    takes.remove();
+    await until(() => relay.count(leaseLists) > 0);
+    await untilRenewed(2);
+    assert.equal(relay.count(leaseLists), 1);
   });
 
   it('leave runnables to the leader when there is an election too', async () => {

@@ -10,8 +10,23 @@ export interface Coordinator {
   stop(): Promise<void>;
 }
 
-/** Starts the work that a tenure allows. The function that it returns drains that work. */
-export type Serve = (tenure: Tenure) => () => Promise<void>;
+/** Ends a tenure's work. Resolves to false when some of it has outrun its time, and is still running. */
+export type Drain = () => Promise<boolean>;
+
+/** Starts the work that a tenure allows. */
+export type Serve = (tenure: Tenure) => Drain;
+
+/** A tenure, and the work under it. */
+export interface Term {
+  tenure: Tenure;
+  drain: Drain;
+}
+
+/** A release lets the next holder begin at once, so it is only for work that has ended. */
+export async function endTerm({ tenure, drain }: Term): Promise<void> {
+  if (await drain()) await tenure.release();
+  else tenure.abandon();
+}
 
 export function keepStepping(
   stepper: Stepper,

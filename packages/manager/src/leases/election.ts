@@ -1,5 +1,5 @@
 import { Stepper } from '@keelson/client';
-import { keepStepping, type Coordinator, type Serve } from './coordinator.js';
+import { endTerm, keepStepping, type Coordinator, type Serve, type Term } from './coordinator.js';
 import { isRefusal, LeaseTable, type LeaseContext } from './lease-table.js';
 import { Tenure } from './tenure.js';
 
@@ -10,7 +10,7 @@ export class Election implements Coordinator {
   readonly #serve: Serve;
   readonly #stepper = new Stepper();
   readonly #table: LeaseTable;
-  #term: { tenure: Tenure; drain: () => Promise<void> } | undefined;
+  #term: Term | undefined;
   #firstStep: Promise<unknown> | undefined;
 
   constructor(context: LeaseContext, name: string, serve: Serve) {
@@ -42,8 +42,7 @@ export class Election implements Coordinator {
   async stop(): Promise<void> {
     await Promise.allSettled([this.#stepper.stop(), this.#firstStep]);
     this.#table.close();
-    await this.#term?.drain();
-    await this.#term?.tenure.release();
+    if (this.#term) await endTerm(this.#term);
   }
 
   async #step(): Promise<number> {
@@ -52,8 +51,11 @@ export class Election implements Coordinator {
     const wait = this.#table.freeIn(this.name);
     if (wait > 0) return wait;
 
-    const tenure = await Tenure.acquire(this.#context, this.#table, { name: this.name }, signal);
-    if (!tenure) return this.#context.retryPeriod;
+    const tenure = await Tenure.acquire(this.#context, this.#table, { name: this.name });
+    if (!tenure) {
+      await this.#table.refresh(signal);
+      return this.#context.retryPeriod;
+    }
     this.#context.log.info(`Leading, with the Lease ${this.name}`);
     tenure.signal.addEventListener('abort', wake);
     this.#term = { tenure, drain: this.#serve(tenure) };

@@ -25,6 +25,24 @@ export function shareOf(
     Math.floor(count / ranked.length),
     count % ranked.length,
   ];
-  // Members look for free shards from different places, so that they seldom race for one.
+  // Where its run of shards begins when all are free.
   return { size: even + Number(rank < extra), firstChoice: rank * even + Math.min(rank, extra) };
+}
+
+/**
+ * The free shards that a member should take. They are dealt out by rank to those who lack some, so members
+ * with the same view do not race, and what one of them takes does not shift the picks of the others.
+ */
+export function picksOf(
+  member: string,
+  members: readonly string[],
+  holders: readonly (string | null)[],
+): number[] {
+  const all = [...new Set([member, ...members])];
+  const lackOf = (each: string): number =>
+    Math.max(0, shareOf(each, all, holders.length).size - holders.filter((holder) => holder === each).length);
+  const lack = lackOf(member);
+  if (lack === 0) return [];
+  const dealt = all.reduce((sum, each) => (each < member ? sum + lackOf(each) : sum), 0);
+  return holders.flatMap((holder, shard) => (holder === null ? shard : [])).slice(dealt, dealt + lack);
 }

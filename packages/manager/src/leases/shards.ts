@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { sleep, Stepper, toError } from '@keelson/client';
-import { keepStepping, type Coordinator, type Serve } from './coordinator.js';
+import { endTerm, keepStepping, type Coordinator, type Serve, type Term } from './coordinator.js';
 import { isRefusal, LeaseTable, remaining, type LeaseContext, type Observation } from './lease-table.js';
-import { shareOf } from './shard-plan.js';
+import { picksOf, shareOf } from './shard-plan.js';
 import { Tenure } from './tenure.js';
 
 const groupLabel = 'keelson.dev/shards';
@@ -16,6 +16,10 @@ export interface ShardSettings {
   onFailure(error: Error): void;
 }
 
+interface Holding extends Term {
+  handover?: Promise<void>;
+}
+
 class CountMismatchError extends Error {}
 
 /**
@@ -27,10 +31,7 @@ export class Shards implements Coordinator {
   readonly #settings: ShardSettings;
   readonly #stepper = new Stepper();
   readonly #table: LeaseTable;
-  readonly #held = new Map<
-    number,
-    { tenure: Tenure; drain: () => Promise<void>; handover?: Promise<void> }
-  >();
+  readonly #held = new Map<number, Holding>();
   #membership: { tenure: Tenure; isAdmitted: boolean } | undefined;
   #joining: Promise<void> | undefined;
 
@@ -80,7 +81,9 @@ export class Shards implements Coordinator {
       if (error instanceof CountMismatchError) this.#settings.onFailure(error);
       throw error;
     }
-    await Promise.all([this.#balance(), this.#removeDeadMembers()]);
+    // In turn: no take may outlive its step, or a stop would miss it and the next step would repeat it.
+    await this.#balance();
+    await this.#removeLeftovers();
     const expiries = this.#table.observations.map(remaining).filter((wait) => wait > 0);
     return Math.min(this.#context.retryPeriod, ...expiries);
   }
@@ -119,68 +122,89 @@ export class Shards implements Coordinator {
 
   async #balance(): Promise<void> {
     const { count } = this.#settings;
+    const { identity } = this.#context;
     const members = this.#table.observations
       .filter((seen) => this.#isMember(seen) && this.#agrees(seen) && !seen.isDeleted && remaining(seen) > 0)
       .map(({ lease }) => lease.spec.holderIdentity ?? '');
-    const { size, firstChoice } = shareOf(this.#context.identity, members, count);
+    const { size, firstChoice } = shareOf(identity, members, count);
     const preferred = Array.from({ length: count }, (_, offset) => (firstChoice + offset) % count);
     const kept = preferred.filter((shard) => this.#held.has(shard) && !this.#held.get(shard)?.handover);
-    const free = preferred.filter(
-      (shard) => !this.#held.has(shard) && this.#table.freeIn(this.#leaseName(`shard-${shard}`)) === 0,
-    );
-
     for (const shard of kept.slice(size)) void this.#handOver(shard);
-    const outcomes = await Promise.allSettled(
-      free.slice(0, Math.max(0, size - kept.length)).map((shard) => this.#take(shard)),
-    );
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    if (kept.length >= size) return;
+
+    const holders = this.holders.map((holder, shard) => (this.#held.has(shard) ? identity : holder));
+    // A Lease that still names this replica is free for it alone.
+    const own = preferred.filter((shard) => holders[shard] === identity && !this.#held.has(shard));
+    const wanted = [...own, ...picksOf(identity, members, holders)].slice(0, size - kept.length);
+    await this.#settle(wanted.map((shard) => this.#take(shard)));
   }
 
-  async #take(shard: number): Promise<void> {
+  /** Resolves to false when someone else was first. */
+  async #take(shard: number): Promise<boolean> {
     const tenure = await this.#acquire(`shard-${shard}`);
-    if (!tenure) return;
+    if (!tenure) return false;
     this.#context.log.info({ shard }, 'Took a shard');
+    const holding: Holding = { tenure, drain: this.#settings.serve(shard)(tenure) };
+    this.#held.set(shard, holding);
     tenure.signal.addEventListener('abort', () => {
-      if (!this.#held.get(shard)?.handover) this.#forget(shard);
+      if (!holding.handover) this.#forget(shard, holding);
     });
-    this.#held.set(shard, { tenure, drain: this.#settings.serve(shard)(tenure) });
+    return true;
   }
 
   #handOver(shard: number): Promise<void> {
     const holding = this.#held.get(shard);
     if (!holding) return Promise.resolve();
-    return (holding.handover ??= holding.drain().then(async () => {
-      this.#context.log.info({ shard }, 'Handing over a shard');
-      await holding.tenure.release();
-      this.#forget(shard);
+    return (holding.handover ??= endTerm(holding).then(() => {
+      this.#context.log.info({ shard }, 'Gave up a shard');
+      this.#forget(shard, holding);
     }));
   }
 
-  #forget(shard: number): void {
-    this.#held.delete(shard);
+  #forget(shard: number, holding: Holding): void {
+    if (this.#held.get(shard) === holding) this.#held.delete(shard);
     this.#stepper.wake();
   }
 
-  /** A replica that was killed leaves its Lease behind. */
-  async #removeDeadMembers(): Promise<void> {
-    for (const seen of this.#table.observations) {
-      const { lease } = seen;
-      if (
-        !this.#isMember(seen) ||
-        seen.isDeleted ||
-        remaining(seen) > 0 ||
-        lease.spec.holderIdentity === this.#context.identity
-      )
-        continue;
-      const options = {
-        preconditions: { resourceVersion: lease.metadata.resourceVersion },
-        signal: this.#stepper.signal,
-      };
-      // If it was renewed after all, or another replica was first, a fresh look shows it.
-      await this.#context.client
-        .delete(lease, options)
-        .catch(() => this.#table.refresh(this.#stepper.signal));
-    }
+  /** A replica that was killed leaves its member Lease behind, and an earlier `count` leaves its shards. */
+  async #removeLeftovers(): Promise<void> {
+    const leftovers = this.#table.observations.filter(
+      (seen) =>
+        (this.#isMember(seen) || (this.#isShard(seen) && !this.#agrees(seen))) &&
+        !seen.isDeleted &&
+        remaining(seen) === 0 &&
+        seen.lease.spec.holderIdentity !== this.#context.identity,
+    );
+    // One may have been renewed after all, or another replica was first.
+    await this.#settle(
+      leftovers.map((seen) =>
+        this.#remove(seen).then(
+          () => true,
+          () => false,
+        ),
+      ),
+    );
+  }
+
+  async #remove(seen: Observation): Promise<void> {
+    const { client } = this.#context;
+    const { signal } = this.#stepper;
+    let { lease } = seen;
+    // The others would wait out a shard that was deleted with a holder.
+    if (this.#isShard(seen) && lease.spec.holderIdentity)
+      lease = await client.update({ ...lease, spec: { ...lease.spec, holderIdentity: '' } }, { signal });
+    await client.delete(lease, {
+      preconditions: { resourceVersion: lease.metadata.resourceVersion },
+      signal,
+    });
+  }
+
+  /** Waits for every write, whatever fails. Those that found the table behind, and give false, share one list. */
+  async #settle(writes: Promise<boolean>[]): Promise<void> {
+    const outcomes = await Promise.allSettled(writes);
+    if (outcomes.some((outcome) => outcome.status === 'fulfilled' && !outcome.value))
+      await this.#table.refresh(this.#stepper.signal);
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   }
 
   #acquire(suffix: string): Promise<Tenure | undefined> {
@@ -190,7 +214,7 @@ export class Shards implements Coordinator {
       labels: { [groupLabel]: name },
       annotations: { [countAnnotation]: String(count) },
     };
-    return Tenure.acquire(this.#context, this.#table, meta, this.#stepper.signal);
+    return Tenure.acquire(this.#context, this.#table, meta);
   }
 
   #leaseName(suffix: string): string {
@@ -199,6 +223,10 @@ export class Shards implements Coordinator {
 
   #isMember({ lease }: Observation): boolean {
     return lease.metadata.name.startsWith(this.#leaseName('member-'));
+  }
+
+  #isShard({ lease }: Observation): boolean {
+    return lease.metadata.name.startsWith(this.#leaseName('shard-'));
   }
 
   #agrees({ lease }: Observation): boolean {

@@ -29,12 +29,11 @@ export class Tenure {
     void this.#keepRenewing();
   }
 
-  /** Takes a Lease that the table shows as free. Resolves to `undefined` when someone else was first. */
+  /** Takes a Lease that the table shows as free. Resolves to `undefined` when the table was behind, and needs a refresh. */
   static async acquire(
     context: LeaseContext,
     table: LeaseTable,
     meta: LeaseMeta,
-    signal: AbortSignal,
   ): Promise<Tenure | undefined> {
     const { client, namespace, identity } = context;
     const seen = table.get(meta.name);
@@ -68,7 +67,6 @@ export class Tenure {
       return new Tenure(context, lease, sentAt);
     } catch (error) {
       if (!isConflict(error) && !isAlreadyExists(error) && !(current && isNotFound(error))) throw error;
-      await table.refresh(signal);
       return undefined;
     }
   }
@@ -96,6 +94,14 @@ export class Tenure {
       if (!isNotFound(error))
         log.warn(`The Lease ${this.#lease.metadata.name} is left to run out. ${toError(error).message}`);
     }
+  }
+
+  /** Ends the tenure without a word, so that the next holder waits as it would after a crash. */
+  abandon(): void {
+    if (this.#end('was given up'))
+      this.#context.log.warn(
+        `The Lease ${this.#lease.metadata.name} is left to run out, as work under it has not ended`,
+      );
   }
 
   async #keepRenewing(): Promise<void> {
