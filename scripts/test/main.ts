@@ -8,7 +8,7 @@ async function testAll(): Promise<Tally[]> {
   // The suites import the built packages, so they would test old code.
   if (!(await buildAll())) return [failed('build', 'No test was run. Fix the errors above.')];
 
-  console.log('Running the suites, tsc, ESLint and prettier');
+  console.log('Running the suites, tsc, ESLint, prettier and the API check');
   const [suites, failedChecks] = await Promise.all([runSuites(), runStaticChecks()]);
   for (const { name, output } of failedChecks) console.log(`\n${name} failed:\n${output}`);
   return [...suites, ...failedChecks];

@@ -5,6 +5,7 @@ const checks = [
   { command: 'tsc', args: [], advice: 'Run `npm run typecheck` to see the type errors.' },
   { command: 'eslint', args: ['--max-warnings=0', '.'], advice: 'Run `npm run lint` to see the problems.' },
   { command: 'prettier', args: ['--check', '.'], advice: 'Run `npm run format`.' },
+  { command: 'tsx', args: ['scripts/api/main.ts', '--check'], advice: 'Run `npm run api`.' },
 ];
 
 /** Uses the CPU that the suites leave while they wait. Resolves to the failures, each with its output. */
