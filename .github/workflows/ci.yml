@@ -16,6 +16,11 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
+          node-version: 24
+      - name: Keep Node.js 24 for the package tests, as the runner has no micromamba
+        run: echo "NEWEST_NODE=$(command -v node)" >> "$GITHUB_ENV"
+      - uses: actions/setup-node@v4
+        with:
           node-version: 20
           cache: npm
       - name: Use the npm that package.json names

@@ -3,7 +3,10 @@ import { join } from 'node:path';
 import { checkout, runIn } from './shell.js';
 import { makeFolder } from './sources.js';
 
-const { devDependencies: versions } = JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8')) as {
+/** The ranges that the checkout develops with. */
+export const { devDependencies: versions } = JSON.parse(
+  readFileSync(join(checkout, 'package.json'), 'utf8'),
+) as {
   devDependencies: Record<string, string>;
 };
 
