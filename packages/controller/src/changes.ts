@@ -1,6 +1,5 @@
 import type { ObjectEvent } from '@keelson/cache';
 import { getField, isEqual, isJsonObject } from '@keelson/resource';
-import type { WriteRecord } from './pass/pass-backend.js';
 
 const serverCounters = new Set(['metadata.resourceVersion', 'metadata.generation']);
 
@@ -25,22 +24,4 @@ export function changedFields({ previous, object }: ObjectEvent & { type: 'updat
     isSecret && path[0] === 'data' ? 'data' : path.join('.'),
   );
   return [...new Set(fields)].slice(0, 10);
-}
-
-/** Whether the event is the watch's report of this write. */
-export function caused({ request, version }: WriteRecord, event: ObjectEvent): boolean {
-  const { kind, metadata } = event.object;
-  if (request.resource.kind !== kind) return false;
-  if (request.verb === 'delete') return event.type !== 'added' && request.name === metadata.name;
-  if (version !== metadata.resourceVersion) return false;
-  // A write that changes nothing is answered with the version of someone else's change.
-  if (event.type !== 'updated' || Array.isArray(request.body)) return true;
-  if (getField(getField(request.body, 'metadata'), 'resourceVersion') === version) return false;
-  return changedPaths(event.previous, event.object).some(
-    (path) => path.reduce<unknown>(step, request.body) !== undefined,
-  );
-}
-
-function step(value: unknown, name: string): unknown {
-  return Array.isArray(value) ? value : getField(value, name);
 }

@@ -1,6 +1,7 @@
 import type { ObjectEvent } from '@keelson/cache';
 import { describeObject } from '@keelson/resource';
-import { caused, changedFields } from './changes.js';
+import { changedFields } from './changes.js';
+import { caused, outlineOf, type SentWrite } from './echoes.js';
 import type { WriteRecord } from './pass/pass-backend.js';
 
 /** Passes in a row, each set off by the writes of those before, that make a loop. */
@@ -10,7 +11,7 @@ const writesKept = 32;
 
 interface Streak {
   length: number;
-  writes: WriteRecord[];
+  writes: SentWrite[];
   /** Set once it is a loop. */
   change: string | undefined;
   /** When its first and last passes ended, by `performance.now()`. */
@@ -40,7 +41,8 @@ export class LoopDetector {
     this.#streaks.delete(key);
     if (sent.length === 0) return undefined;
 
-    const earlier = streak?.writes ?? [];
+    // Most streaks end at their second pass, so only those that last pay for outlines.
+    const earlier = streak?.writes.map(outlineOf) ?? [];
     const isEcho =
       causes.length > 0 && causes.every((event) => earlier.some((write) => caused(write, event)));
     const length = isEcho ? (streak?.length ?? 0) + 1 : 0;

@@ -18,7 +18,7 @@ export interface Takeover {
   readonly isChecked: boolean;
   untilChecked(kindCaches: readonly KindCache[]): Promise<void>;
   /** The same cluster, where no read is answered from a kind that has yet to be checked. */
-  screen(access: ClusterAccess): ClusterAccess;
+  screen(access: ClusterView): ClusterView;
 }
 
 /** A cluster's cache, and a connection that reads through it. */
@@ -26,3 +26,11 @@ export interface ClusterAccess {
   connection: ClientSettings;
   cache: Cache;
 }
+
+/** As much of a cluster as a pass uses. */
+export interface ClusterView {
+  connection: ClientSettings;
+  cache: CacheView;
+}
+
+export type CacheView = Pick<Cache, 'backend' | 'find'>;

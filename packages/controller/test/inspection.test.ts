@@ -14,23 +14,58 @@ const reconcile = (reconcileID: string, message?: string) =>
 describe("the inspector's memory", () => {
   it('holds the last 20 reconciles of an object, and counts all its failures', () => {
     const histories = new Histories();
-    for (let n = 1; n <= 25; n++) histories.add('a', reconcile(String(n), 'No good'), []);
-    const { reconciles, failing } = histories.get('a')!;
+    for (let n = 1; n <= 25; n++) histories.add('a', reconcile(String(n), 'No good'), [], true);
+    const { reconciles } = histories.get('a')!;
+    const { since, failures } = histories.failing.get('a')!;
     assert.deepEqual(
-      [reconciles.length, reconciles[0]!.reconcileID, failing],
+      [reconciles.length, reconciles[0]!.reconcileID, { since, failures }],
       [20, '25', { since: '1', failures: 25 }],
     );
   });
 
   it('holds 1,000 objects, and no flood of healthy ones pushes out one that fails', () => {
     const histories = new Histories();
-    histories.add('failing', reconcile('1', 'No good'), []);
-    for (let n = 0; n < 1500; n++) histories.add(`fine-${n}`, reconcile('1'), []);
+    histories.add('failing', reconcile('1', 'No good'), [], true);
+    for (let n = 0; n < 1500; n++) histories.add(`fine-${n}`, reconcile('1'), [], false);
     assert.equal([...histories.entries()].length, 1001);
     assert.deepEqual(
       ['failing', 'fine-499', 'fine-500'].map((key) => histories.get(key) !== undefined),
       [true, false, true],
     );
+  });
+
+  it('knows every failing object, in the order in which they began, and the history of 1,000', () => {
+    const histories = new Histories();
+    for (const n of [...Array(1500).keys(), 0]) histories.add(`k${n}`, reconcile('1', 'No good'), [], true);
+    assert.deepEqual(
+      [histories.failing.size, [...histories.failing.keys()][0], [...histories.entries()].length],
+      [1500, 'k0', 1000],
+    );
+  });
+
+  it('holds no value that was written', () => {
+    const histories = new Histories();
+    const body = { metadata: { resourceVersion: '7' }, data: { key: 'hushed' }, list: ['hushed'] };
+    histories.add('a', reconcile('1'), [{ request: { body } as never, version: '8' }], false);
+    assert.deepEqual(histories.get('a')!.writes[0]!.request.body, { ...body, data: { key: null }, list: [] });
+  });
+
+  it('holds the first 49 writes of a pass, and its last', async () => {
+    const notes = new PassNotes();
+    const backend = notes.observe({ write: () => Promise.resolve({}) } as never);
+    for (let n = 1; n <= 60; n++) await backend.write({ resource: {}, name: String(n) } as never);
+    assert.deepEqual([notes.writeCount, notes.writes.slice(48).map(({ name }) => name)], [60, ['49', '60']]);
+  });
+
+  it('describes an error whose fields are not strings', () => {
+    const notes = new PassNotes();
+    notes.read({ apiVersion: 'v1', kind: 'Secret', metadata: {}, data: { key: 'aHVzaGVk' } });
+    const odd = Object.assign(new Error('', { cause: new Error('why') }), {
+      name: 404,
+      message: undefined,
+      stack: null,
+    });
+    assert.deepEqual(notes.describe(odd), { name: '404', message: 'undefined: why', stack: [] });
   });
 
   it('holds the first trigger and the last seven', () => {
@@ -72,6 +107,20 @@ describe('findProblems', () => {
     assert.deepEqual(
       [problems.map(({ name, type }) => `${name} ${type}`), count],
       [['a overdue', 'b overdue'], 3],
+    );
+  });
+
+  it('lets go of a loop that has been still for some seconds', () => {
+    const loops = { loops: [{ key: 'a', change: 'x', since: 0, lastAt: 100 }] } as never;
+    const state = {
+      loops,
+      queue: new WorkQueue(() => undefined),
+      histories: new Histories(),
+      running: new Map(),
+    };
+    assert.deepEqual(
+      [200, 6000].map((now) => findProblems(state, { timeout: Infinity, limit: 2 }, now).count),
+      [1, 0],
     );
   });
 });

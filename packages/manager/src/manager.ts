@@ -1,4 +1,11 @@
-import { createLogger, loadTracing, type Client, type ClientSettings, type Logger } from '@keelson/client';
+import {
+  createLogger,
+  loadTracing,
+  untraced,
+  type Client,
+  type ClientSettings,
+  type Logger,
+} from '@keelson/client';
 import { formatKind } from '@keelson/resource';
 import { definitionsOf, isWebhook, WebhookService, type Webhook } from '@keelson/webhook';
 import { Registry } from 'prom-client';
@@ -102,7 +109,7 @@ export class Manager {
     assertComponent(component, this.#components);
     if (this.#components.has(component)) throw new Error('That runnable is in the manager already.');
     if (isWebhook(component)) this.#assertWebhooksUnfixed();
-    else if (this.#phase === 'running') this.#runtime?.add(component);
+    else if (this.#phase === 'running') untraced(() => this.#runtime?.add(component));
     this.#components.add(component);
     return this;
   }
@@ -148,7 +155,7 @@ export class Manager {
   /** Resolves once the caches are synced, in a standby too. A missing CRD delays only its own reconcilers. */
   async start(): Promise<void> {
     this.#assertNotStopped();
-    await (this.#starting ??= this.#start().catch(async (error: unknown) => {
+    await (this.#starting ??= untraced(() => this.#start()).catch(async (error: unknown) => {
       const wasStopped = this.#phase === 'stopping';
       await this.stop();
       if (!wasStopped) throw error;

@@ -73,8 +73,17 @@ const skipped = ' (skipped: install Chromium, or set CHROMIUM to its path)';
     }
   });
 
+  it('keeps an error readable beside a long name', async () => {
+    const { urls } = await run(failingWith('Sold out, and for a long time'), inspected);
+    await putThing('a'.repeat(250), { size: 2 });
+    await page.goto(urls.inspector!);
+    const { x, width } = (await page.getByText('Sold out').boundingBox())!;
+    assert.ok(width > 200 && x + width < page.viewportSize()!.width, `${width} px at ${x}`);
+  });
+
   it('keeps what is typed or opened through updates, and says when the operator is gone', async () => {
-    const manager = await run(failingWith('Sold out'), inspected);
+    const reconciler = failingWith('Sold out');
+    const manager = await run(reconciler, inspected);
     await page.goto(manager.urls.inspector!);
     await page.getByLabel('Object').fill(`${namespace}/a`);
     await putThing('a', { size: 2 });
@@ -87,6 +96,11 @@ const skipped = ' (skipped: install Chromium, or set CHROMIUM to its path)';
     await page.getByText('Nothing is wrong').waitFor();
     assert.ok(await first.locator('pre').isVisible());
 
+    await page.getByRole('button', { name: 'Pause' }).click();
+    await page.getByRole('status').getByText('Paused').waitFor();
+    await page.getByRole('button', { name: 'Resume' }).click();
+    await manager.remove(reconciler);
+    await page.getByRole('status').getByText('This controller is not running').waitFor();
     await manager.stop();
     await page.getByRole('status').getByText('The operator does not answer').waitFor();
   });

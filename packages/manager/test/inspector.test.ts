@@ -46,6 +46,10 @@ describe('the inspector', () => {
       '192.0.2.1',
     ])
       assert.deepEqual([await codeAs(host), await codeAs(host, '/')], [403, 403], host);
+    assert.match(
+      (await fetch(url)).headers.get('content-security-policy')!,
+      /^default-src 'none'; script-src 'self';/,
+    );
     assert.equal((await fetch(url, { method: 'POST' })).status, 405);
     assert.equal(await codeAs('localhost', '/object'), 400);
     assert.equal(await codeAs('localhost', '/object?controller=other&key=a'), 404);
@@ -131,6 +135,68 @@ describe('the inspector', () => {
     const last = (await reportOn(manager, 'b')).reconciles[0]!;
     assert.deepEqual(triggersOf(last), ['requeue_after']);
     assert.equal(Math.round((Date.parse(last.nextAt!) - Date.parse(last.startedAt)) / 60_000), 60);
+  });
+
+  it("tells a dry run from a write, and its own deletion from someone else's", async () => {
+    const reconciler = new TestReconciler({
+      owns: [ConfigMap],
+      reconcile: async ({ spec }, { client, own, prune }) => {
+        await client.create(configMap('trial'), { dryRun: true });
+        if (spec.size !== 2) await own(configMap('a'));
+        await prune();
+      },
+    });
+    const manager = await run(reconciler, inspected);
+    for (const size of [1, 2, 3]) await putThing('a', { size }).then(() => settled(manager));
+    await admin.delete(configMap('a'));
+    await settled(manager);
+    const reconciles = (await reportOn(manager)).reconciles.toReversed();
+    assert.equal(writesOf(reconciles[0]!)[0], 'dry_run create ConfigMap trial');
+    assert.deepEqual(
+      reconciles.flatMap(triggersOf).filter((trigger) => trigger.startsWith('deleted')),
+      ['deleted ConfigMap (own)', 'deleted ConfigMap'],
+    );
+  });
+
+  it('shows what deleted() threw, though nothing is left to fail', async () => {
+    const manager = await run(
+      new TestReconciler({ deleted: () => Promise.reject(new Error('Too late')) }),
+      inspected,
+    );
+    const thing = await putThing('a');
+    await settled(manager);
+    await admin.delete(thing);
+    await settled(manager);
+    const {
+      problems,
+      reconciles: [last],
+    } = await reportOn(manager);
+    assert.deepEqual(
+      [problems, last!.method, last!.result, last!.error!.message],
+      [[], 'deleted', 'error', 'Too late'],
+    );
+    assert.deepEqual((await overview(manager)).controllers[0]!.lastMinute, { reconciles: 2, errors: 1 });
+  });
+
+  it('hides a reconciled Secret, a generated one that was only read back, and one that was refused', async () => {
+    const secret = (name: string) =>
+      Secret.make({ metadata: { namespace, name }, stringData: { key: `hushed-${name}` } });
+    await admin.create(secret('a'));
+    const reconciler = new TestReconciler({
+      name: 'thing',
+      kind: Secret as never,
+      owns: [Secret],
+      reconcile: async ({ metadata }, { client, own }) => {
+        if (metadata.name !== 'a') return;
+        await own(secret('generated'), { once: true });
+        await client.create(secret('Refused')).catch(() => undefined);
+        throw new TerminalError('hushed-a hushed-generated hushed-Refused');
+      },
+    });
+    const manager = await run(reconciler, inspected);
+    await settled(manager);
+    const messages = (await reportOn(manager)).reconciles.map(({ error }) => error!.message);
+    assert.deepEqual(messages, Array(2).fill('[redacted] [redacted] [redacted]'));
   });
 
   it('names the field of a loop', async () => {

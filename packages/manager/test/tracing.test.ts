@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
-import { generationChanged, TerminalError } from '@keelson/controller';
+import { generationChanged, TerminalError, watch } from '@keelson/controller';
 import { ConfigMap, Secret } from '@keelson/resource/kinds';
-import { afterTest, configMap, logged, namespace, putThing } from '../../../test/support/cluster.js';
+import { Subject } from 'rxjs';
+import { afterTest, configMap, logged, namespace, putThing, relay } from '../../../test/support/cluster.js';
 import { Thing } from '../../../test/support/kinds.js';
 import { inspected, reportOn } from './support/inspector.js';
 import { run, settled, TestReconciler } from './support/operator.js';
@@ -22,6 +23,7 @@ function startSdk() {
   return { spans, named, childrenOf };
 }
 
+const getCa = async () => Buffer.from((await getSecret()).data!['ca.crt']!, 'base64').toString();
 const lineOf = (msg: string) => logged.find((line) => line.msg === msg)!;
 
 describe('tracing', () => {
@@ -47,7 +49,10 @@ describe('tracing', () => {
         log.info('Working');
       },
     });
-    const manager = await run(reconciler, { ...inspected, leaderElection: { name: 'lead' } });
+    // Left open, as one around `manager.run()` would be.
+    const manager = await trace
+      .getTracer('test')
+      .startActiveSpan('main', () => run(reconciler, { ...inspected, leaderElection: { name: 'lead' } }));
     await settled(manager);
 
     const root = named('reconcile thing')[0]!;
@@ -66,6 +71,11 @@ describe('tracing', () => {
       ],
     );
     assert.equal(spans().length, children.length + 1, 'Leases, watches and Events have none');
+    const { traceId, spanId } = children[0]!.spanContext();
+    assert.equal(
+      relay.matching({ verb: 'create', resource: 'configmaps' })[0]!.headers.traceparent,
+      `00-${traceId}-${spanId}-01`,
+    );
     const { trace_id, span_id, reconcileID } = lineOf('Working');
     assert.deepEqual([trace_id, span_id], [root.spanContext().traceId, root.spanContext().spanId]);
     assert.deepEqual(root.attributes, {
@@ -81,10 +91,17 @@ describe('tracing', () => {
 
   it('begins a trace for each reconcile, and records its error', async () => {
     const { named } = startSdk();
-    await Promise.all([putThing('a'), putThing('b')]);
-    await settled(
-      await run(new TestReconciler({ reconcile: () => Promise.reject(new TerminalError('No good')) })),
-    );
+    await putThing('a');
+    const nudges = new Subject<void>();
+    const reconciler: TestReconciler = new TestReconciler({
+      watches: [watch(nudges, () => [{ namespace, name: 'a' }])],
+      reconcile: () => {
+        // From inside its span, so that the next one could take it for a parent.
+        if (reconciler.passes.length === 1) nudges.next();
+        throw new TerminalError('No good');
+      },
+    });
+    await settled(await run(reconciler));
     const traceIds = named('reconcile thing').map((span) => span.spanContext().traceId);
     assert.equal(new Set(traceIds).size, 2);
     assert.deepEqual(named('reconcile thing')[0]!.status, { code: SpanStatusCode.ERROR, message: 'No good' });
@@ -102,7 +119,7 @@ describe('tracing', () => {
       return { deny: 'No.' };
     });
     const { urls } = await run(validator, serving());
-    const ca = Buffer.from((await getSecret()).data!['ca.crt']!, 'base64').toString();
+    const ca = await getCa();
     const traceId = 'ab'.repeat(16);
     const headers = { traceparent: `00-${traceId}-${'cd'.repeat(8)}-01` };
     await post(urls.webhooks! + validatePath, reviewOf(configMap('a')), { ca, headers });
@@ -117,5 +134,15 @@ describe('tracing', () => {
       childrenOf(name).map((child) => child.name),
       ['GET configmaps'],
     );
+  });
+
+  it('marks the span of a webhook that throws', async () => {
+    const { named } = startSdk();
+    const { urls } = await run(new TestValidator(() => Promise.reject(new Error('No good'))), serving());
+    await post(urls.webhooks! + validatePath, reviewOf(configMap('a')), { ca: await getCa() });
+    assert.deepEqual(named(`webhook ${validatePath}`)[0]!.status, {
+      code: SpanStatusCode.ERROR,
+      message: 'No good',
+    });
   });
 });

@@ -62,17 +62,17 @@ export class Journal {
     const underWay = this.#running.get(key);
     if (!underWay) return;
     const report = reportOf(underWay);
-    const error = 'error' in outcome ? outcome.error : undefined;
+    const { pass, notes } = underWay;
+    const error = 'error' in outcome ? outcome.error : pass.deletedError;
     const nextAt = new Date(Date.now() + (followUp?.delay ?? NaN));
-    report.result =
-      error instanceof TerminalError ? 'terminal_error' : (followUp?.label ?? (error ? 'error' : 'success'));
-    report.error = error && underWay.notes.describe(error);
+    report.result = resultOf(error, followUp);
+    report.error = error && notes.describe(error);
     report.nextAt = Number.isNaN(nextAt.getTime()) ? undefined : nextAt.toISOString();
     this.#running.delete(key);
-    this.#histories.add(key, report, underWay.pass.writes);
-    if (!followUp) this.#histories.disown(key);
+    const sent = pass.writes.filter(({ skipped }) => !skipped);
+    this.#histories.add(key, report, sent, 'error' in outcome && followUp !== undefined);
     if (report.method ?? error) this.#lastMinute.reconciles.add();
-    if (followUp?.label === 'error') this.#lastMinute.errors.add();
+    if (report.result.endsWith('error')) this.#lastMinute.errors.add();
   }
 
   drop(isDropped: (key: string) => boolean): void {
@@ -161,4 +161,11 @@ function reportOf({ pass, notes, began, start }: UnderWay): ReconcileReport {
     writes: notes.writes,
     writeCount: notes.writeCount,
   };
+}
+
+function resultOf(error: Error | undefined, followUp: FollowUp | undefined): ReconcileReport['result'] {
+  const { label = 'success' } = followUp ?? {};
+  if (!error) return label;
+  // A conflict counts as a requeue.
+  return error instanceof TerminalError ? 'terminal_error' : label === 'requeue' ? label : 'error';
 }

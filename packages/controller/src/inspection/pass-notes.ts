@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { ApiError, hideSecrets, secretValuesOf, type Backend, type WriteRequest } from '@keelson/client';
 import { getField, type KubeObject } from '@keelson/resource';
 import type { ErrorReport, WriteReport } from './reports.js';
@@ -40,19 +41,18 @@ export class PassNotes {
         ? Buffer.from(`${hidden.slice(0, longestMessage)}…`).toString()
         : hidden;
     };
-    const messages = [error.message];
-    for (
-      let { cause } = error;
-      cause instanceof Error && messages.length <= causesFollowed;
-      { cause } = cause
-    )
-      messages.push(cause.message);
+    const message = textOf(error.message);
+    const causes: string[] = [];
+    for (let { cause } = error; cause instanceof Error && causes.length < causesFollowed; { cause } = cause)
+      causes.push(textOf(cause.message));
     // The message may hold anything, so the frames are sought after it.
-    const stack = String(error.stack).replace(error.message, '');
-    const frames = stack.match(/(?<=^ +)at .*/gm) ?? [];
+    const frames =
+      textOf(error.stack)
+        .replace(message, '')
+        .match(/(?<=^ +)at .*/gm) ?? [];
     return {
-      name: shown(error.name),
-      message: shown(messages.filter((text, at) => at === 0 || !error.message.includes(text)).join(': ')),
+      name: shown(textOf(error.name)),
+      message: shown([message, ...causes.filter((text) => !message.includes(text))].join(': ')),
       stack: frames.slice(0, framesKept).map(shown),
     };
   }
@@ -89,4 +89,9 @@ export class PassNotes {
   #keepSecret(kind: string, body: object): void {
     for (const value of secretValuesOf(kind, body)) this.#secrets.add(value);
   }
+}
+
+/** An error's fields may have been overwritten, as by `Object.assign(error, responseBody)`. */
+function textOf(value: unknown): string {
+  return typeof value === 'string' ? value : inspect(value);
 }

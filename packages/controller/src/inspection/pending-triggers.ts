@@ -1,5 +1,5 @@
-import { caused, changedFields } from '../changes.js';
-import type { WriteRecord } from '../pass/pass-backend.js';
+import { changedFields } from '../changes.js';
+import { caused, type SentWrite } from '../echoes.js';
 import type { Trigger } from '../sources/sources.js';
 import type { TriggerReport } from './reports.js';
 
@@ -19,7 +19,7 @@ export class PendingTriggers {
     this.#kept.push({ cause, at: Date.now() });
   }
 
-  report(ownWrites: readonly WriteRecord[]): TriggerReport[] {
+  report(ownWrites: readonly SentWrite[]): TriggerReport[] {
     return this.#kept.map(({ cause: { event, occasion }, at: time }): TriggerReport => {
       const at = new Date(time).toISOString();
       if (occasion || !event) return { type: occasion ?? 'source', at };

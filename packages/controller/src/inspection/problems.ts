@@ -37,14 +37,8 @@ export function findProblems(
         : 'Its reconcile has been running for over a minute.';
     add(key, () => ({ type: 'overdue', since: timeOf(began), message }));
   }
-  for (const [key, { failing, reconciles }] of histories.failing) {
-    const [last] = reconciles;
-    if (failing && last?.error) {
-      const { message } = last.error;
-      add(key, () => ({ type: 'failing', ...failing, message, nextAt: last.nextAt }));
-    }
-  }
-  for (const { key, change, since, lastAt } of loops.loops) {
+  for (const [key, failure] of histories.failing) add(key, () => ({ type: 'failing', ...failure }));
+  for (const { key, change, since, lastAt } of loops.loops.sort((a, b) => a.since - b.since)) {
     if (now - lastAt > loopPause && !running.has(key) && !queue.waiting.has(key)) continue;
     add(key, () => ({
       type: 'looping',

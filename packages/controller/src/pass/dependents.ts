@@ -1,4 +1,4 @@
-import { isPartial, type Cache } from '@keelson/cache';
+import { isPartial } from '@keelson/cache';
 import {
   isConflict,
   isForbidden,
@@ -25,6 +25,7 @@ import {
 } from '@keelson/resource';
 import type { OwnOptions } from '../context.js';
 import { includesKind, type Definition } from '../definition.js';
+import type { CacheView } from '../mandate.js';
 
 /** Names the reconciler that wrote a dependent, so that `prune` leaves those of others alone. */
 const reconcilerLabel = 'keelson.dev/reconciler';
@@ -37,7 +38,7 @@ const attempts = 3;
 export class Dependents {
   readonly #owner: StoredObject;
   readonly #definition: Definition;
-  readonly #cache: Cache;
+  readonly #cache: CacheView;
   readonly #client: Client;
   readonly #settings: ClientSettings;
   readonly #kept = new Set<string>();
@@ -45,7 +46,7 @@ export class Dependents {
 
   constructor(
     owner: StoredObject,
-    tools: { definition: Definition; cache: Cache; client: Client; settings: ClientSettings },
+    tools: { definition: Definition; cache: CacheView; client: Client; settings: ClientSettings },
   ) {
     this.#owner = owner;
     this.#definition = tools.definition;

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { isPartial, isSameVersion, type Cache } from '@keelson/cache';
+import { isPartial, isSameVersion } from '@keelson/cache';
 import {
   ApiError,
   describeTarget,
@@ -10,6 +10,7 @@ import {
 } from '@keelson/client';
 import { clone, getField, type KubeObject, type StoredObject } from '@keelson/resource';
 import type { PassNotes } from '../inspection/pass-notes.js';
+import type { CacheView } from '../mandate.js';
 
 /** One write of a pass. */
 export interface WriteRecord {
@@ -52,11 +53,11 @@ export function digestOf(body: unknown): string {
 /** Records a pass's writes, and leaves out the applies that would repeat the last one. */
 export class PassBackend implements Backend {
   readonly writes: WriteRecord[] = [];
-  readonly #cache: Cache;
+  readonly #cache: CacheView;
   readonly #applied: AppliedBodies;
   readonly #notes: PassNotes | undefined;
 
-  constructor(cache: Cache, applied: AppliedBodies, notes: PassNotes | undefined) {
+  constructor(cache: CacheView, applied: AppliedBodies, notes: PassNotes | undefined) {
     this.#notes = notes;
     this.#cache = cache;
     this.#applied = applied;

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Cache, KindCache } from '@keelson/cache';
+import type { KindCache } from '@keelson/cache';
 import {
   ApiClient,
   KindNotFoundError,
@@ -27,7 +27,7 @@ import type { Context } from '../context.js';
 import { includesKind, type Definition } from '../definition.js';
 import type { EventRecorder } from '../event-recorder.js';
 import type { PassNotes } from '../inspection/pass-notes.js';
-import type { ClusterAccess } from '../mandate.js';
+import type { CacheView, ClusterView } from '../mandate.js';
 import { TerminalError, type Reconciler, type Result } from '../reconciler.js';
 import { trackingId, type Tracker } from '../sources/tracker.js';
 import { Bookkeeping } from './bookkeeping.js';
@@ -39,8 +39,8 @@ export interface PassTools {
   reconciler: Reconciler;
   definition: Definition;
   connection: ClientSettings;
-  cache: Cache;
-  cluster: (name: string) => ClusterAccess;
+  cache: CacheView;
+  cluster: (name: string) => ClusterView;
   primary: KindCache;
   applied: AppliedBodies;
   tracker: Tracker;
@@ -62,6 +62,8 @@ export class Pass {
   readonly key: ObjectKey;
   /** The last of the reconciler's methods that it called. */
   method: 'reconcile' | 'finalize' | 'deleted' | undefined;
+  /** What `deleted` threw, which does not fail the pass. */
+  deletedError: Error | undefined;
   trace: TraceFields | undefined;
   readonly #tools: PassTools;
   readonly #signals: PassSignals;
@@ -224,8 +226,12 @@ export class Pass {
       get signal(): AbortSignal {
         return work.abortSignal;
       },
-      own: async (dependent, options) =>
-        (await dependentsFor('own').own(dependent, options)) as Stored<typeof dependent>,
+      own: async (dependent, options) => {
+        const stored = await dependentsFor('own').own(dependent, options);
+        // With `once` it comes from the cache, past the client.
+        this.#notes?.read(stored);
+        return stored as Stored<typeof dependent>;
+      },
       prune: async () => dependentsFor('prune').prune(),
       track: async (kind, key) => this.#track(subject('track'), kind, key),
       recordEvent: (event) => recorder.record(subject('recordEvent'), event, guard),

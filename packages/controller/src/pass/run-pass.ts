@@ -21,10 +21,11 @@ export function runPass(
     pass.assertMandate();
     if (deletedUid !== undefined) {
       await pass.announceDeletion(deletedUid).catch((error: unknown) => {
+        pass.deletedError = toError(error);
         span?.fail(error);
         // A successor must not wait for ever on the clean-up after its predecessor.
         pass.log.error(
-          { err: toError(error) },
+          { err: pass.deletedError },
           'deleted() failed, and is not tried again. Use finalize() for work that must be done',
         );
       });

@@ -14,7 +14,7 @@ export function objectPage(report: ObjectReport): Html {
   const title = `${kind} ${formatKey(report)}`;
   const main = html`<h1>${title} <span class="note">by the ${controller} controller</span></h1>
     <section aria-label="Now">
-      ${problems.map(problem)}
+      ${problems.map((each) => problem(each, reconciles.length > 0))}
       ${queued.length > 0 && html`<p>${badge('queued')} ${queued.slice(0, 1).map(trigger)}</p>`}
       ${problems.length + queued.length === 0 && atRest(reconciles[0])}
     </section>
@@ -22,11 +22,12 @@ export function objectPage(report: ObjectReport): Html {
   return layout(title, `api/object${objectQuery(controller, report)}`, main);
 }
 
-function problem(report: ProblemReport): Html {
+function problem(report: ProblemReport, hasHistory: boolean): Html {
   const { type, since, failures, message } = report;
   return html`<p>
     ${badge(type)} since ${relativeTime(since)}.
     ${failures === undefined ? message : html`Failures in a row: ${failures}. Next retry: ${nextRetry(report)}.`}
+    ${failures !== undefined && !hasHistory && html`<span class="message">${message}</span>`}
   </p>`;
 }
 

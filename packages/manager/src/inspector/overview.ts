@@ -10,7 +10,7 @@ export interface Inspected {
   clusters: Clusters;
 }
 
-export interface InformerReport {
+interface InformerReport {
   /** Absent for the manager's own. */
   cluster: string | undefined;
   apiVersion: string;

@@ -36,6 +36,7 @@ function update(node, fresh) {
 async function refresh() {
   try {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(5000) });
+    if (response.status === 404) return show('This controller is not running', true);
     if (!response.ok) throw new Error(response.statusText);
     const fresh = new DOMParser().parseFromString(await response.text(), 'text/html');
     if (isPaused) return;

@@ -28,6 +28,9 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 6px 12px; text-align: left; vertical-align: baseline; }
 th { font-size: 12px; color: var(--quiet); white-space: nowrap; }
 td { border-top: 1px solid var(--line); }
+td a { overflow-wrap: anywhere; }
+td:has(> a) { min-width: 14ch; }
+td .message { display: block; min-width: 30ch; max-height: 9em; overflow: auto; }
 article { margin: 10px 0; padding: 10px 16px; }
 article h2 { margin: 0 0 6px; font-size: 14px; }
 dl { display: grid; grid-template-columns: 80px minmax(0, 1fr); gap: 4px 12px; margin: 0; }

@@ -1,6 +1,6 @@
 import type { Cache, KindCache } from '@keelson/cache';
 import { abortable, type Backend, type GetRequest, type ListRequest } from '@keelson/client';
-import type { ClusterAccess, Mandate } from '@keelson/controller';
+import type { CacheView, ClusterView, Mandate } from '@keelson/controller';
 import type { Recheck, Rechecks } from './rechecks.js';
 
 type Takeover = NonNullable<Mandate['takeover']>;
@@ -30,7 +30,7 @@ export class CatchUp implements Takeover {
     await Promise.all(kindCaches.flatMap((kindCache) => this.#unchecked.get(kindCache)?.passed ?? []));
   }
 
-  screen({ cache, connection }: ClusterAccess): ClusterAccess {
+  screen({ cache, connection }: ClusterView): ClusterView {
     const backend: Backend = {
       get: async (request) => cache.backend.get(await this.#route(cache, request)),
       list: async (request) => cache.backend.list(await this.#route(cache, request)),
@@ -40,20 +40,11 @@ export class CatchUp implements Takeover {
       const kindCache = cache.find(kind);
       return kindCache && this.#unchecked.has(kindCache) ? undefined : kindCache;
     };
-    // A view, as other tenures, the webhooks and `manager.client` go on using the same cache.
-    const screened = new Proxy(cache, {
-      get: (target, member): unknown => {
-        if (member === 'backend') return backend;
-        if (member === 'find') return find;
-        const value: unknown = Reflect.get(target, member);
-        return typeof value === 'function' ? value.bind(target) : value;
-      },
-    });
-    return { cache: screened, connection: { ...connection, backend } };
+    return { cache: { backend, find }, connection: { ...connection, backend } };
   }
 
   /** Waits for the first attempt, which costs less than a request for each read. If that fails, the server answers. */
-  async #route<Read extends GetRequest | ListRequest>(cache: Cache, request: Read): Promise<Read> {
+  async #route<Read extends GetRequest | ListRequest>(cache: CacheView, request: Read): Promise<Read> {
     const kindCache = request.live ? undefined : cache.find(request.resource);
     const check = kindCache && this.#unchecked.get(kindCache);
     return !check || (await abortable(check.tried, request.signal)) ? request : { ...request, live: true };
