@@ -3,7 +3,7 @@ export type { Context, EventInput, OwnOptions } from './context.js';
 export { Controller, type ControllerEnvironment } from './controller.js';
 export { definitionOf } from './definition.js';
 export { microTime } from './event-recorder.js';
-export type { CacheView, ClusterAccess, ClusterView, Mandate } from './mandate.js';
+export type { CacheView, ClusterAccess, ClusterView, Mandate, Takeover } from './mandate.js';
 export type * from './inspection/reports.js';
 export { ControllerMetrics } from './metrics.js';
 export { allow, type Permission } from './permission.js';

@@ -1,9 +1,7 @@
 import type { Cache, KindCache } from '@keelson/cache';
 import { abortable, type Backend, type GetRequest, type ListRequest } from '@keelson/client';
-import type { CacheView, ClusterView, Mandate } from '@keelson/controller';
+import type { CacheView, ClusterView, Takeover } from '@keelson/controller';
 import type { Recheck, Rechecks } from './rechecks.js';
-
-type Takeover = NonNullable<Mandate['takeover']>;
 
 /** Keeps the work of one tenure from reading anything older than its beginning. */
 export class CatchUp implements Takeover {
