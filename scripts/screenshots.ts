@@ -1,6 +1,5 @@
 // `npm run screenshots`: draws the pictures of docs/inspector.md from the website example.
 import { join } from 'node:path';
-import { mergePatch } from 'keelson';
 import { Service } from 'keelson/kinds';
 import { TestEnvironment } from 'keelson/testing';
 import { Website } from '../examples/website/src/api.js';
@@ -19,7 +18,7 @@ try {
   const shop = await create('shop');
   await create('docs');
   await env.settled();
-  await client.patch(shop, mergePatch({ spec: { replicas: 3 } }));
+  await client.delete(await client.get(Service, shop.metadata));
   await env.settled();
   // Someone else's Service is in the way of this one.
   await client.create(Service.make({ metadata: { name: 'blog' }, spec: { ports: [{ port: 80 }] } }));
@@ -30,11 +29,11 @@ try {
   const shoot = (name: string, fullPage: boolean): Promise<unknown> =>
     page.screenshot({ path: join(root, 'docs/images', `${name}.png`), fullPage });
   await page.goto(urls.inspector ?? '');
-  await page.getByText(/^in \d+ s$/).waitFor();
+  await page.getByText(/^in \d+\ss$/).waitFor();
   await shoot('inspector-overview', true);
   await page.getByRole('link', { name: 'default/shop' }).click();
   await page.getByRole('article').first().waitFor();
-  await page.setViewportSize({ width: 1100, height: 608 });
+  await page.setViewportSize({ width: 1100, height: 540 });
   await shoot('inspector-object', false);
   await browser.close();
 } finally {

@@ -72,10 +72,15 @@ export function objectQuery(controller: string, key: ObjectKey): string {
 }
 
 export function duration(milliseconds: number): string {
+  const [amount, unit] = inUnits(milliseconds);
+  return `${amount}\u00a0${unit}`;
+}
+
+function inUnits(milliseconds: number): [number | string, string] {
   const seconds = milliseconds / 1000;
-  if (seconds < 1) return `${Math.round(milliseconds) || '<1'} ms`;
-  if (seconds < 120) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+  if (seconds < 1) return [Math.round(milliseconds) || '<1', 'ms'];
+  if (seconds < 120) return [seconds.toFixed(seconds < 10 ? 1 : 0), 's'];
+  return seconds < 7200 ? [Math.round(seconds / 60), 'min'] : [Math.round(seconds / 3600), 'h'];
 }
 
 /** By the operator's clock, which a browser's need not agree with. */
