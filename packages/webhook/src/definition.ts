@@ -11,7 +11,10 @@ import {
 } from './admission/webhooks.js';
 import { ConversionWebhook } from './conversion-webhook.js';
 
-export type Webhook = Validator | Mutator | ConversionWebhook;
+/** Without the field, a class that is typed for a subresource would be given the main endpoint's objects. */
+type SubResourceWebhook = (Validator | Mutator) & { readonly subResource: string };
+
+export type Webhook = ValidatingWebhook | MutatingWebhook | SubResourceWebhook | ConversionWebhook;
 
 /** What an admission webhook's class declares, checked and with its defaults. */
 export interface AdmissionDefinition {

@@ -3,15 +3,15 @@ import type { KindRef, KubeObject, LabelSelection } from '@keelson/resource';
 import type { AdmissionContext, BodyOf, MutationContext, Unsaved, Verdict } from './types.js';
 
 /** What validating and mutating webhooks declare alike. */
-// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- it ties the field to the subclasses' bodies
 export abstract class AdmissionWebhook<T extends KubeObject, SubResource extends string | undefined> {
-  // Keeps a reconciler, which has a kind too, from passing for a webhook in types.
-  declare protected readonly isWebhook: true;
+  // Types alone. It keeps a reconciler, which has a kind too, from passing for a webhook,
+  // and a subresource's webhook from passing for the main endpoint's.
+  declare protected readonly webhookFor: [SubResource];
   /** Requests in other versions of the kind are converted to this one. */
   abstract readonly kind: KindRef<T>;
   /**
-   * The subresource that it sees. Set it whenever the class has a second type argument, which alone
-   * changes only the types. Default: the main endpoint.
+   * The subresource that it sees, as in the class's second type argument. With only one of the two,
+   * `manager.add` does not compile. Default: the main endpoint.
    */
   declare readonly subResource?: SubResource;
   /** Default: `/{validate,mutate}-<group with dashes>-<version>-<lower-case kind>`, then `-<subresource>` if any. */
