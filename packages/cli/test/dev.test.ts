@@ -31,6 +31,7 @@ describe('keelson dev', () => {
   let output: string;
 
   const printed = (pattern: RegExp) => eventually(() => assert.match(output, pattern), patience);
+  const inspectorUrl = () => /The inspector is at (\S+)/.exec(output)![1]!;
 
   async function start(args: string[], variables = {}, prepare?: () => Promise<void>): Promise<void> {
     project = await newProject({ installed: true });
@@ -118,8 +119,7 @@ describe('keelson dev', () => {
     });
 
     it('serves the inspector where it said, also after a restart', async () => {
-      const url = /The inspector is at (\S+)/.exec(output)![1]!;
-      assert.match(await (await fetch(url)).text(), />default\/sample</);
+      assert.match(await (await fetch(inspectorUrl())).text(), />default\/sample</);
     });
 
     it('leaves no process or file after Ctrl-C', async () => {
@@ -143,6 +143,8 @@ describe('keelson dev', () => {
       await start(['--current-context'], { KUBECONFIG: env.kubeconfig }, () =>
         env.installCrds([join(project, 'config', 'crd', 'web.example.com_websites.yaml')]),
       );
+      // At once: the address is printed only when it answers.
+      assert.equal((await fetch(inspectorUrl())).status, 200);
       await env.client.create(objectsIn(project, 'config/samples/website.yaml')[0]!);
       await publishes(env.client, 'Hello');
       assert.doesNotMatch(output, /Serving webhooks/);

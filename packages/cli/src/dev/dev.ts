@@ -20,7 +20,8 @@ export async function dev(project: Project, { currentContext = false }): Promise
   const folder = makeBuildFolder(project);
   const bundle = join(folder, 'main.mjs');
   // One port for every restart, so that an open page carries on.
-  const inspector = `${loopback}:${await freePort()}`;
+  const inspectorPort = await freePort();
+  const inspector = `${loopback}:${inspectorPort}`;
   const flags = ['--health-probe-bind-address=0', `--inspector-bind-address=${inspector}`];
   const operator = new OperatorProcess([bundle, ...flags], project.directory, env.kubeconfig);
   const kubectl = currentContext ? 'kubectl' : `kubectl --kubeconfig ${shellQuote(env.kubeconfig)}`;
@@ -41,8 +42,9 @@ export async function dev(project: Project, { currentContext = false }): Promise
     await operator.restart(launch);
     if (hasStarted) return;
     hasStarted = true;
-    // Not earlier: the line works only once the CRDs are there and the webhooks answer.
-    if (launch.webhookPort) await Promise.race([operator.untilListening(launch.webhookPort), interrupted]);
+    // Not earlier: the lines work only once the CRDs are there, and the inspector and the webhooks answer.
+    for (const port of [inspectorPort, launch.webhookPort])
+      if (port) await Promise.race([operator.untilListening(port), interrupted]);
     console.log(`The inspector is at http://${inspector}\nTry:\n  ${kubectl} apply -f ${samples}`);
   };
 
