@@ -236,18 +236,21 @@ describe('what the cache knows ahead of the watch', () => {
     const { client, kindCache, caughtUp } = await cacheOf(ConfigMap, { stallTimeout: 1500 });
     const { store } = kindCache.informers[0]!;
     const overrides = () => store.overrideCount;
-    const names = Array.from({ length: 120 }, (_, n) => `n${n}`);
-    await Promise.all(names.map((name) => client.create(configMap(name))));
+    // One more than the cache leaves alone.
+    const names = Array.from({ length: 101 }, (_, n) => `n${n}`);
+    for (const name of names) await client.create(configMap(name));
     await caughtUp();
     assert.equal(overrides(), 0);
 
     // Each deletion is seen by the watch before it is confirmed, so no event will clear its tombstone.
-    const held = relay.holdResponse({ verb: 'delete' });
-    const deleting = Promise.all(names.map((name) => client.delete(configMap(name))));
-    await until(() => store.watched.size === 0);
-    held.remove();
-    await deleting;
-    assert.ok(overrides() > 100);
+    for (const name of names) {
+      const held = relay.holdResponse({ verb: 'delete' });
+      const deleting = client.delete(configMap(name));
+      await until(() => !store.watched.has(`${namespace}/${name}`));
+      held.remove();
+      await deleting;
+    }
+    assert.equal(overrides(), names.length);
     for (let writes = 0; overrides() > 0; writes++) await admin.apply(configMap('other', String(writes)));
   });
 });
