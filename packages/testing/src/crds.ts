@@ -9,6 +9,7 @@ import {
   type Resource,
 } from '@keelson/resource';
 import { CustomResourceDefinition } from '@keelson/resource/kinds';
+import { changeCrd } from './change-crd.js';
 import { eventually } from './eventually.js';
 import type { Crd } from './manifests/check-crd.js';
 import { intentOf } from './manifests/intent.js';
@@ -35,7 +36,10 @@ export async function loadCrds(sources: readonly CrdSource[]): Promise<Crd[]> {
 
 /** Resolves once every version is served. It applies, as `kubectl apply`'s annotation would not fit a large CRD. */
 export async function installCrd(client: Client, crd: Crd): Promise<void> {
-  let stored = await client.apply(intentOf(crd), { force: true, fieldValidation: 'Strict' });
+  const before = await client.find(CustomResourceDefinition, { name: crd.metadata.name ?? '' });
+  let stored = await changeCrd(client, before, () =>
+    client.apply(intentOf(crd), { force: true, fieldValidation: 'Strict' }),
+  );
   const { name } = stored.metadata;
   for (const deadline = performance.now() + 30_000; !isConditionTrue(stored, 'Established');) {
     const names = findCondition(stored, 'NamesAccepted');

@@ -18,6 +18,7 @@ import {
   type Destination,
   type WebhookDefinitions,
 } from '@keelson/webhook';
+import { changeCrd } from './change-crd.js';
 import { eventually } from './eventually.js';
 
 const sentinelLabel = 'keelson.dev/webhook-sentinel';
@@ -75,7 +76,7 @@ export class WebhookWiring {
     return conversionOf(this.#destination(port));
   }
 
-  /** Resolves once the API server calls the admission webhooks, in place of those of an earlier call. */
+  /** Resolves once the API server calls the webhooks, in place of those of an earlier call. */
   async connect({ admissions, conversions }: WebhookDefinitions, port: number): Promise<void> {
     for (const resource of conversions) await this.#connectConversion(crdNameOf(resource), port);
     await this.#removeConfigurations();
@@ -92,7 +93,7 @@ export class WebhookWiring {
     await this.#untilSentinels(true);
   }
 
-  /** Resolves once the API server no longer calls the admission webhooks. */
+  /** Resolves once the API server no longer calls the webhooks. */
   async disconnect(): Promise<void> {
     await this.#removeConfigurations();
     // The server refuses a URL beside a Service, so a CRD that kept this one could not be installed again.
@@ -129,7 +130,8 @@ export class WebhookWiring {
     crd: CustomResourceDefinition,
     value: Conversion = { strategy: 'None' },
   ): Promise<void> {
-    await this.#client.patch(crd, jsonPatch([{ op: 'add', path: '/spec/conversion', value }]));
+    const patch = jsonPatch([{ op: 'add', path: '/spec/conversion', value }]);
+    await changeCrd(this.#client, crd, () => this.#client.patch(crd, patch));
   }
 
   async #removeConfigurations(): Promise<void> {

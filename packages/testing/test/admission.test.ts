@@ -224,7 +224,8 @@ describe('admission webhooks, through a real API server', () => {
       storage: 'v2',
       convert: { v1: { toHub: negate, fromHub: negate } },
     });
-    for (const name of ['a', 'b']) {
+    // Many, as the server is only now and then slow to take up a changed CRD.
+    for (const name of Array.from({ length: 20 }, (_, n) => `n${n}`)) {
       await env.installCrds([Tank]);
       manager = await env.run(new ConversionWebhook(Tank));
       const { metadata } = await env.client.apply(

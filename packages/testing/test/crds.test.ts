@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
+import { allow } from '@keelson/controller';
 import { defineResource, toCrd } from '@keelson/resource';
-import { CustomResourceDefinition } from '@keelson/resource/kinds';
+import { CustomResourceDefinition, Namespace } from '@keelson/resource/kinds';
 import { stringify } from 'yaml';
 import type { CrdSource } from '../src/index.js';
 import { defineThing, folderOf, startOnUsersCluster } from './support/fixtures.js';
@@ -44,6 +45,30 @@ describe('crds', () => {
 
     const stored = await env.client.get(CustomResourceDefinition, { name: 'hulls.testing.example.com' });
     assert.deepEqual(stored.spec.names.shortNames, ['hl']);
+    assert.deepEqual(stored.status?.acceptedNames, stored.spec.names);
+  });
+
+  it('writes nothing to a CRD that is as it should be', async () => {
+    const env = await startOnUsersCluster({ crds: [defineThing('Inlet')] });
+    const read = () => env.client.get(CustomResourceDefinition, { name: 'inlets.testing.example.com' });
+    const before = await read();
+    await env.installCrds([defineThing('Inlet')]);
+    assert.equal((await read()).metadata.resourceVersion, before.metadata.resourceVersion);
+  });
+
+  it("updates a CRD for a user who may not write the CRD's status", async () => {
+    const crd = toCrd(defineThing('Lanyard'));
+    const env = await startOnUsersCluster({ crds: [crd] });
+    const { kubeconfig } = await env.createUser([
+      allow(CustomResourceDefinition, ['get', 'patch']),
+      allow(Namespace, ['get']),
+      allow(defineThing('Lanyard'), ['get']),
+    ]);
+    const names = { ...crd.spec.names, shortNames: ['ly'] };
+    await startOnUsersCluster({ kubeconfig, crds: [{ ...crd, spec: { ...crd.spec, names } }] });
+
+    const stored = await env.client.get(CustomResourceDefinition, { name: 'lanyards.testing.example.com' });
+    assert.deepEqual(stored.spec.names.shortNames, ['ly']);
   });
 
   it('takes a CRD that was read from a cluster', async () => {
@@ -77,6 +102,10 @@ describe('crds', () => {
         await refuses([entry], /crds\[0\] is not a CRD.*defineResource/);
       }
       await refuses('config/crd', /crds is not an array/);
+    });
+
+    it('refuses a CRD with no name', async () => {
+      await refuses([{ ...toCrd(defineThing('Mast')), metadata: {} }], /CustomResourceDefinition.*name/);
     });
 
     it('names a misspelt field, which the server would otherwise drop', async () => {
