@@ -111,12 +111,14 @@ describe('the node-drainer operator', () => {
 
     it('goes past a pod that the server refuses to evict', async () => {
       const { client } = shared.env;
+      await client.patch(await client.create(podOn(name, 'a')), mergePatch({ metadata: { labels } }));
+      await client.create(podOn(name, 'b'));
+      // Before the budgets: when a pod changes, the disruption controller updates only one of its budgets.
+      await shared.env.settled();
       for (const budget of ['one', 'two']) {
         const metadata = { namespace: name, name: budget };
         await client.create(PodDisruptionBudget.make({ metadata, spec: { selector, minAvailable: 0 } }));
       }
-      await client.patch(await client.create(podOn(name, 'a')), mergePatch({ metadata: { labels } }));
-      await client.create(podOn(name, 'b'));
       await shared.env.settled();
 
       const { status } = await apply(drainOf(name, true));
