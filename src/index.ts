@@ -139,12 +139,14 @@ export {
   watch,
 } from '@keelson/controller';
 export type {
+  BaseContext,
   Context,
   EventInput,
   OwnOptions,
   Permission,
   Predicate,
   Result,
+  StatusContext,
   Watch,
   WatchContext,
 } from '@keelson/controller';

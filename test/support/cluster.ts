@@ -99,16 +99,41 @@ export async function kubeconfigWith(rules: PolicyRule[]): Promise<string> {
   return plane.writeKubeconfig({ server: relay.url, namespace, token });
 }
 
+async function startCluster(): Promise<void> {
+  plane = await ControlPlane.start();
+  admin = await connect({
+    kubeconfig: plane.kubeconfig,
+    fieldManager: 'admin',
+    log: pino({ level: 'silent' }),
+  });
+  await Promise.all([install(Thing), install(Fleet)]);
+}
+
+async function stopCluster(): Promise<void> {
+  await admin.close();
+  await plane.stop();
+}
+
+/** Gives the enclosing `describe` a cluster of its own, in which these real controllers run. */
+export function useControllers(controllers: string[], resources: Resource[] = []): void {
+  let shared: [ControlPlane, Client];
+  before(async function () {
+    if (!plane.binaries.controllerManager) this.skip();
+    shared = [plane, admin];
+    await startCluster();
+    // First, as the garbage collector takes up to a minute to notice a new CRD.
+    await Promise.all(resources.map((resource) => install(resource)));
+    await plane.startControllerManager(controllers);
+  });
+  after(async () => {
+    if (!plane.binaries.controllerManager) return;
+    await stopCluster();
+    [plane, admin] = shared;
+  });
+}
+
 export const mochaHooks: Mocha.RootHookObject = {
-  async beforeAll() {
-    plane = await ControlPlane.start();
-    admin = await connect({
-      kubeconfig: plane.kubeconfig,
-      fieldManager: 'admin',
-      log: pino({ level: 'silent' }),
-    });
-    await Promise.all([install(Thing), install(Fleet)]);
-  },
+  beforeAll: startCluster,
   async beforeEach() {
     const lines: LogLine[] = (logged = []);
     log = pino({ level: 'debug' }, { write: (line) => lines.push(JSON.parse(line) as LogLine) });
@@ -122,8 +147,5 @@ export const mochaHooks: Mocha.RootHookObject = {
     cleanUps = [];
     await relay.close();
   },
-  async afterAll() {
-    await admin.close();
-    await plane.stop();
-  },
+  afterAll: stopCluster,
 };

@@ -10,6 +10,7 @@ import {
 } from '@keelson/resource';
 import { CachedBackend } from './cached-backend.js';
 import { Clock } from './clock.js';
+import { FieldManagers } from './field-managers.js';
 import type { InformerContext } from './informer.js';
 import { KindCache } from './kind-cache.js';
 import type { Reader } from './reader.js';
@@ -66,6 +67,7 @@ export function assertCacheOptions({
 /** Shares informers between their users, and stops each with its last one. */
 export class Cache {
   readonly options: CacheOptions;
+  readonly fieldManagers = new FieldManagers();
   readonly #backend: CachedBackend;
   readonly #context: InformerContext;
   readonly #entries = new Map<string, { kindCache: KindCache; users: number }>();
@@ -74,7 +76,13 @@ export class Cache {
   constructor(connection: { server: ApiServer; backend: Backend }, log: Logger, options: CacheOptions = {}) {
     const clock = new Clock();
     this.options = options;
-    this.#context = { server: connection.server, clock, log, stallTimeout: options.stallTimeout };
+    this.#context = {
+      server: connection.server,
+      clock,
+      log,
+      stallTimeout: options.stallTimeout,
+      fieldManagers: this.fieldManagers,
+    };
     this.#backend = new CachedBackend(this, connection.backend, clock);
   }
 

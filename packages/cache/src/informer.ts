@@ -12,6 +12,7 @@ import {
 import { describeObject, formatKey, formatKind, type StoredObject } from '@keelson/resource';
 import { BehaviorSubject, Subject, type Subscription } from 'rxjs';
 import type { Clock } from './clock.js';
+import type { FieldManagers } from './field-managers.js';
 import { Indexes } from './indexes.js';
 import { isKeyField, type InformerScope } from './scope.js';
 import { Store, type ObjectEvent } from './store.js';
@@ -21,6 +22,7 @@ import { trim } from './trim.js';
 export interface InformerContext {
   server: ApiServer;
   clock: Clock;
+  fieldManagers: FieldManagers;
   log: Logger;
   stallTimeout: number | undefined;
 }
@@ -90,13 +92,15 @@ export class Informer {
   }
 
   /** The form in which this informer caches `object`, which it takes over. */
-  trim(object: StoredObject): StoredObject {
-    return trim(object, this.scope, (err) =>
+  trim(object: StoredObject, managedFields = object.metadata.managedFields): StoredObject {
+    const trimmed = trim(object, this.scope, (err) =>
       this.#context.log.error(
         { err },
         `The cache's transform failed on ${describeObject(object)}, which is cached whole`,
       ),
     );
+    this.#context.fieldManagers.add(trimmed, managedFields);
+    return trimmed;
   }
 
   /** A request for all that this informer holds. */

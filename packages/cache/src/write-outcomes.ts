@@ -79,7 +79,9 @@ export function noteOutcome(
   else {
     const { managedFields, ...metadata } = outcome.object.metadata;
     const isInScope = matchesLabels(scope.labels, metadata.labels);
-    const object = isInScope ? informer.trim(clone({ ...outcome.object, metadata })) : undefined;
+    const object = isInScope
+      ? informer.trim(clone({ ...outcome.object, metadata }), managedFields)
+      : undefined;
     store.record(key, object, metadata.resourceVersion, askedAt);
   }
 }

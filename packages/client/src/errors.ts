@@ -151,3 +151,9 @@ export function hasCause(status: FailureStatus, reason: string): boolean {
 export function toError(thrown: unknown): Error {
   return thrown instanceof Error ? thrown : new Error(typeof thrown === 'string' ? thrown : inspect(thrown));
 }
+
+/** Appends what to do about it to an error's message. */
+export function addAdvice<E extends Error>(error: E, advice: string | undefined): E {
+  if (advice) error.message = `${error.message.replace(/\.?$/, '.')} ${advice}`;
+  return error;
+}

@@ -1,5 +1,5 @@
 import type { ObjectEvent } from '@keelson/cache';
-import { getField, isEqual, isJsonObject } from '@keelson/resource';
+import { getField, isEqual, isJsonObject, type KubeObject } from '@keelson/resource';
 
 const serverCounters = new Set(['metadata.resourceVersion', 'metadata.generation']);
 
@@ -17,11 +17,13 @@ export function changedPaths(before: unknown, after: unknown, path: string[] = [
   );
 }
 
-/** The first ten fields that an update changed, to show to people. Not even the keys of a Secret's data are among them. */
-export function changedFields({ previous, object }: ObjectEvent & { type: 'updated' }): string[] {
+/** The first ten of these paths, to show to people. Not even the keys of a Secret's data are among them. */
+export function formatChangedPaths(object: KubeObject, paths: readonly string[][]): string[] {
   const isSecret = object.kind === 'Secret' && object.apiVersion === 'v1';
-  const fields = changedPaths(previous, object).map((path) =>
-    isSecret && path[0] === 'data' ? 'data' : path.join('.'),
-  );
+  const fields = paths.map((path) => (isSecret && path[0] === 'data' ? 'data' : path.join('.')));
   return [...new Set(fields)].slice(0, 10);
+}
+
+export function changedFields({ previous, object }: ObjectEvent & { type: 'updated' }): string[] {
+  return formatChangedPaths(object, changedPaths(previous, object));
 }

@@ -7,6 +7,13 @@ export interface OwnOptions {
   once?: boolean | undefined;
   /** Takes over an existing object of that name which has no controller. Default: false. */
   adopt?: boolean | undefined;
+  /**
+   * What to do when only a change to an immutable field is refused: delete the object and create it again.
+   * `'replace-orphan'` keeps its own dependents, such as a StatefulSet's pods. Default: throw.
+   */
+  onImmutable?: 'replace' | 'replace-orphan' | undefined;
+  /** Paths such as `'spec.replicas'` that are set at creation, and then neither changed nor removed. Default: none. */
+  createOnly?: readonly string[] | undefined;
 }
 
 /** Something that happened to the object, for `kubectl describe`. */
@@ -21,8 +28,35 @@ export interface EventInput {
   action?: string | undefined;
 }
 
-/** The tools for one pass over one object. Its members can be destructured. */
-export interface Context {
+/**
+ * The tools for one reconcile of one object. Its members can be destructured. With the object's type, as in
+ * `Context<Website>`, it also has `setStatus` and `removeCondition`.
+ */
+export type Context<T extends KubeObject = never> = BaseContext &
+  ([T] extends [never] ? unknown : StatusContext<T>);
+
+/** Any of the fields of a `T`'s status, except `conditions`. */
+type StatusFields<T> = 'status' extends keyof T
+  ? {
+      [Name in keyof NonNullable<T['status']> as Exclude<Name, 'conditions'>]?:
+        NonNullable<T['status']>[Name] | undefined;
+    }
+  : never;
+
+/** What a type argument adds to `Context`. Declaration files name it; in code, use `Context<T>`. */
+export interface StatusContext<T> {
+  /**
+   * Sets fields of the status. They are written with the conditions, in one request, when the reconcile ends.
+   * Calls add up. Once `reconcile` has returned, a field that it set earlier and omitted this time is removed.
+   * A reconcile that throws, and `finalize`, remove only the fields that they set to `undefined`.
+   */
+  readonly setStatus: (fields: StatusFields<T>) => void;
+  /** Removes the condition of this type when the reconcile ends, whoever set it. */
+  readonly removeCondition: (type: string) => void;
+}
+
+/** What every `Context` has. Declaration files name it; in code, use `Context`. */
+export interface BaseContext {
   /** Reads declared kinds from the cache, and writes as this reconciler. Its calls abort with `signal`. */
   readonly client: Client;
   /** As `client`, for a cluster from `manager.addCluster`. */
@@ -36,7 +70,7 @@ export interface Context {
    * the owner's. No request is made when neither the body nor the stored object changed since the last apply.
    */
   readonly own: <T extends KubeObject>(dependent: T, options?: OwnOptions) => Promise<Stored<T>>;
-  /** Deletes what this reconciler owned for the object before, and did not pass to `own` in this pass. */
+  /** Deletes what this reconciler owned for the object before, and did not pass to `own` in this reconcile. Await it. */
   readonly prune: () => Promise<void>;
   /** The last value of each type is written when the pass ends, also by a throw, if it changed. */
   readonly setCondition: (condition: ConditionInput) => void;

@@ -10,8 +10,9 @@ import {
   type ObjectKey,
 } from '@keelson/resource';
 import { combineLatest, Subscription } from 'rxjs';
-import { definitionOf, includesKind, type Definition } from './definition.js';
+import { definitionOf, findSharedNameWarning, includesKind, type Definition } from './definition.js';
 import { EventRecorder } from './event-recorder.js';
+import { FightDetector } from './fight-detector.js';
 import type { ControllerReport, ObjectReport } from './inspection/reports.js';
 import type { ClusterAccess, Mandate } from './mandate.js';
 import type { ControllerMetrics } from './metrics.js';
@@ -66,6 +67,8 @@ export class Controller {
       const { cache, connection } = environment.cluster(clusterName);
       return { cache, connection: { ...connection, fieldManager: name } };
     });
+    const warning = findSharedNameWarning(reconciler, definition);
+    if (warning) log.warn(warning);
     const home = cluster();
     this.#reconciler = reconciler;
     setMaxListeners(0, this.#stopping.signal, this.#stopped.signal);
@@ -91,7 +94,7 @@ export class Controller {
     ));
     const tools = { ...home, cluster, reconciler, definition, tracker, recorder, log };
     this.#workers = new Workers(
-      { ...tools, primary: this.#cacheOf(kind), applied: new AppliedBodies() },
+      { ...tools, primary: this.#cacheOf(kind), applied: new AppliedBodies(), fights: new FightDetector() },
       environment.metrics,
       environment.isInspected,
     );

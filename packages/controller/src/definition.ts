@@ -3,6 +3,7 @@ import {
   assertKind,
   formatKind,
   groupOf,
+  isResource,
   type Index,
   type KindRef,
   type KubeObject,
@@ -15,6 +16,7 @@ import type { WatchDefinition } from './sources/watch.js';
 /** What a reconciler's class declares, checked and with its defaults. */
 export interface Definition {
   name: string;
+  previousFieldManagers: readonly string[];
   kind: KindRef<KubeObject>;
   owns: readonly KindRef<KubeObject>[];
   tracks: readonly KindRef<KubeObject>[];
@@ -55,6 +57,12 @@ export function definitionOf(reconciler: Reconciler): Definition {
       );
     }
   }
+  const { previousFieldManagers = [] } = reconciler;
+  if (
+    !Array.isArray(previousFieldManagers) ||
+    !previousFieldManagers.every((name) => typeof name === 'string')
+  )
+    refuse(`has a bad "previousFieldManagers". Give a list of names, such as ['manager'].`);
   for (const declared of [kind, ...owns, ...tracks]) assertKind(declared);
   if (!Number.isInteger(concurrency) || concurrency < 1)
     refuse(`has the concurrency ${concurrency}. Give a whole number from 1 up.`);
@@ -79,6 +87,7 @@ export function definitionOf(reconciler: Reconciler): Definition {
   ];
   const declared = {
     kind,
+    previousFieldManagers,
     owns,
     tracks,
     watches,
@@ -124,6 +133,16 @@ function namesOf(
     );
   }
   return { name, finalizer };
+}
+
+/** The default name comes from the kind, so every operator that reconciles someone else's kind gets the same one. */
+export function findSharedNameWarning(
+  reconciler: Reconciler,
+  { name, kind, owns }: Definition,
+): string | undefined {
+  const storesItsName = owns.length > 0 || reconciler.finalize !== undefined;
+  if (reconciler.name !== undefined || isResource(kind) || !storesItsName) return undefined;
+  return `${reconciler.constructor.name} has no name, and ${kind.kind} is a kind that other operators may reconcile too. Two with the default name "${name}" prune each other's dependents and share one finalizer. Add "override readonly name" with a name of your own, or with "${name}" if this operator is deployed already.`;
 }
 
 export function includesKind(

@@ -26,9 +26,12 @@ export function caused({ request, version }: SentWrite, event: ObjectEvent): boo
   // A write that changes nothing is answered with the version of someone else's change.
   if (event.type !== 'updated' || Array.isArray(request.body)) return true;
   if (getField(getField(request.body, 'metadata'), 'resourceVersion') === version) return false;
-  return changedPaths(event.previous, event.object).some(
-    (path) => path.reduce<unknown>(step, request.body) !== undefined,
-  );
+  return changedPaths(event.previous, event.object).some((path) => setsPath(request.body, path));
+}
+
+/** Whether a request's body has a value at this path, or a list on the way to it. */
+export function setsPath(body: object, path: readonly string[]): boolean {
+  return path.reduce<unknown>(step, body) !== undefined;
 }
 
 /** The same write without its values, which may be large or secret, for keeping. */

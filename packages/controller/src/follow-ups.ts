@@ -1,5 +1,5 @@
 import type { ObjectEvent } from '@keelson/cache';
-import { isConflict, isFieldManagerConflict, type Logger } from '@keelson/client';
+import { ApiError, isConflict, isFieldManagerConflict, type Logger } from '@keelson/client';
 import { LoopDetector } from './loop-detector.js';
 import type { ControllerSeries, ResultLabel } from './metrics.js';
 import type { Pass } from './pass/pass.js';
@@ -69,6 +69,13 @@ export class FollowUps {
     if (err instanceof TerminalError) {
       counters.errors.inc();
       counters.terminalErrors.inc();
+      // The condition that explains the error would be lost for good, so that write is worth a retry.
+      if (pass.statusError && !isPermanent(pass.statusError)) {
+        this.lastErrors.set(work.key, err.message);
+        const retryIn = this.#retry(work);
+        pass.log.error({ err, retryIn }, 'Reconciler error, retried only until its status is written');
+        return { label: 'error', delay: retryIn };
+      }
       this.#queue.forget(work.key);
       pass.log.error({ err }, 'Reconciler error, not retried until the object changes');
       return { label: 'error' };
@@ -90,4 +97,9 @@ export class FollowUps {
     this.#series.counters.retries.inc();
     return this.#queue.retry(key, priority);
   }
+}
+
+/** Whether the same write is sure to fail again. A RangeError is the client's own refusal of a value. */
+function isPermanent(error: Error): boolean {
+  return error instanceof ApiError ? [400, 403, 404, 422].includes(error.code) : error instanceof RangeError;
 }

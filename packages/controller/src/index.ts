@@ -1,5 +1,5 @@
 export { changedPaths } from './changes.js';
-export type { Context, EventInput, OwnOptions } from './context.js';
+export type { BaseContext, Context, EventInput, OwnOptions, StatusContext } from './context.js';
 export { Controller, type ControllerEnvironment } from './controller.js';
 export { definitionOf } from './definition.js';
 export { microTime } from './event-recorder.js';

@@ -33,4 +33,4 @@ export interface ClusterView {
   cache: CacheView;
 }
 
-export type CacheView = Pick<Cache, 'backend' | 'find'>;
+export type CacheView = Pick<Cache, 'backend' | 'find' | 'fieldManagers'>;

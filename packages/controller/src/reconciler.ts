@@ -34,6 +34,11 @@ export abstract class Reconciler<T extends KubeObject = KubeObject> {
    * Default: the lower-case kind. Required for a built-in kind.
    */
   declare readonly name?: string;
+  /**
+   * The field managers of an operator that this one replaces, such as `['manager']` for one made with kubebuilder.
+   * Their fields on dependents and in the status become this reconciler's, so that omitting one removes it.
+   */
+  declare readonly previousFieldManagers?: readonly string[];
   /** The kinds that `own` writes. They are cached, and a change to one reconciles its owner. */
   declare readonly owns?: readonly KindRef<KubeObject>[];
   /** The kinds that `track` reads. Only the tracked objects are watched. */

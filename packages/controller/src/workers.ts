@@ -1,11 +1,19 @@
-import type { ObjectEvent } from '@keelson/cache';
+import type { InformerEvent, ObjectEvent } from '@keelson/cache';
 import { Cancellation, longestTimer, toError } from '@keelson/client';
-import { formatKey, parseKey } from '@keelson/resource';
+import {
+  formatKey,
+  isEqual,
+  isSameGroupKind,
+  parseKey,
+  type KindRef,
+  type KubeObject,
+} from '@keelson/resource';
 import { FollowUps, type FollowUp, type Outcome } from './follow-ups.js';
 import { Journal } from './inspection/journal.js';
 import { PassNotes } from './inspection/pass-notes.js';
 import type { Mandate } from './mandate.js';
 import type { ControllerMetrics, ControllerSeries } from './metrics.js';
+import { OwnWriteFilter } from './own-write-filter.js';
 import { Pass, type PassTools } from './pass/pass.js';
 import { runPass } from './pass/run-pass.js';
 import { WorkQueue, type Work } from './queue/work-queue.js';
@@ -34,6 +42,9 @@ export class Workers {
   readonly #causes = new Map<string, ObjectEvent[]>();
   /** The uid of each deleted object that the reconciler has yet to hear of. */
   readonly #deletions = new Map<string, string>();
+  /** The waiting keys whose object someone has edited. A fight does not delay them. */
+  readonly #edited = new Set<string>();
+  readonly #ownWrites: OwnWriteFilter;
   readonly #mandates = new Set<Mandate>();
   #freeSlots: number;
   #isPaused = true;
@@ -44,6 +55,7 @@ export class Workers {
     const { name, concurrency } = tools.definition;
     this.#tools = tools;
     this.#freeSlots = concurrency;
+    this.#ownWrites = new OwnWriteFilter(tools.definition.kind);
     this.#queue = new WorkQueue(
       (isNew) => {
         if (isNew) this.#series.counters.adds.inc();
@@ -58,14 +70,15 @@ export class Workers {
     }));
     this.#followUps = new FollowUps(this.#queue, this.#series, tools.log);
     this.journal = isInspected
-      ? new Journal(tools.definition, this.#queue, this.#followUps.loops)
+      ? new Journal(tools.definition, this.#queue, this.#followUps.loops, tools.fights)
       : undefined;
   }
 
   enqueue(trigger: Trigger): void {
     const { key, event } = trigger;
     const text = formatKey(key);
-    if (!this.#mandateFor(text)) return;
+    if (!this.#mandateFor(text) || !this.#ownWrites.admits(text, trigger)) return;
+    if (event && isEdit(event, this.#tools.definition.kind, text)) this.#edited.add(text);
     if (event && !event.initial)
       this.#causes.set(text, [...(this.#causes.get(text) ?? []), event].slice(-causesKept));
     this.journal?.triggered(text, trigger);
@@ -91,8 +104,9 @@ export class Workers {
     if (this.#mandates.delete(mandate)) {
       this.#queue.drop(covers);
       this.journal?.drop(covers);
+      this.#ownWrites.drop(covers);
       this.#tools.tracker.drop((key) => covers(key) && !this.#running.has(key));
-      for (const notes of [this.#causes, this.#deletions, this.#followUps.lastErrors]) {
+      for (const notes of [this.#causes, this.#deletions, this.#edited, this.#followUps.lastErrors]) {
         for (const key of notes.keys()) if (covers(key)) notes.delete(key);
       }
     }
@@ -121,6 +135,9 @@ export class Workers {
   activity(): string[] {
     const isBusy = (key: string): boolean => this.#running.has(key) || this.#queue.waiting.has(key);
     return [
+      ...[...this.#tools.fights.fights].flatMap(([key, { description }]) =>
+        this.#causes.has(key) ? `${key} is in a fight: ${description}` : [],
+      ),
       ...this.#followUps.loops.loops.flatMap(({ key, change }) =>
         isBusy(key) ? `${key} keeps triggering itself: ${change}` : [],
       ),
@@ -171,8 +188,13 @@ export class Workers {
         const work = this.#queue.take();
         if (!work) break;
         const mandate = this.#mandateFor(work.key);
-        if (mandate) void this.#process(work, mandate);
-        else this.#queue.done(work.key);
+        const delay = this.#edited.delete(work.key) ? 0 : this.#tools.fights.remainingDelay(work.key);
+        if (mandate && delay === 0) {
+          void this.#process(work, mandate);
+          continue;
+        }
+        this.#queue.done(work.key);
+        if (mandate) this.#queue.addAfter(work.key, work.priority, delay);
       }
     });
   }
@@ -197,6 +219,7 @@ export class Workers {
     const causes = this.#causes.get(key) ?? [];
     this.#causes.delete(key);
 
+    this.#ownWrites.hold(key);
     const slot = this.#takeSlot();
     const timer = setTimeout(
       () => {
@@ -242,6 +265,10 @@ export class Workers {
         );
     }
     this.journal?.end(key, outcome, followUp);
+    const hasToWait =
+      'error' in outcome || (pass.method === 'finalize' && outcome.result?.requeueAfter !== undefined);
+    for (const trigger of this.#ownWrites.release(key, followUp && hasToWait ? pass.writes : undefined))
+      this.enqueue(trigger);
     this.#queue.done(key);
     slot.release();
   }
@@ -259,4 +286,15 @@ export class Workers {
     };
     return { release, released };
   }
+}
+
+/** Whether the event is a change to the reconciled object itself, other than to its status. */
+function isEdit(event: InformerEvent, kind: KindRef<KubeObject>, key: string): boolean {
+  const { metadata } = event.object;
+  if (event.initial || !isSameGroupKind(event.object, kind) || formatKey(metadata) !== key) return false;
+  if (event.type !== 'updated' || metadata.generation === undefined) return true;
+  const previous = event.previous.metadata;
+  return (['generation', 'labels', 'annotations'] as const).some(
+    (field) => !isEqual(previous[field], metadata[field]),
+  );
 }

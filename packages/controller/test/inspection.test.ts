@@ -3,6 +3,7 @@ import { Histories } from '../src/inspection/histories.js';
 import { MinuteCount } from '../src/inspection/minute-count.js';
 import { PassNotes } from '../src/inspection/pass-notes.js';
 import { PendingTriggers } from '../src/inspection/pending-triggers.js';
+import { FightDetector } from '../src/fight-detector.js';
 import { findProblems } from '../src/inspection/problems.js';
 import type { ReconcileReport } from '../src/inspection/reports.js';
 import { LoopDetector } from '../src/loop-detector.js';
@@ -99,6 +100,7 @@ describe('findProblems', () => {
       queue,
       histories: new Histories(),
       loops: new LoopDetector(),
+      fights: new FightDetector(),
       running: new Map([['a', { began }]]),
     };
     const after = (wait: number) => findProblems(state, { timeout: Infinity, limit: 2 }, began + wait);
@@ -114,6 +116,7 @@ describe('findProblems', () => {
     const loops = { loops: [{ key: 'a', change: 'x', since: 0, lastAt: 100 }] } as never;
     const state = {
       loops,
+      fights: new FightDetector(),
       queue: new WorkQueue(() => undefined),
       histories: new Histories(),
       running: new Map(),

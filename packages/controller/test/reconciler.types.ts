@@ -100,3 +100,35 @@ export abstract class WithSeconds extends Reconciler<Database> {
     return { requeueAfter: '1m' };
   }
 }
+
+export class WithStatus extends Reconciler<Database> {
+  readonly kind = Database;
+  override readonly previousFieldManagers = ['manager'];
+
+  reconcile(db: Database, { setStatus, removeCondition }: Context<Database>): void {
+    setStatus({ readyReplicas: 1 });
+    setStatus({ ...db.status, readyReplicas: undefined });
+    removeCondition('Ready');
+    // @ts-expect-error -- the wrong type
+    setStatus({ readyReplicas: 'one' });
+    // @ts-expect-error -- no such field
+    setStatus({ ready: 1 });
+    // @ts-expect-error -- conditions have functions of their own
+    setStatus({ conditions: [] });
+  }
+
+  override finalize(_: Database, context: Context<Database>): Promise<Result> {
+    return new DatabaseReconciler().reconcile(_, context);
+  }
+}
+
+// A Context that a program builds by hand gains no member, and can still be extended.
+export interface Extended extends Context {
+  extra: string;
+}
+export type PlainMembers = Expect<
+  Same<
+    keyof Context,
+    'client' | 'cluster' | 'log' | 'signal' | 'own' | 'prune' | 'setCondition' | 'track' | 'recordEvent'
+  >
+>;

@@ -11,6 +11,7 @@ export type {
   Draft,
   ObjectForms,
   KubeObject,
+  ManagedFieldsEntry,
   NamespacedMeta,
   ObjectKey,
   ObjectMeta,

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { text } from 'node:stream/consumers';
 import { ApiError, isForbidden, isInvalid, mergePatch } from '@keelson/client';
 import { findBinaries } from '@keelson/control-plane';
-import { allow } from '@keelson/controller';
+import { allow, Reconciler } from '@keelson/controller';
 import type { Component, Manager } from '@keelson/manager';
 import { defineResource, defineVersions, toCrd, type ObjectOf } from '@keelson/resource';
 import {
@@ -24,7 +24,7 @@ import {
 } from '@keelson/webhook';
 import { pino } from 'pino';
 import { z } from 'zod';
-import { TestEnvironment } from '../src/index.js';
+import { eventually, TestEnvironment } from '../src/index.js';
 
 const Pool = defineResource({
   group: 'admission.example.com',
@@ -80,6 +80,40 @@ describe('admission webhooks, through a real API server', () => {
   beforeEach(async () => (namespace = await env.createNamespace()));
   afterEach(() => manager?.stop());
   after(() => env.stop());
+
+  it('say why a validator that has turned against a stored object keeps its finalizer', async () => {
+    const rules = { isStrict: false, skipsUnchangedSpec: false };
+    class StricterValidator extends ValidatingWebhook<Pool> {
+      readonly kind = Pool;
+      override validateUpdate({ spec }: Pool, old: Pool): Verdict {
+        if (rules.skipsUnchangedSpec && spec.size === old.spec.size) return;
+        if (rules.isStrict) return { deny: 'Too small.' };
+      }
+    }
+    class Finalizing extends Reconciler<Pool> {
+      readonly kind = Pool;
+      reconcile() {
+        return undefined;
+      }
+      override finalize() {
+        return undefined;
+      }
+    }
+    const cache = { namespaces: [namespace] };
+    manager = await env.run(new StricterValidator(), new Finalizing(), { cache });
+    const stored = await env.client.apply(pool({ size: 1 }));
+    await env.settled();
+    rules.isStrict = true;
+    await env.client.delete(stored);
+    await eventually(() =>
+      assert.rejects(
+        env.settled({ timeout: 50 }),
+        /Too small\. This write was only to remove the finalizer .*admit an update that leaves the spec unchanged/,
+      ),
+    );
+    rules.skipsUnchangedSpec = true;
+    await eventually(async () => assert.equal(await env.client.find(Pool, stored.metadata), undefined));
+  });
 
   it('has kubectl print a field error as it does its own, and a warning', async function () {
     const { kubectl } = await findBinaries();

@@ -1,5 +1,12 @@
 import { formatKind } from '@keelson/resource';
-import { ApiError, hasCause, isForbidden, SubResourceNotFoundError, type FailureStatus } from '../errors.js';
+import {
+  addAdvice,
+  ApiError,
+  hasCause,
+  isForbidden,
+  SubResourceNotFoundError,
+  type FailureStatus,
+} from '../errors.js';
 import { isBuiltInGroup } from './discovery.js';
 import { describeTarget, type Target } from './target.js';
 
@@ -8,9 +15,7 @@ const serverVerbs: Record<string, string> = { apply: 'patch', deleteAllOf: 'dele
 
 /** Adds what to do to the server's refusal, where that is known. */
 export function explain(error: ApiError, verb: string, target: Target): ApiError {
-  const advice = adviceFor(error, verb, target);
-  if (advice) error.message = `${error.message.replace(/\.?$/, '.')} ${advice}`;
-  return error;
+  return addAdvice(error, adviceFor(error, verb, target));
 }
 
 function adviceFor(

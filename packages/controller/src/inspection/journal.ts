@@ -1,5 +1,6 @@
 import { parseKey } from '@keelson/resource';
 import type { Definition } from '../definition.js';
+import type { FightDetector } from '../fight-detector.js';
 import type { FollowUp, Outcome } from '../follow-ups.js';
 import type { LoopDetector } from '../loop-detector.js';
 import type { Pass } from '../pass/pass.js';
@@ -28,12 +29,14 @@ export class Journal {
   readonly #definition: Definition;
   readonly #queue: WorkQueue;
   readonly #loops: LoopDetector;
+  readonly #fights: FightDetector;
   readonly #histories = new Histories();
   readonly #pending = new Map<string, PendingTriggers>();
   readonly #running = new Map<string, UnderWay>();
   readonly #lastMinute = { reconciles: new MinuteCount(), errors: new MinuteCount() };
 
-  constructor(definition: Definition, queue: WorkQueue, loops: LoopDetector) {
+  constructor(definition: Definition, queue: WorkQueue, loops: LoopDetector, fights: FightDetector) {
+    this.#fights = fights;
     this.#definition = definition;
     this.#queue = queue;
     this.#loops = loops;
@@ -127,6 +130,7 @@ export class Journal {
       running: this.#running,
       queue: this.#queue,
       loops: this.#loops,
+      fights: this.#fights,
     };
     return findProblems(state, { timeout, limit, key });
   }

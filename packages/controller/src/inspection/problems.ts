@@ -1,4 +1,5 @@
 import { parseKey } from '@keelson/resource';
+import type { FightDetector } from '../fight-detector.js';
 import type { LoopDetector } from '../loop-detector.js';
 import type { WorkQueue } from '../queue/work-queue.js';
 import type { Histories } from './histories.js';
@@ -14,11 +15,12 @@ interface State {
   running: ReadonlyMap<string, { began: number }>;
   queue: WorkQueue;
   loops: LoopDetector;
+  fights: FightDetector;
 }
 
-/** The objects that are stuck, failing, looping or kept waiting, in that order. `count` has no limit. */
+/** The objects that are stuck, failing, fighting, looping or kept waiting, in that order. `count` has no limit. */
 export function findProblems(
-  { histories, running, queue, loops }: State,
+  { histories, running, queue, loops, fights }: State,
   { timeout, limit, key: only }: { timeout: number; limit: number; key?: string | undefined },
   now = performance.now(),
 ): { problems: ProblemReport[]; count: number } {
@@ -38,6 +40,12 @@ export function findProblems(
     add(key, () => ({ type: 'overdue', since: timeOf(began), message }));
   }
   for (const [key, failure] of histories.failing) add(key, () => ({ type: 'failing', ...failure }));
+  for (const [key, { description, since }] of fights.fights)
+    add(key, () => ({
+      type: 'fighting',
+      since: timeOf(since),
+      message: `It is slowed down: ${description}`,
+    }));
   for (const { key, change, since, lastAt } of loops.loops.sort((a, b) => a.since - b.since)) {
     if (now - lastAt > loopPause && !running.has(key) && !queue.waiting.has(key)) continue;
     add(key, () => ({

@@ -57,7 +57,7 @@ export interface ReconcileReport {
 }
 
 export interface ProblemReport extends ObjectKey {
-  type: 'failing' | 'looping' | 'overdue';
+  type: 'failing' | 'fighting' | 'looping' | 'overdue';
   since: string;
   message: string;
   /** In a row. */

@@ -1,7 +1,6 @@
 import { hash } from 'node:crypto';
 import { isPartial, isSameVersion } from '@keelson/cache';
 import {
-  ApiError,
   describeTarget,
   type Backend,
   type GetRequest,
@@ -9,6 +8,9 @@ import {
   type WriteRequest,
 } from '@keelson/client';
 import { clone, getField, type KubeObject, type StoredObject } from '@keelson/resource';
+import { setsPath } from '../echoes.js';
+import { describeRecreation, describeRepair, type Change, type FightDetector } from '../fight-detector.js';
+import { conflictError, versionOfNoObject } from '../locked-patch.js';
 import type { PassNotes } from '../inspection/pass-notes.js';
 import type { CacheView } from '../mandate.js';
 
@@ -57,10 +59,19 @@ export class PassBackend implements Backend {
   readonly #applied: AppliedBodies;
   readonly #notes: PassNotes | undefined;
 
-  constructor(cache: CacheView, applied: AppliedBodies, notes: PassNotes | undefined) {
+  readonly #fights: FightDetector;
+  readonly #onChange: (change: Change) => void;
+
+  constructor(
+    { cache, applied, fights }: { cache: CacheView; applied: AppliedBodies; fights: FightDetector },
+    notes: PassNotes | undefined,
+    onChange: (change: Change) => void,
+  ) {
     this.#notes = notes;
     this.#cache = cache;
     this.#applied = applied;
+    this.#fights = fights;
+    this.#onChange = onChange;
   }
 
   get(request: GetRequest): Promise<StoredObject | undefined> {
@@ -83,7 +94,10 @@ export class PassBackend implements Backend {
     const { uid, resourceVersion, ...metadata } = body.metadata;
     const isOtherObject = cached && uid !== undefined && uid !== cached.metadata.uid;
     // The server would write this status onto the successor.
-    if (isOtherObject && subResource) throw replaced(request);
+    if (isOtherObject && subResource)
+      throw conflictError(
+        `Cannot apply ${describeTarget(request)}: the object was deleted, and another has its name. That one gets a reconcile of its own.`,
+      );
     if (request.dryRun) return this.#send(request);
 
     const slot = `${request.fieldManager ?? ''}/${subResource}`;
@@ -103,7 +117,7 @@ export class PassBackend implements Backend {
       }
     }
 
-    const answer = (await this.#send(request)) as StoredObject;
+    const answer = await this.#sendApply(request, cached, digest);
     const stored = await kindCache.peek({ namespace, name }, signal).catch(() => undefined);
     if (isSameVersion(stored, answer)) {
       const hasConditions = getField(getField(body, 'status'), 'conditions') !== undefined;
@@ -112,15 +126,36 @@ export class PassBackend implements Backend {
     return answer;
   }
 
+  /** Tells the fight detector of an apply that created the object or changed it. */
+  async #sendApply(
+    request: WriteRequest,
+    cached: StoredObject | undefined,
+    digest: string,
+  ): Promise<StoredObject> {
+    const { resource, namespace, name = '', signal, fieldManager = '', body } = request;
+    const subject = describeTarget(request);
+    // Only the server knows who owns a field, and the apply is about to take it back.
+    const before =
+      cached && this.#fights.isAboutToReport(subject)
+        ? await this.get({ resource, namespace, name, signal, live: true, optional: true })
+        : cached;
+    const after = (await this.#send(request)) as StoredObject;
+    if (before && !isSameVersion(before, after)) {
+      const describe = (): string | undefined =>
+        describeRepair(subject, { before, after, managers: [] }, fieldManager, (path) =>
+          setsPath(body, path),
+        );
+      this.#onChange({ subject, digest, describe });
+    } else if ((body as KubeObject).metadata.resourceVersion === versionOfNoObject) {
+      this.#onChange({ subject, digest, describe: () => describeRecreation(subject) });
+    }
+    return after;
+  }
+
   async #send(request: WriteRequest): Promise<KubeObject> {
     const answer = await this.#cache.backend.write(request);
     const version = (answer as Partial<KubeObject> | undefined)?.metadata?.resourceVersion;
     if (!request.dryRun) this.writes.push({ request, skipped: false, version });
     return answer;
   }
-}
-
-function replaced(request: WriteRequest): ApiError {
-  const message = `Cannot apply ${describeTarget(request)}: the object was deleted, and another has its name. That one gets a reconcile of its own.`;
-  return new ApiError(message, { code: 409, reason: 'Conflict', message });
 }

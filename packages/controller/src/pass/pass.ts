@@ -16,22 +16,26 @@ import {
   clone,
   describeObject,
   formatKey,
-  type ConditionInput,
+  getField,
+  isSameGroupKind,
   type KindRef,
   type KubeObject,
   type ObjectKey,
   type Stored,
   type StoredObject,
 } from '@keelson/resource';
-import type { Context } from '../context.js';
+import type { Context, StatusContext } from '../context.js';
 import { includesKind, type Definition } from '../definition.js';
 import type { EventRecorder } from '../event-recorder.js';
 import type { PassNotes } from '../inspection/pass-notes.js';
 import type { CacheView, ClusterView } from '../mandate.js';
 import { TerminalError, type Reconciler, type Result } from '../reconciler.js';
 import { trackingId, type Tracker } from '../sources/tracker.js';
-import { Bookkeeping } from './bookkeeping.js';
-import { Dependents } from './dependents.js';
+import { addFinalizer, removeFinalizer } from '../status/finalizers.js';
+import { needsStatusTakeover, takeOverStatus, warnOfStatusLeftovers } from '../status/status-takeover.js';
+import { StatusWriter, type StatusScope } from '../status/status-writer.js';
+import { Dependents } from '../dependents/dependents.js';
+import { describePrune, describeRepair, type Change, type FightDetector } from '../fight-detector.js';
 import { PassBackend, type AppliedBodies, type WriteRecord } from './pass-backend.js';
 
 /** What the passes of one controller share. */
@@ -43,6 +47,7 @@ export interface PassTools {
   cluster: (name: string) => ClusterView;
   primary: KindCache;
   applied: AppliedBodies;
+  fights: FightDetector;
   tracker: Tracker;
   recorder: EventRecorder;
   log: Logger;
@@ -57,6 +62,8 @@ export interface PassSignals {
   guard: (() => void) | undefined;
 }
 
+class SchemaError extends TerminalError {}
+
 /** One turn of one key: `deleted`, `finalize` or `reconcile`, and what Keelson writes around them. */
 export class Pass {
   readonly key: ObjectKey;
@@ -64,15 +71,19 @@ export class Pass {
   method: 'reconcile' | 'finalize' | 'deleted' | undefined;
   /** What `deleted` threw, which does not fail the pass. */
   deletedError: Error | undefined;
+  /** Why the status of a failed reconcile could not be written. */
+  statusError: Error | undefined;
   trace: TraceFields | undefined;
   readonly #tools: PassTools;
   readonly #signals: PassSignals;
   readonly #backend: PassBackend;
   readonly #settings: ClientSettings;
   readonly #client: Client;
-  readonly #conditions = new Map<string, ConditionInput>();
+  /** The messages of the Warning Events that the reconciler recorded. */
+  readonly #warningEvents: string[] = [];
   readonly #tracked = new Set<string>();
   readonly #notes: PassNotes | undefined;
+  #hasReturned = false;
   #id: string | undefined;
   #log: Logger | undefined;
 
@@ -81,7 +92,7 @@ export class Pass {
     this.#tools = tools;
     this.key = key;
     this.#signals = signals;
-    this.#backend = new PassBackend(tools.cache, tools.applied, notes);
+    this.#backend = new PassBackend(tools, notes, (change) => this.#observeChange(change));
     this.#settings = {
       server: tools.connection.server,
       fieldManager: tools.connection.fieldManager,
@@ -123,14 +134,19 @@ export class Pass {
         : await this.#findLive();
     if (latest?.metadata.uid === uid) return;
     this.method = 'deleted';
-    await reconciler.deleted?.({ ...this.key }, this.#contextFor(undefined));
+    await reconciler.deleted?.({ ...this.key }, this.#contextFor(undefined, undefined));
   }
 
   async run(): Promise<Result> {
     const object = await this.#tools.primary.peek(this.key, this.#signals.work);
     let result: Result = undefined;
-    if (object?.metadata.deletionTimestamp) result = await this.#finalize(object);
-    else if (object) result = await this.#reconcile(object);
+    try {
+      if (object?.metadata.deletionTimestamp) result = await this.#finalize(object);
+      else if (object) result = await this.#reconcile(object);
+    } catch (error) {
+      if (object && error instanceof TerminalError) this.#recordTerminalError(object, error);
+      throw error;
+    }
     // After a throw the earlier tracks stay, as the pass may not have reached them.
     this.#tools.tracker.keepOnly(formatKey(this.key), this.#tracked);
     return result;
@@ -151,14 +167,25 @@ export class Pass {
     const problems =
       primary.scope.metadataOnly || primary.scope.transform ? [] : (definition.kind.validate?.(found) ?? []);
     if (problems.length > 0) {
-      throw new TerminalError(
+      throw new SchemaError(
         `${describeObject(found)} does not fit its schema (${problems.join('; ')}). Correct the object, and update the CRD so that the server refuses such values.`,
       );
     }
     const finalizer = reconciler.finalize && definition.finalizer;
     const needsFinalizer = finalizer !== undefined && !found.metadata.finalizers?.includes(finalizer);
-    const object = needsFinalizer ? await this.#bookkeeping(found).addFinalizer(finalizer) : found;
-    if (object) return this.#call('reconcile', object);
+    const needsTakeover = needsStatusTakeover(found, {
+      definition,
+      fieldManagers: this.#tools.cache.fieldManagers,
+    });
+    if (!needsFinalizer && !needsTakeover) return this.#call('reconcile', found);
+
+    if (needsFinalizer) await addFinalizer(this.#statusScope(found), finalizer);
+    if (needsTakeover) await takeOverStatus(this.#statusScope(found));
+    // Those writes made a new version. The object may also have been deleted in the meantime.
+    const object = await primary.peek(this.key);
+    if (object?.metadata.uid !== found.metadata.uid || object.metadata.deletionTimestamp) return;
+    if (finalizer === undefined || object.metadata.finalizers?.includes(finalizer))
+      return this.#call('reconcile', object);
   }
 
   async #finalize(object: StoredObject): Promise<Result> {
@@ -166,58 +193,119 @@ export class Pass {
     if (finalizer === undefined || !object.metadata.finalizers?.includes(finalizer)) return;
     const result = await this.#call('finalize', object);
     if (result?.requeueAfter !== undefined) return result;
-    await this.#bookkeeping(object).removeFinalizer(finalizer);
+    await removeFinalizer(this.#statusScope(object), finalizer);
   }
 
   async #call(method: 'reconcile' | 'finalize', object: StoredObject): Promise<Result> {
-    const writeConditions = async (): Promise<void> => {
-      if (this.#conditions.size > 0)
-        await this.#bookkeeping(object).writeConditions([...this.#conditions.values()]);
-    };
+    const scope = this.#statusScope(object);
+    const status = new StatusWriter(scope);
     this.method = method;
     this.#notes?.read(object);
     let result: Result;
     try {
-      result = await this.#tools.reconciler[method]?.(clone(object), this.#contextFor(object));
+      result = await this.#tools.reconciler[method]?.(clone(object), this.#contextFor(object, status));
     } catch (error) {
-      await writeConditions().catch((err: unknown) => {
-        // A terminal error gets no retry, and the condition that explains it would be lost.
-        if (error instanceof TerminalError) throw err;
-        this.log.warn({ err: toError(err) }, 'The conditions of a failed reconcile could not be written');
+      this.#hasReturned = true;
+      await status.writeAfterFailure().catch((thrown: unknown) => {
+        this.statusError = toError(thrown);
+        this.log.warn({ err: this.statusError }, 'The status of a failed reconcile could not be written');
       });
       throw error;
     }
-    await writeConditions();
+    this.#hasReturned = true;
+    // What the reconciler wrote through its client in this reconcile is wanted too, so then nothing is removed.
+    const byClient = this.#statusWritesByClient(object);
+    await status.write({ isWhole: method === 'reconcile' && byClient.length === 0 });
+    const applied = byClient.flatMap(({ request: { verb, body } }) =>
+      verb === 'apply' ? Object.keys(getField(body, 'status') ?? {}) : [],
+    );
+    if (method === 'reconcile') warnOfStatusLeftovers(scope, [...status.fieldNames, ...applied]);
     return result;
   }
 
-  #bookkeeping(object: StoredObject): Bookkeeping {
-    const { primary: kindCache, applied } = this.#tools;
-    return new Bookkeeping(object, {
-      kindCache,
-      applied,
-      client: new ApiClient({ ...this.#settings, signal: this.#signals.wrapUp }),
-    });
+  #statusWritesByClient(object: StoredObject): WriteRecord[] {
+    const { namespace, name } = object.metadata;
+    return this.writes.filter(
+      ({ request }) =>
+        request.subResource === 'status' &&
+        request.name === name &&
+        request.namespace === namespace &&
+        isSameGroupKind(request.resource, object),
+    );
   }
 
-  #contextFor(object: StoredObject | undefined): Context {
+  #statusScope(object: StoredObject): StatusScope {
+    const { primary: kindCache, applied, definition, cache, connection } = this.#tools;
+    const { fieldManagers } = cache;
+    const onWrite: StatusScope['onWrite'] = (digest, before, after) => {
+      const subject = `status of ${describeObject(object)}`;
+      const managers = fieldManagers
+        .get(before)
+        .flatMap(({ name, subresource }) => (subresource === 'status' ? name : []));
+      const describe = (): string | undefined =>
+        describeRepair(subject, { before, after, managers }, definition.name, () => true);
+      this.#observeChange({ subject, digest, describe });
+    };
+    const client = new ApiClient({ ...this.#settings, signal: this.#signals.wrapUp });
+    const { warnings } = connection.server;
+    return { object, kindCache, client, applied, definition, fieldManagers, warnings, onWrite };
+  }
+
+  #observeChange(change: Change): void {
+    const warning = this.#tools.fights.observe(formatKey(this.key), change);
+    if (warning) this.log.warn(warning);
+  }
+
+  /** Whoever wrote the object seldom reads the operator's log, and nothing happens until they change it. */
+  #recordTerminalError(object: StoredObject, error: TerminalError): void {
+    const { message } = error;
+    if (this.#warningEvents.includes(message)) return;
+    const reason = error instanceof SchemaError ? 'InvalidSpec' : 'TerminalError';
+    this.#tools.recorder.record(object, { type: 'Warning', reason, message }, this.#signals.guard);
+  }
+
+  #contextFor(
+    object: StoredObject | undefined,
+    status: StatusWriter | undefined,
+  ): Context & StatusContext<{ status: object }> {
     const { definition, cache, recorder } = this.#tools;
     const { guard, work } = this.#signals;
-    const subject = (member: string): StoredObject => {
-      if (object) return object;
+    const need = <T>(member: string, value: T | undefined): T => {
+      if (value) return value;
       throw new TerminalError(
         `${member}() needs the object, which is gone by the time deleted() runs. Use finalize().`,
       );
     };
+    const warnIfLate = (member: string, consequence: string): void => {
+      if (!this.#hasReturned) return;
+      this.log.warn(
+        `${member}() ran after its reconcile had returned, ${consequence}. Await all work before you return`,
+      );
+    };
+    const statusFor = (member: string): StatusWriter => {
+      warnIfLate(member, 'so nothing is written');
+      return need(member, status);
+    };
     const logOfPass = (): Logger => this.log;
     let dependents: Dependents | undefined;
     const dependentsFor = (member: string): Dependents =>
-      (dependents ??= new Dependents(subject(member), {
+      (dependents ??= new Dependents({
+        owner: need(member, object),
         definition,
         cache,
         client: this.#client,
         settings: this.#settings,
       }));
+    const prune = async (): Promise<void> => {
+      for (const pruned of await dependentsFor('prune').prune(() => this.#hasReturned)) {
+        const subject = describeObject(pruned);
+        this.#observeChange({
+          subject,
+          digest: 'prune',
+          describe: () => describePrune(subject, definition.name),
+        });
+      }
+    };
     return {
       client: this.#client,
       get log(): Logger {
@@ -227,19 +315,30 @@ export class Pass {
         return work.abortSignal;
       },
       own: async (dependent, options) => {
-        const stored = await dependentsFor('own').own(dependent, options);
-        // With `once` it comes from the cache, past the client.
-        this.#notes?.read(stored);
-        return stored as Stored<typeof dependent>;
+        try {
+          const stored = await dependentsFor('own').own(dependent, options);
+          // With `once` it comes from the cache, past the client.
+          this.#notes?.read(stored);
+          return stored as Stored<typeof dependent>;
+        } finally {
+          warnIfLate('own', 'so it may undo the work of a later one');
+        }
       },
-      prune: async () => dependentsFor('prune').prune(),
-      track: async (kind, key) => this.#track(subject('track'), kind, key),
-      recordEvent: (event) => recorder.record(subject('recordEvent'), event, guard),
+      prune: () => {
+        const pruning = prune();
+        // Nobody may be waiting for a late call, and an unhandled rejection would end the process.
+        pruning.catch(() => warnIfLate('prune', 'so it was refused'));
+        return pruning;
+      },
+      track: async (kind, key) => this.#track(need('track', object), kind, key),
+      recordEvent: (event) => {
+        recorder.record(need('recordEvent', object), event, guard);
+        if (event.type === 'Warning') this.#warningEvents.push(event.message);
+      },
       cluster: (name) => this.#clientOf(name),
-      setCondition: (condition) => {
-        subject('setCondition');
-        this.#conditions.set(condition.type, { ...condition });
-      },
+      setStatus: (fields) => statusFor('setStatus').setStatus(fields),
+      setCondition: (condition) => statusFor('setCondition').setCondition(condition),
+      removeCondition: (type) => statusFor('removeCondition').removeCondition(type),
     };
   }
 

@@ -56,7 +56,7 @@ function problems(controllers: ControllerReport[]): Content {
       nextRetry(problem),
     ]),
   );
-  if (rows.length === 0) return note('No object is failing, looping or overdue.');
+  if (rows.length === 0) return note('No object is failing, fighting, looping or overdue.');
   const more = controllers.reduce((sum, { problemCount }) => sum + problemCount, -rows.length);
   return [
     table(['Object', 'Controller', 'Problem', 'Since', 'Why', 'Next retry'], rows),

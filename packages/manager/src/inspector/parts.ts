@@ -5,7 +5,7 @@ import { html, type Content, type Html } from './html.js';
 const tones = {
   good: ['working', 'watching', 'success', 'requeue_after', 'sent'],
   bad: ['failing', 'error', 'terminal_error', 'failed', 'refused', 'broken'],
-  wary: ['looping', 'overdue', 'waiting', 'requeue'],
+  wary: ['looping', 'fighting', 'overdue', 'waiting', 'requeue'],
 };
 
 const occasions = {

@@ -38,7 +38,10 @@ export class CatchUp implements Takeover {
       const kindCache = cache.find(kind);
       return kindCache && this.#unchecked.has(kindCache) ? undefined : kindCache;
     };
-    return { cache: { backend, find }, connection: { ...connection, backend } };
+    return {
+      cache: { backend, find, fieldManagers: cache.fieldManagers },
+      connection: { ...connection, backend },
+    };
   }
 
   /** Waits for the first attempt, which costs less than a request for each read. If that fails, the server answers. */

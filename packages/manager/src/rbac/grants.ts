@@ -89,7 +89,8 @@ function certificateGrants({ components, options }: Declarations, home: string):
 function permissionsOf(component: Component): Permission[] {
   if (component instanceof ConversionWebhook) return [];
   if (!(component instanceof Reconciler)) return [...(component.permissions ?? [])];
-  const { kind, owns, cached, tracks, permissions, finalizer } = definitionOf(component);
+  const { kind, owns, cached, tracks, permissions, finalizer, previousFieldManagers } =
+    definitionOf(component);
   // The status of a built-in kind is Kubernetes' own, unless the reconciler says otherwise.
   const writesStatus = isResource(kind)
     ? versionsOf(kind).some(({ status }) => status)
@@ -97,7 +98,8 @@ function permissionsOf(component: Component): Permission[] {
   return [
     ...[...cached, ...tracks].map((each) => allow(each, read)),
     ...owns.map((each) => allow(each, ['create', 'patch', 'delete'])),
-    ...(finalizer === undefined ? [] : [allow(kind, ['patch'])]),
+    // The `managedFields` of a status can be changed only through the main endpoint.
+    ...(finalizer !== undefined || previousFieldManagers.length > 0 ? [allow(kind, ['patch'])] : []),
     ...(writesStatus ? [allow(kind, ['get', 'patch', 'update'], { subResource: 'status' })] : []),
     // Some clusters ask this of whoever sets blockOwnerDeletion.
     ...(owns.length > 0 ? [allow(kind, ['update'], { subResource: 'finalizers' })] : []),

@@ -5,7 +5,12 @@ import { Thing } from '../../../../test/support/kinds.js';
 import { until } from '../../../../test/support/until.js';
 import { activityOf, interiorOf, Manager, type Component, type ManagerOptions } from '../../src/index.js';
 
-type Fields = Partial<{ -readonly [Name in keyof Reconciler<Thing>]: Reconciler<Thing>[Name] }>;
+type Method = (thing: Thing, context: Context<Thing>) => Promise<Result> | Result;
+type Fields = Partial<
+  {
+    -readonly [Name in Exclude<keyof Reconciler, 'reconcile' | 'finalize'>]: Reconciler<Thing>[Name];
+  } & Record<'reconcile' | 'finalize', Method>
+>;
 
 /** A reconciler of Things that notes the name of each object that it is called for. */
 export class TestReconciler extends Reconciler<Thing> {
@@ -19,10 +24,23 @@ export class TestReconciler extends Reconciler<Thing> {
     Object.assign(this, fields);
   }
 
-  reconcile(thing: Thing, context: Context): Promise<Result> | Result {
+  reconcile(thing: Thing, context: Context<Thing>): Promise<Result> | Result {
     this.passes.push(thing.metadata.name);
     return this.#body?.(thing, context);
   }
+}
+
+/** A reconciler of Things that owns these kinds. */
+export function owning(
+  owns: Reconciler['owns'],
+  reconcile: (thing: Thing, context: Context<Thing>) => Promise<unknown>,
+  fields: Fields = {},
+): TestReconciler {
+  return new TestReconciler({
+    owns,
+    reconcile: async (thing, context) => void (await reconcile(thing, context)),
+    ...fields,
+  });
 }
 
 /** A manager of the test's namespace, through the relay. It is stopped after the test. */

@@ -1,0 +1,51 @@
+import { clone, describeObject, isJsonObject, setField, type KubeObject } from '@keelson/resource';
+import { getChild, parseFieldPath } from '../managed-fields/field-path.js';
+
+export function parseCreateOnly(paths: readonly string[], body: KubeObject): string[][] {
+  const given: unknown = paths;
+  return (Array.isArray(given) ? given : [undefined]).map((text: unknown) => {
+    const steps = typeof text === 'string' ? parseFieldPath(text) : undefined;
+    if (!steps) {
+      throw new TypeError(
+        `Cannot own ${describeObject(body)}: createOnly is ${JSON.stringify(paths)}. Give a list of paths such as 'spec.replicas', 'spec.containers[app].resources' or 'metadata.annotations["example.com/key"]'.`,
+      );
+    }
+    // A Secret's `stringData` is sent and stored as `data`.
+    return body.kind === 'Secret' && steps[0] === 'stringData' ? ['data', ...steps.slice(1)] : steps;
+  });
+}
+
+/**
+ * Returns `body` with the stored values at these paths. To leave the paths out would not do: an apply
+ * removes the fields that it set at creation and omits now.
+ */
+export function keepStoredValues(
+  body: KubeObject,
+  stored: KubeObject,
+  paths: readonly string[][],
+): KubeObject {
+  if (paths.length === 0) return body;
+  const copy = clone(body);
+  for (const path of paths) copyValue(copy, stored, path);
+  return copy;
+}
+
+function copyValue(target: unknown, source: unknown, [step = '', ...rest]: readonly string[]): void {
+  const [wanted, stored] = [getChild(target, step), getChild(source, step)];
+  if (Array.isArray(target)) {
+    // An item that is being added takes its values from the body, and one that is being removed goes.
+    if (wanted === undefined || stored === undefined) return;
+    if (rest.length > 0) copyValue(wanted, stored, rest);
+    else target[target.indexOf(wanted)] = clone(stored);
+  } else if (!isJsonObject(target)) {
+    return;
+  } else if (rest.length === 0) {
+    setField(target, step, clone(stored));
+  } else if (wanted !== undefined && wanted !== null) {
+    copyValue(wanted, stored, rest);
+  } else if (isJsonObject(stored) && rest.reduce<unknown>(getChild, stored) !== undefined) {
+    const parent = {};
+    setField(target, step, parent);
+    copyValue(parent, stored, rest);
+  }
+}

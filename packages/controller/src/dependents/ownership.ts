@@ -1,0 +1,80 @@
+import type { Client } from '@keelson/client';
+import {
+  controllerOf,
+  describeObject,
+  isSameGroupKind,
+  OwnershipError,
+  withOwner,
+  type StoredObject,
+} from '@keelson/resource';
+import { patchMetadata } from '../locked-patch.js';
+
+/** Names the reconciler that wrote a dependent, so that `prune` leaves those of other reconcilers alone. */
+export const reconcilerLabel = 'keelson.dev/reconciler';
+
+/** Throws unless `owner` may take `object`, which it does not control yet. */
+export function assertAdoptable(object: StoredObject, owner: StoredObject, adopt: boolean | undefined): void {
+  const controller = controllerOf(object);
+  // A restore from a backup gives the owner a new uid, and may leave the old one in its dependents.
+  const isOrphan =
+    !controller || (isSameGroupKind(controller, owner) && controller.name === owner.metadata.name);
+  if (isOrphan && adopt) return;
+  const problem = controller
+    ? `it is controlled by ${controller.kind} ${controller.name} (uid ${controller.uid}). Choose another name, or delete it.`
+    : 'it exists and has no controller. Choose another name, delete it, or pass { adopt: true }.';
+  const advice =
+    controller && isOrphan ? ' To keep what an earlier owner of this name left, pass { adopt: true }.' : '';
+  throw new OwnershipError(
+    `${describeObject(owner)} cannot own ${describeObject(object)}: ${problem}${advice}`,
+  );
+}
+
+/**
+ * Changes the owner reference and the label, and nothing else. It is a patch: an apply of these two would
+ * remove every other field that this reconciler applied before the object was orphaned.
+ */
+export async function adopt(
+  client: Client,
+  object: StoredObject,
+  owner: StoredObject,
+  reconcilerName: string,
+): Promise<StoredObject> {
+  await assertOwnerExists(client, owner, object);
+  const others = (object.metadata.ownerReferences ?? []).filter(({ controller }) => !controller);
+  const orphan = { ...object, metadata: { ...object.metadata, ownerReferences: others } };
+  const { ownerReferences } = withOwner(orphan, owner).metadata;
+  const adopted = await patchMetadata(client, object, {
+    ownerReferences,
+    labels: { [reconcilerLabel]: reconcilerName },
+  });
+  // The owner may have been deleted while the patch was on its way. Then let go before the collector acts.
+  await assertOwnerExists(client, owner, object).catch(async (error: unknown) => {
+    if (error instanceof OwnershipError) await patchMetadata(client, adopted, { ownerReferences: others });
+    throw error;
+  });
+  return adopted;
+}
+
+/** The garbage collector cannot follow a reference in a version that is no longer served. */
+export async function updateOwnerVersion(
+  client: Client,
+  dependent: StoredObject,
+  owner: StoredObject,
+): Promise<StoredObject> {
+  if (controllerOf(dependent)?.apiVersion === owner.apiVersion) return dependent;
+  const { ownerReferences } = withOwner(dependent, owner).metadata;
+  return patchMetadata(client, dependent, { ownerReferences });
+}
+
+/** Asks the server, as the reconcile's copy of the owner may be from before its deletion. */
+export async function assertOwnerExists(
+  client: Client,
+  owner: StoredObject,
+  dependent: StoredObject,
+): Promise<void> {
+  const latest = await client.find(owner, owner.metadata, { live: true });
+  if (latest?.metadata.uid === owner.metadata.uid && !latest.metadata.deletionTimestamp) return;
+  throw new OwnershipError(
+    `${describeObject(owner)} cannot own ${describeObject(dependent)}: the owner is deleted or being deleted, and the garbage collector would take the ${dependent.kind} with it. Let this error end the reconcile.`,
+  );
+}

@@ -1,0 +1,61 @@
+import {
+  ApiError,
+  isAlreadyExists,
+  isNotFound,
+  jitteredBackoff,
+  sleep,
+  type Client,
+  type Signal,
+} from '@keelson/client';
+import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import type { OwnOptions } from '../context.js';
+
+export const propagationPolicies = { replace: 'Background', 'replace-orphan': 'Orphan' } as const;
+
+/** Together about three seconds. A longer wait would keep the worker from other objects. */
+const deletionChecks = 10;
+
+/**
+ * Deletes `stored`, provided that the server would accept `body` in its place. Resolves to whether the name
+ * is free: a finalizer or a grace period may hold the object for longer.
+ */
+export async function deleteForReplacement(
+  client: Client,
+  stored: StoredObject,
+  body: KubeObject,
+  {
+    onImmutable,
+    signal,
+  }: { onImmutable: NonNullable<OwnOptions['onImmutable']>; signal: Signal | undefined },
+): Promise<boolean> {
+  await assertCreatable(client, body);
+  const { uid, resourceVersion } = stored.metadata;
+  await client
+    .delete(stored, {
+      propagationPolicy: propagationPolicies[onImmutable],
+      preconditions: { resourceVersion },
+    })
+    .catch((error: unknown) => {
+      if (!isNotFound(error)) throw error;
+    });
+  for (let check = 0; check < deletionChecks; check++) {
+    const latest = await client.find(stored, stored.metadata, { live: true });
+    if (latest?.metadata.uid !== uid) return true;
+    await sleep(jitteredBackoff(check, 10, 1000), signal);
+  }
+  return false;
+}
+
+/** The server validates and admits a create before it finds that the name is taken. */
+async function assertCreatable(client: Client, body: KubeObject): Promise<void> {
+  try {
+    await client.create(body, { dryRun: true });
+  } catch (error) {
+    if (isAlreadyExists(error)) return;
+    if (!(error instanceof ApiError)) throw error;
+    throw new ApiError(
+      `${describeObject(body)} has to be replaced, as an immutable field changed. It was not deleted, because the server would refuse the new one. ${error.message}`,
+      error.status,
+    );
+  }
+}

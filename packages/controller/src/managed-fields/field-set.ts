@@ -1,0 +1,87 @@
+// Reads and writes `fieldsV1`, the tree in which `managedFields` lists the fields that a manager owns.
+import { getField, isJsonObject, type JsonObject, type ManagedFieldsEntry } from '@keelson/resource';
+import { getChild } from './field-path.js';
+
+/**
+ * A path in that tree. `f:name` is a field, `k:{"name":"app"}` the list item with those keys, and `v:"a"`
+ * a value in a set. A last step of `.` stands for the parent itself, without its content.
+ */
+export type OwnedPath = readonly string[];
+
+export function listOwnedPaths({ fieldsV1 = {} }: ManagedFieldsEntry): OwnedPath[] {
+  const listLeaves = (tree: object): OwnedPath[] =>
+    Object.entries(tree as Record<string, object>).flatMap(([step, subtree]) =>
+      Object.keys(subtree).length === 0 ? [[step]] : listLeaves(subtree).map((rest) => [step, ...rest]),
+    );
+  return listLeaves(fieldsV1);
+}
+
+export function buildFieldsV1(paths: readonly OwnedPath[]): JsonObject {
+  const root: JsonObject = {};
+  for (const path of paths) {
+    let tree = root;
+    for (const step of path) if (step !== '.') tree = (tree[step] ??= {}) as JsonObject;
+    tree['.'] = {};
+  }
+  return root;
+}
+
+export function startsWith(path: OwnedPath, prefix: OwnedPath): boolean {
+  return prefix.every((step, position) => path[position] === step);
+}
+
+/**
+ * Translates a path in the object's JSON. Only `managedFields` tells which keys identify a list's items,
+ * so the result ends at a list in which nobody owns single items.
+ */
+export function toOwnedPath(
+  object: unknown,
+  steps: readonly string[],
+  known: readonly OwnedPath[],
+): OwnedPath {
+  const path: string[] = [];
+  let value = object;
+  for (const step of steps) {
+    const child = getChild(value, step);
+    const isThisItem = (candidate: OwnedPath): boolean =>
+      startsWith(candidate, path) && matchesItem(candidate[path.length] ?? '', child);
+    const next = Array.isArray(value) ? known.find(isThisItem)?.[path.length] : `f:${step}`;
+    if (next === undefined) break;
+    path.push(next);
+    value = child;
+  }
+  return path;
+}
+
+/** The shortest start of `path` that `object` lacks, or `undefined` if it has the whole path. */
+export function findMissingPart(object: unknown, path: OwnedPath): OwnedPath | undefined {
+  const position = path.findIndex((_, last) => getOwnedValue(object, path.slice(0, last + 1)) === undefined);
+  return position < 0 ? undefined : path.slice(0, position + 1);
+}
+
+export function getOwnedValue(object: unknown, path: OwnedPath): unknown {
+  return path.reduce((value, step): unknown => {
+    if (step === '.') return value;
+    if (Array.isArray(value)) return value.find((item) => matchesItem(step, item));
+    return getField(value, step.slice(2)) ?? undefined;
+  }, object);
+}
+
+/** As in `spec.containers[app].image`. */
+export function formatOwnedPath(path: OwnedPath): string {
+  const formatStep = (step: string): string => {
+    if (step.startsWith('f:')) return `.${step.slice(2)}`;
+    const keys: unknown = JSON.parse(step.slice(2));
+    return `[${isJsonObject(keys) ? Object.values(keys).join(',') : String(keys)}]`;
+  };
+  return path.map(formatStep).join('').slice(1);
+}
+
+function matchesItem(step: string, item: unknown): boolean {
+  if (step.startsWith('v:')) return JSON.parse(step.slice(2)) === item;
+  if (!step.startsWith('k:') || !isJsonObject(item)) return false;
+  // An item that is yet to be stored may leave a key to its default, as a port does with `protocol`.
+  return Object.entries(JSON.parse(step.slice(2)) as JsonObject).every(
+    ([name, value]) => (item[name] ?? value) === value,
+  );
+}

@@ -1,0 +1,74 @@
+// An apply removes only the fields that its own manager applied before. To make other fields removable,
+// these functions move them into that manager's entry of `managedFields`, as client-go's csaupgrade does.
+import type { FieldManager } from '@keelson/cache';
+import type { ManagedFieldsEntry, StoredObject } from '@keelson/resource';
+import type { Definition } from '../definition.js';
+import { buildFieldsV1, listOwnedPaths, startsWith, type OwnedPath } from './field-set.js';
+
+type Names = Pick<Definition, 'name' | 'previousFieldManagers'>;
+type Endpoint = '' | 'status';
+
+/** Whether a reconciler takes over this manager's fields on the main endpoint, or on `status`. */
+export function isPreviousManager(
+  manager: Omit<FieldManager, 'statusFields'>,
+  { name, previousFieldManagers }: Names,
+  subresource: Endpoint,
+): boolean {
+  if (manager.subresource !== subresource || !previousFieldManagers.includes(manager.name)) return false;
+  // A reconciler lists its own name to take over the dependents that it once wrote with create or update.
+  return manager.name !== name || (manager.operation === 'Update' && subresource === '');
+}
+
+/** The object's `managedFields` after the reconciler has taken over from its previous field managers. */
+export function transferFields(
+  object: StoredObject,
+  names: Names,
+  subresource: Endpoint,
+): ManagedFieldsEntry[] {
+  const entries = object.metadata.managedFields ?? [];
+  const previous = entries.filter((entry) =>
+    isPreviousManager(
+      { name: entry.manager ?? '', operation: entry.operation ?? '', subresource: entry.subresource ?? '' },
+      names,
+      subresource,
+    ),
+  );
+  // Every kubebuilder operator is called "manager", so a finalizer under that name may be another
+  // operator's. Left without an owner, it is never removed by an apply.
+  const paths = previous
+    .flatMap(listOwnedPaths)
+    .filter((path) => !startsWith(path, ['f:metadata', 'f:finalizers']));
+  // `setCondition` writes with updates. In the apply's entry, `status().apply` would erase the conditions.
+  const isCondition = (path: OwnedPath): boolean => startsWith(path, ['f:status', 'f:conditions']);
+  // The server converts the paths from the version in which they were written.
+  const owner = {
+    manager: names.name,
+    subresource,
+    apiVersion: previous[0]?.apiVersion ?? object.apiVersion,
+  };
+
+  const others = entries.filter((entry) => !previous.includes(entry));
+  const withConditions = addFields(others, { ...owner, operation: 'Update' }, paths.filter(isCondition));
+  return addFields(
+    withConditions,
+    { ...owner, operation: 'Apply' },
+    paths.filter((path) => !isCondition(path)),
+  );
+}
+
+/** Adds paths to the entry that `owner` names, and makes that entry if there is none. */
+export function addFields(
+  entries: readonly ManagedFieldsEntry[],
+  owner: Required<Pick<ManagedFieldsEntry, 'manager' | 'operation' | 'subresource' | 'apiVersion'>>,
+  paths: readonly OwnedPath[],
+): ManagedFieldsEntry[] {
+  // The server ignores an empty `managedFields`, so the last entry stays even without paths.
+  if (paths.length === 0 && entries.length > 0) return [...entries];
+  const existing = entries.find(
+    ({ manager, operation, subresource = '' }) =>
+      manager === owner.manager && operation === owner.operation && subresource === owner.subresource,
+  );
+  const fieldsV1 = buildFieldsV1([...listOwnedPaths(existing ?? {}), ...paths]);
+  const merged = { ...existing, ...owner, fieldsType: 'FieldsV1', fieldsV1 };
+  return [...entries.filter((entry) => entry !== existing), merged];
+}

@@ -1,0 +1,39 @@
+import { addAdvice, ApiError, isInvalid } from '@keelson/client';
+import type { StoredObject } from '@keelson/resource';
+import { patchMetadata } from '../locked-patch.js';
+import { writeLatest, type Reconciled } from './latest-object.js';
+
+/** Does nothing once the deletion has begun, as the server then takes no new finalizer. */
+export function addFinalizer(reconciled: Reconciled, finalizer: string): Promise<void> {
+  return writeLatest(reconciled, { live: false }, async (latest) => {
+    const { finalizers = [], deletionTimestamp } = latest.metadata;
+    if (deletionTimestamp || finalizers.includes(finalizer)) return;
+    await setFinalizers(reconciled, latest, [...finalizers, finalizer], `add the finalizer ${finalizer}`);
+  });
+}
+
+export function removeFinalizer(reconciled: Reconciled, finalizer: string): Promise<void> {
+  return writeLatest(reconciled, { live: false }, async (latest) => {
+    const { finalizers = [] } = latest.metadata;
+    if (!finalizers.includes(finalizer)) return;
+    const others = finalizers.filter((other) => other !== finalizer);
+    await setFinalizers(reconciled, latest, others, `remove the finalizer ${finalizer}`);
+  });
+}
+
+async function setFinalizers(
+  { client }: Reconciled,
+  latest: StoredObject,
+  finalizers: string[],
+  purpose: string,
+): Promise<void> {
+  try {
+    await patchMetadata(client, latest, { finalizers });
+  } catch (error) {
+    if (!(error instanceof ApiError && (isInvalid(error) || error.message.includes('denied')))) throw error;
+    throw addAdvice(
+      error,
+      `This write was only to ${purpose}, but validators judge the whole object on every update. Have the validator admit an update that leaves the spec unchanged, or correct the object.`,
+    );
+  }
+}

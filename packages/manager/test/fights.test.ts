@@ -1,0 +1,139 @@
+import assert from 'node:assert/strict';
+import { mergePatch } from '@keelson/client';
+import { defineKind } from '@keelson/resource';
+import { ConfigMap } from '@keelson/resource/kinds';
+import {
+  admin,
+  afterTest,
+  complaints,
+  configMap,
+  namespace,
+  putThing,
+  relay,
+} from '../../../test/support/cluster.js';
+import { Thing } from '../../../test/support/kinds.js';
+import { until } from '../../../test/support/until.js';
+import { inspected, problemsOf, textOf } from './support/inspector.js';
+import { owning, run, settled, TestReconciler } from './support/operator.js';
+
+const fights = () => complaints().filter((line) => line.includes('is in a fight'));
+const findChild = (name = 'child') => admin.find(ConfigMap, { namespace, name });
+
+/** Another operator, which sets one key of the dependent back whenever it changes. */
+function startRival(): void {
+  const watching = admin.watch(ConfigMap, { namespace }).subscribe(({ object }) => {
+    if (object.data?.value === 'theirs') return;
+    admin.apply(configMap('child', 'theirs'), { fieldManager: 'rival', force: true }).catch(() => undefined);
+  });
+  afterTest(() => watching.unsubscribe());
+}
+
+describe('a fight', () => {
+  it('over a field names the other manager and the field, slows down, and shows in the inspector', async () => {
+    startRival();
+    await putThing('a');
+    const manager = await run(
+      owning([ConfigMap], async (_, { own, setStatus }) => {
+        // The event of this status write must not bring the next reconcile forward either.
+        setStatus({ note: (await own(configMap('child', 'ours'))).metadata.resourceVersion });
+      }),
+      inspected,
+    );
+    await until(() => fights().length > 0);
+    const [began, applies] = [performance.now(), relay.count({ verb: 'apply' })];
+    assert.match(
+      fights()[0]!,
+      /the field manager "rival" keeps changing data\.value of ConfigMap \S+\/child/,
+    );
+    const [problem] = await problemsOf(manager);
+    assert.deepEqual([problem?.type, problem?.message.includes('"rival"')], ['fighting', true]);
+    assert.match(await textOf(manager, '/'), /fighting/);
+
+    await until(() => relay.count({ verb: 'apply' }) >= applies + 2);
+    assert.ok(performance.now() - began > 1000);
+    assert.equal(fights().length, 1);
+  });
+
+  it('does not delay an edit of the object', async () => {
+    startRival();
+    const manager = await run(
+      owning([ConfigMap], ({ spec }, { own }) =>
+        Promise.all([
+          own(configMap('child', 'ours')),
+          own({ ...configMap('calm', 'theirs'), binaryData: { [`k${spec.size}`]: '' } }),
+        ]),
+      ),
+    );
+    await putThing('a');
+    await until(() => fights().length > 0);
+    // Each edit brings one more repair, so by the last the delay is at its 30 s.
+    for (let size = 2; size < 10; size++) {
+      await putThing('a', { size });
+      await until(async () => (await findChild('calm'))?.binaryData?.[`k${size}`] !== undefined);
+    }
+    await assert.rejects(settled(manager, 200), /is in a fight/);
+  });
+
+  it("of two operators that prune each other's dependents under one name is reported by both", async () => {
+    await putThing('a');
+    for (const name of ['first', 'second'])
+      await run(owning([ConfigMap], (_, { own, prune }) => own(configMap(name)).then(prune)));
+    for (const name of ['first', 'second']) {
+      const pattern = new RegExp(
+        `ConfigMap \\S+/${name} is (created again under the name "thing"|deleted each time).*its own "name"`,
+      );
+      await until(() => fights().some((line) => pattern.test(line)), 30_000);
+    }
+  });
+
+  it('of two operators that apply one field under one name says so', async () => {
+    await putThing('a');
+    for (const value of ['1', '2'])
+      await run(owning([ConfigMap], (_, { own }) => own(configMap('child', value))));
+    await until(() => fights().length > 0);
+    assert.match(fights()[0]!, /"thing" keeps changing data\.value .*its own "name"/);
+  });
+
+  it('over a field of the status is reported too', async () => {
+    await putThing('a');
+    for (const name of ['first', 'second'])
+      await run(new TestReconciler({ name, reconcile: (_, { setStatus }) => setStatus({ note: name }) }));
+    await until(() => fights().length > 0);
+    assert.match(fights()[0]!, /"(first|second)" keeps changing status\.note of status of Thing/);
+  });
+
+  it("is not seen in a dependent that follows its owner, nor in another writer's edits of other fields", async () => {
+    const manager = await run(
+      owning([ConfigMap], ({ spec }, { own }) => own(configMap('child', String(spec.size)))),
+    );
+    for (let size = 1; size < 15; size++) {
+      await putThing('a', { size });
+      await until(async () => (await findChild())?.data?.value === String(size));
+    }
+    for (let edit = 1; edit < 15; edit++) {
+      await admin.patch(configMap('child'), mergePatch({ data: { theirs: String(edit) } }));
+      await settled(manager);
+    }
+    assert.deepEqual(complaints(), []);
+  });
+});
+
+describe("a reconciler of someone else's kind", () => {
+  const kind = defineKind({ apiVersion: Thing.apiVersion, kind: Thing.kind }) as never;
+  for (const [title, fields, warns] of [
+    ['owns and no name', { kind, owns: [ConfigMap] }, true],
+    ['finalize and no name', { kind, finalize: () => undefined }, true],
+    ['owns and a name', { kind, owns: [ConfigMap], name: 'thing' }, false],
+    ['neither', { kind }, false],
+  ] as const) {
+    it(`with ${title} ${warns ? 'is' : 'is not'} warned at start`, async () => {
+      await run(new TestReconciler(fields));
+      assert.deepEqual(
+        complaints().map((line) =>
+          line.includes('has no name, and Thing is a kind that other operators may'),
+        ),
+        warns ? [true] : [],
+      );
+    });
+  }
+});
