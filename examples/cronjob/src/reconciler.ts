@@ -20,7 +20,7 @@ export class CronJobReconciler extends Reconciler<CronJob> {
     this.#clock = clock;
   }
 
-  async reconcile(cronJob: CronJob, { client, setCondition }: Context): Promise<Result> {
+  async reconcile(cronJob: CronJob, { client, setStatus, setCondition }: Context<CronJob>): Promise<Result> {
     const { metadata, spec, status } = cronJob;
     // The object may be older than the validating webhook.
     const [error] = scheduleErrors(spec.schedule);
@@ -38,7 +38,8 @@ export class CronJobReconciler extends Reconciler<CronJob> {
     });
     let active = jobs.filter((job) => stateOf(job) === 'active');
     // The status outlives the Jobs, and the Jobs tell of a start that a crash kept out of the status.
-    let last = Math.max(Date.parse(status?.lastScheduleTime ?? '') || 0, ...jobs.map(dueTimeOf));
+    const recorded = Date.parse(status?.lastScheduleTime ?? '') || 0;
+    let last = Math.max(recorded, ...jobs.map(dueTimeOf));
 
     const due = lastDue(spec.schedule, now);
     if (due > last && mayStart(cronJob, active, due, now)) {
@@ -50,15 +51,15 @@ export class CronJobReconciler extends Reconciler<CronJob> {
       last = due;
     }
 
-    await client.status().apply({
-      ...cronJob,
-      status: {
-        active: active.map((job) => job.metadata.name).sort(),
-        lastScheduleTime: last > 0 ? new Date(last).toISOString() : undefined,
-      },
+    setStatus({
+      active: active.map((job) => job.metadata.name).sort(),
+      lastScheduleTime: last > 0 ? new Date(last).toISOString() : undefined,
     });
-    // Only after the status, or a crash here could erase the one record of a run.
-    await remove(client, beyondHistory(jobs, spec.history));
+    // Only Jobs that the stored status covers, or a crash here could erase the one record of a run.
+    await remove(
+      client,
+      beyondHistory(jobs, spec.history).filter((job) => dueTimeOf(job) <= recorded),
+    );
 
     if (spec.suspend) {
       setCondition({ type: 'Scheduling', status: 'False', reason: 'Suspended' });

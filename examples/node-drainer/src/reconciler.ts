@@ -24,12 +24,12 @@ export class NodeDrainReconciler extends Reconciler<NodeDrain> {
     allow(Pod, ['create'], { subResource: 'eviction' }),
   ];
 
-  async reconcile(drain: NodeDrain, context: Context): Promise<Result> {
-    const { client, setCondition } = context;
+  async reconcile(drain: NodeDrain, context: Context<NodeDrain>): Promise<Result> {
+    const { client, setStatus, setCondition } = context;
     const { nodeName, force } = drain.spec;
     const node = await client.find(Node, { name: nodeName });
     if (!node) {
-      await client.status().apply({ ...drain, status: { blocked: [] } });
+      setStatus({ blocked: [] });
       setCondition({ type: 'Drained', status: 'False', reason: 'NodeNotFound' });
       return;
     }
@@ -45,7 +45,7 @@ export class NodeDrainReconciler extends Reconciler<NodeDrain> {
     }
     blocked.sort((a, b) => a.pod.localeCompare(b.pod));
     // Counted from what is there: a tally of evictions would be wrong after a crash.
-    await client.status().apply({ ...drain, status: { remainingPods: pods.length, blocked } });
+    setStatus({ remainingPods: pods.length, blocked });
 
     if (pods.length === 0) {
       setCondition({ type: 'Drained', status: 'True', reason: 'Drained' });

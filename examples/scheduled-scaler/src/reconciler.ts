@@ -24,7 +24,10 @@ export class ScheduledScalerReconciler extends Reconciler<ScheduledScaler> {
     this.#clock = clock;
   }
 
-  async reconcile(scaler: ScheduledScaler, { client, setCondition }: Context): Promise<Result> {
+  async reconcile(
+    scaler: ScheduledScaler,
+    { client, setStatus, setCondition }: Context<ScheduledScaler>,
+  ): Promise<Result> {
     const { metadata, spec, status } = scaler;
     const now = this.#clock.now();
     let position: Position;
@@ -52,8 +55,7 @@ export class ScheduledScalerReconciler extends Reconciler<ScheduledScaler> {
         return { requeueAfter: Math.min(retryDelay, until - now) };
       }
       // Only after the work, or a crash here would skip the step.
-      const observedGeneration = metadata.generation;
-      await client.status().apply({ ...scaler, status: { observedGeneration, lastStepTime, replicas } });
+      setStatus({ observedGeneration: metadata.generation, lastStepTime, replicas });
     }
     setCondition({ type: 'Scaled', status: 'True', reason: 'OnSchedule' });
     return { requeueAfter: until - now };

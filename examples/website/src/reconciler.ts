@@ -8,7 +8,7 @@ export class WebsiteReconciler extends Reconciler<Website> {
   // Watched and cached: when one of these changes or goes, its Website is reconciled again.
   override readonly owns = [ConfigMap, Deployment, Service];
 
-  async reconcile(site: Website, { client, own, setCondition }: Context): Promise<Result> {
+  async reconcile(site: Website, { own, setStatus, setCondition }: Context<Website>): Promise<Result> {
     // Only a condition's last value is written, so these show only if a line below throws.
     setCondition({ type: 'Applied', status: 'False', reason: 'Applying' });
     setCondition({ type: 'Ready', status: 'Unknown', reason: 'Applying' });
@@ -17,13 +17,10 @@ export class WebsiteReconciler extends Reconciler<Website> {
     const server = await own(serverOf(site));
     const service = await own(serviceOf(site));
 
-    await client.status().apply({
-      ...site,
-      status: {
-        observedGeneration: site.metadata.generation,
-        readyReplicas: server.status?.readyReplicas ?? 0,
-        url: `http://${service.metadata.name}.${service.metadata.namespace}.svc`,
-      },
+    setStatus({
+      observedGeneration: site.metadata.generation,
+      readyReplicas: server.status?.readyReplicas ?? 0,
+      url: `http://${service.metadata.name}.${service.metadata.namespace}.svc`,
     });
     setCondition({ type: 'Applied', status: 'True', reason: 'Applied' });
     setCondition(readinessOf(server, site.spec.replicas));
