@@ -26,7 +26,7 @@ const intoAnotherPackage = {
 };
 
 export default defineConfig(
-  globalIgnores(['**/dist/', '**/generated/']),
+  globalIgnores(['**/dist/', '**/generated/', 'test/fixtures/']),
   js.configs.recommended,
   {
     files: ['**/*.{js,mjs}'],

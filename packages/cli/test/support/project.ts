@@ -39,13 +39,16 @@ export async function newProject({ installed = false } = {}): Promise<string> {
   await (pristine ??= keelson(scratch, 'init shop --domain example.com --skip-install'));
   const project = folderOf();
   cpSync(join(scratch, 'shop'), project, { recursive: true });
-  if (installed) {
-    mkdirSync(join(project, 'node_modules'));
-    symlinkSync(checkout, join(project, 'node_modules', 'keelson'));
-    for (const name of ['zod', 'tsx', '@types'])
-      symlinkSync(join(checkout, 'node_modules', name), join(project, 'node_modules', name));
-  }
+  if (installed) linkDependencies(project);
   return project;
+}
+
+/** Stands in for `npm install`, with the Keelson of this checkout. */
+export function linkDependencies(project: string): void {
+  mkdirSync(join(project, 'node_modules'));
+  symlinkSync(checkout, join(project, 'node_modules', 'keelson'));
+  for (const name of ['zod', 'tsx', '@types'])
+    symlinkSync(join(checkout, 'node_modules', name), join(project, 'node_modules', name));
 }
 
 /** Gives the scaffolded Website a v1alpha1, which has `text` for `message`. */
