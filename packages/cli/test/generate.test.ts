@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Deployment } from '@keelson/resource/kinds';
 import { readFolder } from '../src/scaffold/template.js';
-import { createApi, keelson } from './support/keelson.js';
+import { bin, createApi, keelson } from './support/keelson.js';
 import { assertRefused, edit, newProject, objectsIn, read, write } from './support/project.js';
 
 describe('keelson generate', () => {
@@ -41,6 +42,21 @@ describe('keelson generate', () => {
     await keelson(project, 'generate --check');
     edit(project, 'config/manager/deployment.yaml', 'replicas: 1', 'replicas: 2');
     await assertRefused(project, 'generate --check', /config\/manager\/deployment.yaml/);
+  });
+
+  it('warns on stderr of a status field that blocks conditions, and does not fail', async () => {
+    assert.doesNotMatch(await keelson(project, 'generate'), /warning/);
+    edit(project, 'src/api/website.ts', 'z.string().optional()', 'z.string()');
+    const warning = /^warning: Website v1: status\.configMap is required.*\.optional\(\) or \.default\(\)/;
+    await assertRefused(project, 'generate --check', warning);
+    assert.match(await keelson(project, 'generate'), warning);
+
+    const { status, stdout, stderr } = spawnSync(process.execPath, [bin, 'generate', '--check'], {
+      cwd: project,
+      encoding: 'utf8',
+    });
+    assert.deepEqual([status, stdout], [0, 'The manifests are up to date.\n']);
+    assert.match(stderr, warning);
   });
 
   it("removes its obsolete files, and never a user's", async () => {

@@ -5,6 +5,7 @@ import { loadOperator, type Operator } from '../project/load-operator.js';
 import { assertName } from '../project/names.js';
 import type { Project } from '../project/project.js';
 import { writeFiles } from '../project/write-files.js';
+import { findConditionsWarnings } from './conditions-warnings.js';
 import { deployedFlags } from './deployment.js';
 import { manifestsOf } from './manifests.js';
 import { header, renderManifests } from './render.js';
@@ -14,6 +15,8 @@ export async function generate(project: Project, { check = false, image = projec
   assertName('--image', 'image', image);
   const operator = await loadAsDeployed(project);
   const files = renderManifests(manifestsOf({ ...project, image }, operator));
+  for (const warning of operator.resources.flatMap(findConditionsWarnings))
+    console.error(`warning: ${warning}`);
 
   const foreign = [...files.keys()].find((path) => read(directory, path)?.startsWith(header) === false);
   if (foreign) {
