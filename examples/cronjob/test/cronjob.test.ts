@@ -16,6 +16,7 @@ describe('the cronjob operator', () => {
   const logged: string[] = [];
   let env: TestEnvironment;
   let manager: Manager;
+  let validator: Manager;
   let key: ObjectKey;
   let now: number;
   const reconciler = () => new CronJobReconciler({ now: () => now });
@@ -23,8 +24,8 @@ describe('the cronjob operator', () => {
   before(async () => {
     const log = pino({ level: 'warn' }, { write: (line) => logged.push(line) });
     env = await TestEnvironment.start({ crds: [CronJob], log });
-    const webhooks = [new CronJobDefaulter(), new CronJobValidator(), new ConversionWebhook(CronJob)];
-    await env.run(...webhooks, { rbac: true });
+    await env.run(new CronJobDefaulter(), new ConversionWebhook(CronJob), { rbac: true });
+    validator = await env.run(new CronJobValidator(), { rbac: true });
     manager = await env.run(reconciler(), { rbac: true });
   });
 
@@ -187,6 +188,30 @@ describe('the cronjob operator', () => {
       await env.client.create(hourly());
       const old = await env.client.get(CronJobV1, key);
       await assert.rejects(env.client.patch(old, mergePatch({ spec: { schedule: 'often' } })), /five fields/);
+    });
+
+    it('lets a stored CronJob that breaks the rules gain and lose a finalizer, and be deleted', async () => {
+      const bad = hourly({ schedule: { cron: 'often', deadlineSeconds: 5 } });
+      await validator.stop();
+      try {
+        // The API server takes a moment to notice that the webhook is gone.
+        await eventually(() => env.client.create(bad));
+      } finally {
+        validator = await env.run(new CronJobValidator(), { rbac: true });
+      }
+      const stored = await env.client.get(CronJob, key);
+      const finalizers = ['example.com/archive'];
+      const finalized = await env.client.patch(stored, mergePatch({ metadata: { finalizers } }));
+      // No rule runs for this update, not even the one that warns of the deadline.
+      assert.equal(new CronJobValidator().validateUpdate(finalized, stored), undefined);
+      await assert.rejects(
+        env.client.patch(bad, mergePatch({ spec: { schedule: { cron: 'seldom' } } })),
+        /five fields/,
+      );
+
+      await env.client.delete(bad);
+      await env.client.patch(bad, mergePatch({ metadata: { finalizers: [] } }));
+      assert.equal(await env.client.find(CronJob, key), undefined);
     });
 
     it('warns of a tight deadline', async () => {
