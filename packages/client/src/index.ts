@@ -1,5 +1,6 @@
 export { ApiClient } from './api/api-client.js';
 export type { Client } from './api/client.js';
+export { foldStringData } from './api/fold-string-data.js';
 export type * from './api/options.js';
 export { objectTarget, type ClientSettings } from './api/requests.js';
 export type * from './api/sub-resources.js';

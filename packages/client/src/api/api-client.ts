@@ -18,6 +18,7 @@ import { listWatch } from '../watch/list-watch.js';
 import { toWatchEvents, type WatchEvent } from '../watch/watch-objects.js';
 import { snapshot, toApplyBody } from './bodies.js';
 import type { Client } from './client.js';
+import { foldStringData } from './fold-string-data.js';
 import type {
   ApplyOptions,
   DeleteAllOfOptions,
@@ -146,7 +147,9 @@ export class ApiClient implements Client {
   }
 
   apply<T extends KubeObject>(object: T, { ...options }: ApplyOptions = {}): Promise<Stored<T>> {
-    return this.#write('apply', object, toApplyBody, options) as Promise<Stored<T>>;
+    return this.#write('apply', object, (copy) => foldStringData(toApplyBody(copy)), options) as Promise<
+      Stored<T>
+    >;
   }
 
   async patch<T extends KubeObject>(

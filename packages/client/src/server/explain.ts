@@ -48,6 +48,9 @@ function adviceFor(
   if (verb === 'apply' && text.includes('field not declared in schema')) {
     return "Remove that field, or add it to the kind's schema.";
   }
+  if (verb === 'apply' && text.includes('duplicate entries for key')) {
+    return 'An apply merges that list by key, so no two entries may share one. Keep one entry for each key; of env entries with one name, the kubelet uses the last.';
+  }
   if (verb === 'apply' && subResource === 'status' && /status: Invalid value: "null"/.test(text)) {
     return 'This apply would remove the last status field. Keep one, or give status "default: {}" in the CRD.';
   }
