@@ -7,6 +7,7 @@ import { DroppedFieldsGuard, droppedFieldsModes, type DroppedFieldsMode } from '
 import type { TransportOptions } from './http/transport.js';
 import { createLogger, type Logger } from './log.js';
 import { ApiServer } from './server/api-server.js';
+import { SuccessorGuard } from './successors/guard.js';
 import { assertDuration } from './timing.js';
 import { loadTracing } from './tracing.js';
 
@@ -44,7 +45,8 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
   }
   const cluster = hooks.cluster ?? locateCluster(options);
   const server = new ApiServer(cluster, { ...hooks, userAgent: 'keelson', requestTimeout, log });
-  return { server, backend: new DroppedFieldsGuard(server, droppedFields), fieldManager };
+  const backend = new DroppedFieldsGuard(server, new SuccessorGuard(server), droppedFields);
+  return { server, backend, fieldManager };
 }
 
 /**

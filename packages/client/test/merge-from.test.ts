@@ -27,7 +27,8 @@ for (const diffFrom of [mergeFrom, strategicMergeFrom]) {
       delete page.data!.gone;
       Object.assign(page.data!, { changed: '2', added: '2', unset: undefined, never: undefined });
       assert.deepEqual((await client.patch(page, patch)).data, { kept: 'theirs', changed: '2', added: '2' });
-      assert.deepEqual(sent(), [{ data: { changed: '2', gone: null, unset: null, added: '2' } }]);
+      const metadata = { uid: page.metadata.uid };
+      assert.deepEqual(sent(), [{ metadata, data: { changed: '2', gone: null, unset: null, added: '2' } }]);
     });
 
     it('sends nothing when only what the server sets differs, even with the lock', async () => {
@@ -70,7 +71,11 @@ for (const diffFrom of [mergeFrom, strategicMergeFrom]) {
       const scale = await scales.get(deployment);
       const scaled = await scales.patch(deployment, diffFrom(scale), { body: { spec: { replicas: 3 } } });
       assert.equal(scaled.spec.replicas, 3);
-      assert.deepEqual(sent(), [{ status }, { spec: { replicas: 3 } }]);
+      const metadata = { uid: deployment.metadata.uid };
+      assert.deepEqual(sent(), [
+        { metadata, status },
+        { metadata, spec: { replicas: 3 } },
+      ]);
       await assert.rejects(scales.patch(deployment, diffFrom(scale)), /Pass the changed Scale as \{ body \}/);
     });
 

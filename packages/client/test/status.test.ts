@@ -21,11 +21,11 @@ describe('status()', () => {
   it('applies identity and status alone', async () => {
     const applied = await client.status().apply({ ...widget, status: { ready: 1 } });
     assert.deepEqual(applied.status, { ready: 1 });
-    const { name, namespace, uid } = widget.metadata;
+    const { name, namespace, uid, resourceVersion } = widget.metadata;
     assert.deepEqual(JSON.parse(relay.matching({ subResource: 'status' })[0]!.body), {
       apiVersion: Widget.apiVersion,
       kind: 'Widget',
-      metadata: { name, namespace, uid },
+      metadata: { name, namespace, uid, resourceVersion },
       status: { ready: 1 },
     });
   });

@@ -68,7 +68,13 @@ export async function objectTarget(
   return target;
 }
 
-type Write = Pick<WriteRequest, 'verb' | 'body' | 'contentType' | 'uid' | 'labels' | 'fields'>;
+type Write = Pick<
+  WriteRequest,
+  'verb' | 'body' | 'contentType' | 'uid' | 'resourceVersion' | 'labels' | 'fields'
+>;
+
+/** Which object the caller's copy was read from, and at which version. */
+export type Identity = Pick<WriteRequest, 'uid' | 'resourceVersion'>;
 
 export function send(
   settings: ClientSettings,
@@ -95,6 +101,7 @@ export function send(
     body: write.body,
     contentType: write.contentType,
     uid: write.uid,
+    resourceVersion: write.resourceVersion,
     labels: write.labels,
     fields: write.fields,
     dryRun: settings.dryRun || options.dryRun,
@@ -110,7 +117,7 @@ export function send(
 export async function sendPatch(
   settings: ClientSettings,
   target: Target,
-  { object, patch, uid }: { object: KubeObject; patch: Patch<never>; uid: string | undefined },
+  { object, patch, ...identity }: { object: KubeObject; patch: Patch<never> } & Identity,
   options: WriteOptions,
 ): Promise<KubeObject | undefined> {
   if (typeof (patch as Partial<Patch> | undefined)?.render !== 'function') {
@@ -126,6 +133,11 @@ export async function sendPatch(
   });
   return (
     body &&
-    send(settings, target, { verb: 'patch', body: clone(body), contentType: patch.contentType, uid }, options)
+    send(
+      settings,
+      target,
+      { verb: 'patch', body: clone(body), contentType: patch.contentType, ...identity },
+      options,
+    )
   );
 }

@@ -3,7 +3,7 @@ import type { Patch } from '../patch/patch.js';
 import { assertSegment, describeTarget, type Target } from '../server/target.js';
 import { snapshot, toApplyBody, toStatusApplyBody } from './bodies.js';
 import type { RequestOptions, StatusApplyOptions, WriteOptions } from './options.js';
-import { objectTarget, send, sendPatch, signalFor, type ClientSettings } from './requests.js';
+import { objectTarget, send, sendPatch, signalFor, type ClientSettings, type Identity } from './requests.js';
 import type { BodyOption } from './sub-resources.js';
 
 const notJson: Record<string, string> = {
@@ -50,8 +50,8 @@ export class ApiSubResourceClient {
     object: KubeObject,
     { ...options }: WriteOptions & BodyOption<object> = {},
   ): Promise<KubeObject> {
-    const { target, body, uid } = await this.#prepare('update', object, options);
-    return send(this.#settings, target, { verb: 'update', body, uid }, options);
+    const { target, body, identity } = await this.#prepare('update', object, options);
+    return send(this.#settings, target, { verb: 'update', body, ...identity }, options);
   }
 
   async patch(
@@ -59,8 +59,8 @@ export class ApiSubResourceClient {
     patch: Patch<never>,
     { ...options }: WriteOptions & BodyOption<object> = {},
   ): Promise<KubeObject | undefined> {
-    const { target, body, uid } = await this.#prepare('patch', object, options);
-    const answer = await sendPatch(this.#settings, target, { object: body, patch, uid }, options);
+    const { target, body, identity } = await this.#prepare('patch', object, options);
+    const answer = await sendPatch(this.#settings, target, { object: body, patch, ...identity }, options);
     if (answer) return answer;
     // Nothing was sent, and the parent is no stand-in for a Scale.
     return body.kind === this.#bodyKind(target).kind ? body : this.get(object, options);
@@ -70,11 +70,11 @@ export class ApiSubResourceClient {
     object: KubeObject,
     { ...options }: StatusApplyOptions & BodyOption<object> = {},
   ): Promise<KubeObject> {
-    const { target, body, uid } = await this.#prepare('apply', object, options);
+    const { target, body, identity } = await this.#prepare('apply', object, options);
     const isStatus = this.#name === 'status';
     const intent = isStatus ? toStatusApplyBody(body, options.optimisticLock) : toApplyBody(body);
     options.force ??= isStatus && this.#settings.forceStatusApply;
-    return send(this.#settings, target, { verb: 'apply', body: intent, uid }, options);
+    return send(this.#settings, target, { verb: 'apply', body: intent, ...identity }, options);
   }
 
   async #target(parent: KubeObject, options: RequestOptions): Promise<Target & { name: string }> {
@@ -93,7 +93,7 @@ export class ApiSubResourceClient {
     verb: string,
     object: KubeObject,
     options: RequestOptions & BodyOption<object>,
-  ): Promise<{ target: Target; body: KubeObject; uid: string | undefined }> {
+  ): Promise<{ target: Target; body: KubeObject; identity: Identity }> {
     const [parent, given] = [snapshot(object), clone(options.body)];
     const target = await this.#target(parent, options);
     const takes = this.#bodyKind(target);
@@ -106,7 +106,8 @@ export class ApiSubResourceClient {
       );
     }
     const body = given ? await this.#complete(target, given, options) : parent;
-    return { target, body, uid: parent.metadata.uid };
+    const { uid, resourceVersion } = parent.metadata;
+    return { target, body, identity: { uid, resourceVersion } };
   }
 
   /** Fills in what discovery and the parent already say. */

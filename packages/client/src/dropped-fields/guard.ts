@@ -15,10 +15,12 @@ export type DroppedFieldsMode = (typeof droppedFieldsModes)[number];
  */
 export class DroppedFieldsGuard implements Backend {
   readonly #server: ApiServer;
+  readonly #writer: Pick<ApiServer, 'write'>;
   readonly #mode: DroppedFieldsMode;
 
-  constructor(server: ApiServer, mode: DroppedFieldsMode) {
+  constructor(server: ApiServer, writer: Pick<ApiServer, 'write'>, mode: DroppedFieldsMode) {
     this.#server = server;
+    this.#writer = writer;
     this.#mode = mode;
   }
 
@@ -38,7 +40,7 @@ export class DroppedFieldsGuard implements Backend {
     const isAtRisk = subResource !== undefined || Array.isArray(request.body) || 'status' in request.body;
     const intents = isChecked && isAtRisk ? intentsOf(request) : [];
     const suspects = intents.filter(({ part }) => (part === 'status') === (subResource === undefined));
-    if (suspects.length === 0) return this.#server.write(request);
+    if (suspects.length === 0) return this.#writer.write(request);
 
     const isAllInVain = (verb === 'patch' || verb === 'apply') && suspects.length === intents.length;
     const isKnownInVain = isAllInVain && suspects.every(({ part }) => isAlwaysIgnored(request, part));
@@ -47,7 +49,7 @@ export class DroppedFieldsGuard implements Backend {
     }
 
     let wasCreated = false as boolean;
-    const answer = await this.#server.write(request, () => (wasCreated = true));
+    const answer = await this.#writer.write(request, () => (wasCreated = true));
     if ((this.#mode === 'ignore' && !isAllInVain) || (wasCreated && isNode(request))) return answer;
     const lost = suspects.filter((intent) => !intent.isMetBy(answer));
     // Discovery may be from before the subresource was enabled.

@@ -36,6 +36,8 @@ export interface WriteRequest extends Target, Selection {
   contentType?: string;
   /** Of the object that the caller passed, if it had one. */
   uid?: string | undefined;
+  /** Of the object that the caller passed. It may be stale, and is no precondition. */
+  resourceVersion?: string | undefined;
   dryRun?: boolean | undefined;
   fieldManager?: string | undefined;
   fieldValidation?: string | undefined;
