@@ -1,6 +1,7 @@
 import { abortable, ApiClient, toError, type ClientSettings, type Logger } from '@keelson/client';
-import { clone, getField, isJsonObject, type KubeObject } from '@keelson/resource';
+import { clone, describeObject, getField, isJsonObject, type KubeObject } from '@keelson/resource';
 import type { AdmissionDefinition } from '../definition.js';
+import { LargeIntegers } from '../numbers/large-integers.js';
 import { BadReviewError, type ReviewHandler } from '../server/reviews.js';
 import { patchBetween } from './patch.js';
 import type { AdmissionContext, Operation, UserInfo, Verdict } from './types.js';
@@ -31,7 +32,7 @@ export function admissionHandler(
   parentLog: Logger,
 ): ReviewHandler {
   const { webhook, path, timeoutSeconds } = definition;
-  const answer: ReviewHandler['answer'] = async (given, signal, span): Promise<AdmissionResponse> => {
+  const answer: ReviewHandler['answer'] = async (given, signal, span, exact): Promise<AdmissionResponse> => {
     const request = readRequest(given);
     const { uid, operation, namespace, name, dryRun = false } = request;
     const log = parentLog.child({ webhook: path, namespace, name, requestID: uid, ...span?.fields });
@@ -49,7 +50,7 @@ export function admissionHandler(
     try {
       const work =
         webhook instanceof MutatingWebhook
-          ? mutate(webhook, request, context)
+          ? mutate(webhook, request, context, exact && readRequest(exact))
           : validate(webhook, request, context);
       const response = await abortable(work, signal);
       span?.annotate({ 'keelson.allowed': response.allowed });
@@ -69,6 +70,7 @@ export function admissionHandler(
     apiVersion: 'admission.k8s.io/v1',
     kind: 'AdmissionReview',
     timeout: timeoutSeconds * 1000,
+    returnsObjects: webhook instanceof MutatingWebhook,
     answer,
   };
 }
@@ -101,11 +103,17 @@ async function mutate(
   webhook: Mutator,
   request: AdmissionRequest,
   context: AdmissionContext,
+  exact: AdmissionRequest | undefined,
 ): Promise<AdmissionResponse> {
-  const copy = clone(request.object);
-  const oldObject = request.operation === 'UPDATE' ? request.oldObject : undefined;
+  const { object, oldObject: stored } = exact ?? request;
+  // Both objects share one table, so that a mutator can compare their integers, or copy an old one.
+  const integers = exact && new LargeIntegers([object, stored], `mutate ${describeObject(request.object)}`);
+  const copy = integers?.toNumbers(object) ?? clone(object);
+  const oldObject = request.operation === 'UPDATE' ? (integers?.toNumbers(stored) ?? stored) : undefined;
   const response = toResponse(await webhook.mutate(copy, { ...context, oldObject }), subjectOf(request));
-  return response.allowed ? { ...response, ...patchBetween(request.object, copy) } : response;
+  return response.allowed
+    ? { ...response, ...patchBetween(object, integers?.restore(copy) ?? copy) }
+    : response;
 }
 
 /** A mutator sees an object before the server has held it against the schema, so its throw may be the writer's fault. */

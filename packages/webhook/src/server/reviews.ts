@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Span } from '@keelson/client';
-import { getField, isJsonObject } from '@keelson/resource';
+import { getField, isJsonObject, type JsonObject } from '@keelson/resource';
+import { hasLongDigitRun, parseExactly, stringifyExactly } from '../numbers/exact-json.js';
 
 /** Answers one kind of review at one path. */
 export interface ReviewHandler {
@@ -8,8 +9,13 @@ export interface ReviewHandler {
   kind: string;
   /** In milliseconds. */
   timeout: number;
-  /** Takes the review's `request`, and gives its `response` without the uid. */
-  answer(request: Record<string, unknown>, signal: AbortSignal, span?: Span): Promise<object>;
+  /** Whether the response holds parts of the request's objects, whose integers must then not be rounded. */
+  returnsObjects: boolean;
+  /**
+   * Takes the review's `request`, and gives its `response` without the uid. `exact` is the same request
+   * from `parseExactly`. It is given only if the handler returns objects and they may hold large integers.
+   */
+  answer(request: JsonObject, signal: AbortSignal, span?: Span, exact?: JsonObject): Promise<object>;
 }
 
 /** The caller sent something other than a review. */
@@ -37,7 +43,8 @@ export async function review(
   if (!/^application\/json\s*(;|$)/i.test(incoming.headers['content-type'] ?? ''))
     throw new BadReviewError('the content type has to be application/json', 415);
 
-  const body = await readJson(incoming);
+  const text = await readBody(incoming);
+  const body = parseBody(text);
   const request = getField(body, 'request');
   if (
     getField(body, 'apiVersion') !== apiVersion ||
@@ -47,14 +54,15 @@ export async function review(
   ) {
     throw new BadReviewError(`the body needs the apiVersion ${apiVersion}, the kind ${kind} and request.uid`);
   }
-  return JSON.stringify({
-    apiVersion,
-    kind,
-    response: { ...(await handler.answer(request, signal, span)), uid: request.uid },
-  });
+  const exact =
+    handler.returnsObjects && hasLongDigitRun(text)
+      ? (getField(parseExactly(text), 'request') as JsonObject)
+      : undefined;
+  const response = { ...(await handler.answer(request, signal, span, exact)), uid: request.uid };
+  return (exact ? stringifyExactly : JSON.stringify)({ apiVersion, kind, response });
 }
 
-async function readJson(incoming: IncomingMessage): Promise<unknown> {
+async function readBody(incoming: IncomingMessage): Promise<string> {
   const tooLarge = (): Error =>
     new BadReviewError(`the body is over the limit of ${maxReviewBytes / 1024 / 1024} MiB`, 413);
   if (Number(incoming.headers['content-length']) > maxReviewBytes) throw tooLarge();
@@ -65,8 +73,12 @@ async function readJson(incoming: IncomingMessage): Promise<unknown> {
     if ((size += chunk.length) > maxReviewBytes) throw tooLarge();
     chunks.push(chunk);
   }
+  return Buffer.concat(chunks).toString();
+}
+
+function parseBody(text: string): unknown {
   try {
-    return JSON.parse(Buffer.concat(chunks).toString());
+    return JSON.parse(text);
   } catch {
     throw new BadReviewError('the body is not JSON');
   }
