@@ -233,7 +233,7 @@ describe('own', () => {
         await refusal(({ own }) => own(dependent), { owns: [ConfigMap, ClusterRole] }),
         /only objects in that namespace/,
       );
-      assert.deepEqual(writes(), []);
+      assert.equal(relay.count({ verb: 'apply' }), 0);
     });
   }
 

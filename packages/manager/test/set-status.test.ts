@@ -37,7 +37,8 @@ async function runSteps(steps: Step[], fields = {}, options = {}) {
   const reconcile = (thing: Thing, context: Context<Thing>) => steps[thing.spec.size - 1]!(context, thing);
   await putThing('a', { size: 1 });
   const manager = await run(new TestReconciler({ reconcile, ...fields }), options);
-  for (let size = 1; size <= steps.length; size++) {
+  await settled(manager);
+  for (let size = 2; size <= steps.length; size++) {
     await putThing('a', { size });
     await settled(manager);
   }

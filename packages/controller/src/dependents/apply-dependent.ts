@@ -62,9 +62,7 @@ export class DependentApply {
         return await (existing ? this.#update(existing) : this.#create(this.#body));
       } catch (error) {
         // The cache may be behind or not cover the object, so decide again on what the server has.
-        const mayBeStale =
-          isConflict(error) ||
-          (this.#attempt === 1 && (error instanceof OwnershipError || isOtherUid(error)));
+        const mayBeStale = isConflict(error) || (this.#attempt === 1 && error instanceof OwnershipError);
         if (!mayBeStale || this.#isBeingReplaced || this.#attempt === maxAttempts) throw error;
         existing = await this.#findLive();
       }
@@ -115,7 +113,7 @@ export class DependentApply {
     try {
       return await this.#apply(body, isLocked ? { uid, resourceVersion } : { uid });
     } catch (error) {
-      if (!isInvalid(error) || isOtherUid(error)) throw error;
+      if (!isInvalid(error)) throw error;
       return this.#handleInvalid(error, await this.#withManagedFields(stored), body);
     }
   }
@@ -182,10 +180,4 @@ export class DependentApply {
     if (isSameVersion(live, stored)) return live;
     throw conflictError(`Cannot apply ${describeObject(stored)}: it changed while it was being applied.`);
   }
-}
-
-function isOtherUid(error: unknown): boolean {
-  return (
-    isInvalid(error) && (error.status.details?.causes ?? []).some(({ field }) => field === 'metadata.uid')
-  );
 }

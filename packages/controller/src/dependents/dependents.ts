@@ -1,4 +1,4 @@
-import { isConflict, isForbidden, isNotFound, objectTarget } from '@keelson/client';
+import { foldStringData, isConflict, isForbidden, isNotFound, objectTarget } from '@keelson/client';
 import {
   assertKind,
   clone,
@@ -128,15 +128,4 @@ export class Dependents {
 
 function identify(object: StoredObject): string {
   return `${object.kind}.${groupOf(object)} ${formatKey(object.metadata)}`;
-}
-
-function foldStringData(
-  object: KubeObject & { data?: object; stringData?: Record<string, string | undefined> },
-): KubeObject {
-  if (object.kind !== 'Secret' || object.apiVersion !== 'v1' || !object.stringData) return object;
-  const { stringData, ...rest } = object;
-  const encoded = Object.entries(stringData).flatMap(([key, text]) =>
-    text === undefined ? [] : [[key, Buffer.from(text).toString('base64')] as const],
-  );
-  return { ...rest, data: { ...rest.data, ...Object.fromEntries(encoded) } } as KubeObject;
 }
