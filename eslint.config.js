@@ -4,6 +4,7 @@ import tseslint from 'typescript-eslint';
 
 // A package may import only those before it, and only through their entry points.
 const layers = [
+  'timing',
   'control-plane',
   'resource',
   'client',

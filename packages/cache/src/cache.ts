@@ -1,4 +1,4 @@
-import { assertDuration, type ApiServer, type Backend, type Logger } from '@keelson/client';
+import type { ApiServer, Backend, Logger } from '@keelson/client';
 import {
   formatKey,
   formatKind,
@@ -8,13 +8,14 @@ import {
   type KubeObject,
   type ObjectKey,
 } from '@keelson/resource';
+import { assertDuration } from '@keelson/timing';
 import { CachedBackend } from './cached-backend.js';
-import { Clock } from './clock.js';
 import { FieldManagers } from './field-managers.js';
 import type { InformerContext } from './informer.js';
 import { KindCache } from './kind-cache.js';
 import type { Reader } from './reader.js';
 import { isPartial, type KindScope, type Namespaces } from './scope.js';
+import { Sequence } from './sequence.js';
 
 /** What a manager caches, and how long it waits for its watches. */
 export interface CacheOptions {
@@ -74,16 +75,16 @@ export class Cache {
   readonly #byGroupKind = new Map<string, Set<KindCache>>();
 
   constructor(connection: { server: ApiServer; backend: Backend }, log: Logger, options: CacheOptions = {}) {
-    const clock = new Clock();
+    const sequence = new Sequence();
     this.options = options;
     this.#context = {
       server: connection.server,
-      clock,
+      sequence,
       log,
       stallTimeout: options.stallTimeout,
       fieldManagers: this.fieldManagers,
     };
-    this.#backend = new CachedBackend(this, connection.backend, clock);
+    this.#backend = new CachedBackend(this, connection.backend, sequence);
   }
 
   get backend(): Backend {
@@ -138,7 +139,7 @@ export class Cache {
   }
 
   /** Every store that a write to this kind may concern, in any version. */
-  *readersOf(kind: KindRef<KubeObject>): Generator<Reader> {
+  *listReaders(kind: KindRef<KubeObject>): Generator<Reader> {
     for (const kindCache of this.#byGroupKind.get(groupKind(kind)) ?? []) yield* kindCache.readers;
   }
 

@@ -8,7 +8,7 @@ import {
 } from '@keelson/client';
 import { clone, type KubeObject, type StoredObject } from '@keelson/resource';
 import type { Cache } from './cache.js';
-import type { Clock } from './clock.js';
+import type { Sequence } from './sequence.js';
 import { isPartial } from './scope.js';
 import { noteOutcome, outcomesOfAnswer, outcomesOfFailure, type Outcome } from './write-outcomes.js';
 
@@ -17,12 +17,12 @@ export class CachedBackend implements Backend {
   hasWritten = false;
   readonly #cache: Cache;
   readonly #server: Backend;
-  readonly #clock: Clock;
+  readonly #sequence: Sequence;
 
-  constructor(cache: Cache, server: Backend, clock: Clock) {
+  constructor(cache: Cache, server: Backend, sequence: Sequence) {
     this.#cache = cache;
     this.#server = server;
-    this.#clock = clock;
+    this.#sequence = sequence;
   }
 
   async get(request: GetRequest): Promise<StoredObject | undefined> {
@@ -49,9 +49,9 @@ export class CachedBackend implements Backend {
     if (request.verb === 'update') this.#refusePartialUpdate(request);
     if (request.dryRun) return this.#server.write(request);
 
-    const askedAt = this.#clock.tick();
+    const askedAt = this.#sequence.tick();
     const note = (outcomes: Outcome[]): void => {
-      for (const reader of this.#cache.readersOf(request.resource)) {
+      for (const reader of this.#cache.listReaders(request.resource)) {
         for (const outcome of outcomes) noteOutcome(reader, request, outcome, askedAt);
       }
     };

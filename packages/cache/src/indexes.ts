@@ -1,8 +1,8 @@
-import { toError } from '@keelson/client';
 import { clone, type Index, type StoredObject } from '@keelson/resource';
+import { toError } from '@keelson/timing';
 
 /** The keys under each value. */
-class Postings {
+class KeysByValue {
   readonly #keys = new Map<string, Set<string>>();
 
   get(value: string): Iterable<string> {
@@ -21,17 +21,17 @@ class Postings {
 }
 
 const none: readonly string[] = [];
-const namespaceOf = (object?: StoredObject): readonly string[] =>
+const listNamespace = (object?: StoredObject): readonly string[] =>
   object?.metadata.namespace ? [object.metadata.namespace] : none;
-const ownersOf = (object?: StoredObject): readonly string[] =>
+const listOwnerUids = (object?: StoredObject): readonly string[] =>
   object?.metadata.ownerReferences?.map(({ uid }) => uid) ?? none;
 
 /** Finds keys by namespace, by owner, and by the indexes that reconcilers declare. */
 export class Indexes {
-  readonly byNamespace = new Postings();
-  readonly byOwner = new Postings();
+  readonly byNamespace = new KeysByValue();
+  readonly byOwner = new KeysByValue();
   // A user's function may answer differently the second time, so its values are kept.
-  readonly #declared = new Map<Index, { postings: Postings; values: Map<string, string[]> }>();
+  readonly #declared = new Map<Index, { keys: KeysByValue; values: Map<string, string[]> }>();
   readonly #onError: (error: Error, object: StoredObject) => void;
 
   constructor(onError: (error: Error, object: StoredObject) => void) {
@@ -39,7 +39,7 @@ export class Indexes {
   }
 
   add(index: Index, entries: Iterable<[string, StoredObject]>): void {
-    this.#declared.set(index, { postings: new Postings(), values: new Map() });
+    this.#declared.set(index, { keys: new KeysByValue(), values: new Map() });
     for (const [key, object] of entries) this.#file(index, key, object);
   }
 
@@ -49,25 +49,25 @@ export class Indexes {
 
   /** `undefined` for an index that was not added. */
   lookUp(index: Index, value: string): Iterable<string> | undefined {
-    return this.#declared.get(index)?.postings.get(value);
+    return this.#declared.get(index)?.keys.get(value);
   }
 
   update(key: string, before: StoredObject | undefined, after: StoredObject | undefined): void {
     if (before === after) return;
-    if (!before || !after) this.byNamespace.move(key, namespaceOf(before), namespaceOf(after));
-    this.byOwner.move(key, ownersOf(before), ownersOf(after));
+    if (!before || !after) this.byNamespace.move(key, listNamespace(before), listNamespace(after));
+    this.byOwner.move(key, listOwnerUids(before), listOwnerUids(after));
     for (const index of this.#declared.keys()) this.#file(index, key, after);
   }
 
   #file(index: Index, key: string, object: StoredObject | undefined): void {
     const entry = this.#declared.get(index);
-    const values = object ? this.#valuesOf(index, object) : [];
-    entry?.postings.move(key, entry.values.get(key) ?? none, values);
+    const values = object ? this.#computeValues(index, object) : [];
+    entry?.keys.move(key, entry.values.get(key) ?? none, values);
     if (values.length > 0) entry?.values.set(key, values);
     else entry?.values.delete(key);
   }
 
-  #valuesOf(index: Index, object: StoredObject): string[] {
+  #computeValues(index: Index, object: StoredObject): string[] {
     try {
       return index.valuesOf(clone(object)).filter((value) => value !== undefined);
     } catch (error) {

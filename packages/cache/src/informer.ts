@@ -7,21 +7,21 @@ import {
   type ListRequest,
   type ListWatchEvent,
   type Logger,
-  type Signal,
 } from '@keelson/client';
 import { describeObject, formatKey, formatKind, type StoredObject } from '@keelson/resource';
+import type { Signal } from '@keelson/timing';
 import { BehaviorSubject, Subject, type Subscription } from 'rxjs';
-import type { Clock } from './clock.js';
 import type { FieldManagers } from './field-managers.js';
 import { Indexes } from './indexes.js';
 import { isKeyField, type InformerScope } from './scope.js';
+import type { Sequence } from './sequence.js';
 import { Store, type ObjectEvent } from './store.js';
 import { trim } from './trim.js';
 
 /** What the informers of one cache share. */
 export interface InformerContext {
   server: ApiServer;
-  clock: Clock;
+  sequence: Sequence;
   fieldManagers: FieldManagers;
   log: Logger;
   stallTimeout: number | undefined;
@@ -53,7 +53,7 @@ export class Informer {
   #isFilled = false;
 
   constructor(context: InformerContext, scope: InformerScope, allowStale: boolean) {
-    const { server, clock, stallTimeout } = context;
+    const { server, sequence, stallTimeout } = context;
     this.scope = scope;
     this.#context = context;
     const indexes = new Indexes((err, object) =>
@@ -62,7 +62,7 @@ export class Informer {
         `An index function threw on ${describeObject(object)}, so that index omits it`,
       ),
     );
-    this.store = new Store({ clock, indexes, hasSelector: this.hasSelector });
+    this.store = new Store({ sequence, indexes, hasSelector: this.hasSelector });
     this.#subscription = listWatch(server, { ...scope, allowStale, stallTimeout }).subscribe((event) =>
       this.#receive(event),
     );
@@ -113,7 +113,7 @@ export class Informer {
   #receive(event: ListWatchEvent): void {
     switch (event.type) {
       case 'listing':
-        this.#listing = { objects: new Map(), askedAt: event.consistent ? this.#context.clock.tick() : 0 };
+        this.#listing = { objects: new Map(), askedAt: event.consistent ? this.#context.sequence.tick() : 0 };
         this.listings.next();
         break;
       case 'item': {
@@ -164,7 +164,7 @@ export class Informer {
   }
 
   async #expireOverrides(): Promise<void> {
-    const askedAt = this.#context.clock.tick();
+    const askedAt = this.#context.sequence.tick();
     this.store.expireAt(await currentVersion(this.#context.server, await this.listRequest()), askedAt);
   }
 

@@ -1,4 +1,3 @@
-import { jitteredBackoff, sleep, toError, type Signal } from '@keelson/client';
 import {
   formatKind,
   parseLabels,
@@ -7,6 +6,7 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
+import { jitteredBackoff, sleep, toError, type Signal } from '@keelson/timing';
 import { BehaviorSubject, Subject, type Observable } from 'rxjs';
 import {
   failedState,

@@ -1,4 +1,4 @@
-import type { ListRequest, Signal } from '@keelson/client';
+import type { ListRequest } from '@keelson/client';
 import {
   clone,
   formatKey,
@@ -11,6 +11,7 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
+import type { Signal } from '@keelson/timing';
 import type { Informer, InformerContext } from './informer.js';
 import { isKeyField, matchesFields } from './scope.js';
 import { isSameVersion } from './store.js';
@@ -33,7 +34,7 @@ export class Reader {
   }
 
   markNamespaceStale(namespace = ''): void {
-    this.#staleNamespaces.set(namespace, this.#context.clock.tick());
+    this.#staleNamespaces.set(namespace, this.#context.sequence.tick());
   }
 
   /** The store's own object: not to be changed. */
@@ -103,7 +104,7 @@ export class Reader {
   async #fetch({ namespace, name }: Partial<ObjectKey>, signal: Signal | undefined): Promise<void> {
     const { informer } = this;
     const { store } = informer;
-    const askedAt = this.#context.clock.tick();
+    const askedAt = this.#context.sequence.tick();
     const request = await informer.listRequest(signal);
     request.namespace ??= namespace;
     if (name !== undefined)

@@ -1,6 +1,6 @@
 import { isNewer, isOrdered } from '@keelson/client';
 import { formatKey, type StoredObject } from '@keelson/resource';
-import type { Clock } from './clock.js';
+import type { Sequence } from './sequence.js';
 import type { Indexes } from './indexes.js';
 
 /** A change as the watch saw it. A name that comes back with another uid is a `deleted` and an `added`. */
@@ -27,16 +27,16 @@ interface Override {
  */
 export class Store {
   readonly indexes: Indexes;
-  readonly #clock: Clock;
+  readonly #sequence: Sequence;
   readonly #hasSelector: boolean;
   readonly #overrides = new Map<string, Override>();
   readonly #stale = new Set<string>();
   #watched = new Map<string, StoredObject>();
   #position: string | undefined;
 
-  constructor(options: { clock: Clock; indexes: Indexes; hasSelector: boolean }) {
+  constructor(options: { sequence: Sequence; indexes: Indexes; hasSelector: boolean }) {
     this.indexes = options.indexes;
-    this.#clock = options.clock;
+    this.#sequence = options.sequence;
     this.#hasSelector = options.hasSelector;
   }
 
@@ -134,12 +134,12 @@ export class Store {
     if (isOvertakenByDoubt || !isOrdered(version)) {
       // Still stale for later reads, but good enough for the read that asked.
       if (askedAt < (current?.askedAt ?? 0)) return;
-      this.#override(key, { state: 'stale', object, at: current?.at ?? this.#clock.tick(), askedAt });
+      this.#override(key, { state: 'stale', object, at: current?.at ?? this.#sequence.tick(), askedAt });
     } else if (current?.state !== 'known' || !isNewer(current.until ?? '', version)) {
       const known: Override = {
         state: 'known',
         object: object && this.intern(key, object),
-        at: this.#clock.tick(),
+        at: this.#sequence.tick(),
         until: version,
       };
       this.#override(key, this.#isOvertaken(known) ? undefined : known);
@@ -151,13 +151,13 @@ export class Store {
     const [current, visible] = [this.#overrides.get(key), this.get(key)];
     const isUnambiguous = visible ? visible.metadata.uid === uid && current?.state !== 'stale' : !current;
     if (isUnambiguous)
-      this.#override(key, { state: 'deleted', object: undefined, at: this.#clock.tick(), uid });
+      this.#override(key, { state: 'deleted', object: undefined, at: this.#sequence.tick(), uid });
     else this.markStale(key);
   }
 
   markStale(key: string): void {
     const { askedAt } = this.#overrides.get(key) ?? {};
-    this.#override(key, { state: 'stale', object: this.get(key), at: this.#clock.tick(), askedAt });
+    this.#override(key, { state: 'stale', object: this.get(key), at: this.#sequence.tick(), askedAt });
   }
 
   /** Lets tombstones and marks expire: the server was at `version` after `askedAt`. */

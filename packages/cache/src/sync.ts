@@ -1,5 +1,6 @@
-import { abortable, longestTimer, type ApiServer, type Signal } from '@keelson/client';
+import type { ApiServer } from '@keelson/client';
 import { formatKey, formatKind, type StoredObject } from '@keelson/resource';
+import { abortable, longestTimer, type Signal } from '@keelson/timing';
 import { first, firstValueFrom, timeout } from 'rxjs';
 import type { Cache } from './cache.js';
 import type { Informer } from './informer.js';
@@ -61,15 +62,19 @@ async function firstDifference(informer: Informer, server: ApiServer): Promise<s
 async function listVersions(informer: Informer, server: ApiServer): Promise<Map<string, string>> {
   const versions = new Map<string, string>();
   const request = { ...(await informer.listRequest()), metadataOnly: true };
-  await server.listEach(request, {}, (object) => versions.set(formatKey(object.metadata), versionOf(object)));
+  await server.listEach(request, {}, (object) =>
+    versions.set(formatKey(object.metadata), formatVersion(object)),
+  );
   return versions;
 }
 
 function differences(held: ReadonlyMap<string, StoredObject>, current: Map<string, string>): string[] {
-  const changed = [...held].flatMap(([key, object]) => (current.get(key) === versionOf(object) ? [] : key));
+  const changed = [...held].flatMap(([key, object]) =>
+    current.get(key) === formatVersion(object) ? [] : key,
+  );
   return [...changed, ...[...current.keys()].filter((key) => !held.has(key))];
 }
 
-function versionOf({ metadata }: StoredObject): string {
+function formatVersion({ metadata }: StoredObject): string {
   return `${metadata.uid} ${metadata.resourceVersion}`;
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { index, type StoredObject } from '@keelson/resource';
 import { ConfigMap } from '@keelson/resource/kinds';
 import fc from 'fast-check';
-import { Clock } from '../src/clock.js';
+import { Sequence } from '../src/sequence.js';
 import { Indexes } from '../src/indexes.js';
 import { Store, type ObjectEvent } from '../src/store.js';
 
@@ -19,7 +19,7 @@ interface Change {
 
 /** A server's history, a watch that lags it, and requests whose answers arrive in any order. */
 class World {
-  readonly clock = new Clock();
+  readonly sequence = new Sequence();
   readonly store: Store;
   readonly history: Change[] = [];
   readonly inFlight: (() => void)[] = [];
@@ -30,7 +30,7 @@ class World {
   position = 0;
 
   constructor(readonly hasSelector: boolean) {
-    this.store = new Store({ clock: this.clock, indexes: new Indexes(assert.ifError), hasSelector });
+    this.store = new Store({ sequence: this.sequence, indexes: new Indexes(assert.ifError), hasSelector });
     this.store.indexes.add(byParity, []);
     this.relist();
   }
@@ -63,7 +63,7 @@ class World {
   }
 
   write(name: string, isDeletion: boolean, isSelected: boolean, isAnswerLost: boolean): void {
-    const askedAt = this.clock.tick();
+    const askedAt = this.sequence.tick();
     const uid = this.latest(name)?.object?.metadata.uid;
     if (isDeletion && !uid) return;
     const { version } = this.change(name, isDeletion, isSelected);
@@ -77,7 +77,7 @@ class World {
 
   /** As a reader does it: a stale key is fetched first. */
   read(name: string): void {
-    const [askedAt, version, floor] = [this.clock.tick(), this.now, this.confirmed.get(name) ?? 0];
+    const [askedAt, version, floor] = [this.sequence.tick(), this.now, this.confirmed.get(name) ?? 0];
     if (!this.store.stale.has(name)) return;
     this.inFlight.push(() => {
       this.store.record(name, this.selected(name, version), String(version), askedAt);
@@ -97,7 +97,7 @@ class World {
 
   /** The watch is down from the request to its answer; writes go on. */
   relist(meanwhile = () => undefined as unknown): void {
-    const [askedAt, version] = [this.clock.tick(), this.now];
+    const [askedAt, version] = [this.sequence.tick(), this.now];
     const objects = new Map(
       names.flatMap((name) => (this.selected(name) ? [[name, this.selected(name)!] as const] : [])),
     );
@@ -107,7 +107,7 @@ class World {
   }
 
   expire(): void {
-    const [askedAt, version] = [this.clock.tick(), this.now];
+    const [askedAt, version] = [this.sequence.tick(), this.now];
     this.inFlight.push(() => this.store.expireAt(String(version), askedAt));
   }
 

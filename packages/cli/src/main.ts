@@ -1,9 +1,9 @@
-import { toError } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import { Command, CommanderError } from 'commander';
 import { addImportCommand } from './import/command.js';
+import { inProjectsOwnKeelson } from './project/delegate.js';
 import { ownInstallation } from './project/installation.js';
 import { findProject } from './project/project.js';
-import { inProjectsOwnKeelson } from './project/delegate.js';
 import type { CreateApiOptions } from './scaffold/create-api.js';
 import type { CreateWebhookOptions } from './scaffold/create-webhook.js';
 import type { InitOptions } from './scaffold/init.js';

@@ -1,14 +1,14 @@
+import { assertDuration } from '@keelson/timing';
 import { ApiClient } from './api/api-client.js';
 import type { Client } from './api/client.js';
 import type { ClientSettings } from './api/requests.js';
-import type { Cluster } from './connection/cluster.js';
-import { locateCluster, type KubeconfigOptions } from './connection/locate.js';
+import { loadRestConfig, type KubeconfigOptions } from './connection/locate.js';
+import type { RestConfig } from './connection/rest-config.js';
 import { DroppedFieldsGuard, droppedFieldsModes, type DroppedFieldsMode } from './dropped-fields/guard.js';
 import type { TransportOptions } from './http/transport.js';
 import { createLogger, type Logger } from './log.js';
 import { ApiServer } from './server/api-server.js';
 import { SuccessorGuard } from './successors/guard.js';
-import { assertDuration } from './timing.js';
 import { loadTracing } from './tracing.js';
 
 /** Which cluster to talk to, as whom, and how. */
@@ -26,7 +26,7 @@ export interface ConnectOptions extends KubeconfigOptions {
 /** What a manager adds to a connection. */
 export interface ConnectionHooks extends Pick<TransportOptions, 'onResponse'> {
   /** That of another connection, whose credentials this one shares. It has sockets of its own. */
-  cluster?: Cluster;
+  cluster?: RestConfig;
 }
 
 /** Reads the kubeconfig. The server is not contacted before the first call. */
@@ -43,7 +43,7 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
       `droppedFields is ${JSON.stringify(droppedFields)}. Give one of: ${droppedFieldsModes.join(', ')}.`,
     );
   }
-  const cluster = hooks.cluster ?? locateCluster(options);
+  const cluster = hooks.cluster ?? loadRestConfig(options);
   const server = new ApiServer(cluster, { ...hooks, userAgent: 'keelson', requestTimeout, log });
   const backend = new DroppedFieldsGuard(server, new SuccessorGuard(server), droppedFields);
   return { server, backend, fieldManager };

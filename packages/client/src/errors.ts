@@ -1,5 +1,3 @@
-import { inspect } from 'node:util';
-
 /** The server's account of a failure. */
 export interface FailureStatus {
   code: number;
@@ -146,10 +144,6 @@ export function isEvictionBlocked(error: unknown): error is EvictionBlockedError
 
 export function hasCause(status: FailureStatus, reason: string): boolean {
   return status.details?.causes?.some((cause) => cause.reason === reason) ?? false;
-}
-
-export function toError(thrown: unknown): Error {
-  return thrown instanceof Error ? thrown : new Error(typeof thrown === 'string' ? thrown : inspect(thrown));
 }
 
 /** Appends what to do about it to an error's message. */

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { toError } from '@keelson/timing';
 import type * as OpenTelemetry from '@opentelemetry/api';
-import { toError } from './errors.js';
 
 /** The ids of a span, as log fields under OpenTelemetry's names. */
 export interface TraceFields {

@@ -4,7 +4,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { inspect } from 'node:util';
 import { Namespace, SelfSubjectReview } from '@keelson/resource/kinds';
 import { KubeConfig } from '@kubernetes/client-node';
-import { locateCluster, type KubeconfigOptions, type Surroundings } from '../src/connection/locate.js';
+import { loadRestConfig, type KubeconfigOptions, type Surroundings } from '../src/connection/locate.js';
 import { ApiClient, ConnectionError, isUnauthorized, type Client } from '../src/index.js';
 import { ApiServer } from '../src/server/api-server.js';
 import { failureOf } from './support/fixture.js';
@@ -50,7 +50,7 @@ describe('connecting', () => {
   }
 
   async function open(options: KubeconfigOptions = {}): Promise<Client> {
-    const cluster = locateCluster(options, surroundings);
+    const cluster = loadRestConfig(options, surroundings);
     const server = new ApiServer(cluster, { userAgent: 'test', requestTimeout: 10_000, log: silent });
     servers.push(server);
     return new ApiClient({ server, backend: server, fieldManager: 'test' });

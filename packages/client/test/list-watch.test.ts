@@ -33,10 +33,10 @@ describe('listWatch', () => {
   });
 
   it('asks for a streaming list only until one is refused', async () => {
-    const refusal = relay.fail(({ query }) => query.has('sendInitialEvents'), { code: 422 });
+    const statusError = relay.fail(({ query }) => query.has('sendInitialEvents'), { code: 422 });
     await start().reached('watching');
     await start().reached('watching');
-    assert.equal(refusal.hits, 1);
+    assert.equal(statusError.hits, 1);
   });
 
   it('does not take a bad selector for a server without streaming lists', async () => {

@@ -98,18 +98,21 @@ describe('strategicMergeFrom', () => {
   it('refuses a custom resource and its scale without asking the server', async () => {
     const widget = await client.apply(Widget.make({ metadata: { name: 'a' }, spec: {} }));
     const body = { apiVersion: 'autoscaling/v1', kind: 'Scale', metadata: {} } as const;
-    const refusal = { code: 415, message: /Widget .*\/a: .*use mergeFrom, mergePatch, jsonPatch or apply/ };
+    const statusError = {
+      code: 415,
+      message: /Widget .*\/a: .*use mergeFrom, mergePatch, jsonPatch or apply/,
+    };
     relay.clear();
     await assert.rejects(
       edit(widget, ({ spec }) => (spec.size = 2)),
-      refusal,
+      statusError,
     );
     await assert.rejects(
       edit(widget, () => undefined),
-      refusal,
+      statusError,
     );
     const patch: Patch = strategicMergeFrom(body);
-    await assert.rejects(client.subResource('scale').patch(widget, patch, { body }), refusal);
+    await assert.rejects(client.subResource('scale').patch(widget, patch, { body }), statusError);
     assert.deepEqual(relay.requests, []);
   });
 

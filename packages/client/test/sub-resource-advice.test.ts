@@ -23,7 +23,7 @@ async function createWithoutDefaults() {
   return client.apply(Foo.make({ metadata: { name: 'a' }, spec: {} }));
 }
 
-describe('the advice in a refusal', () => {
+describe('the advice in a statusError', () => {
   useCluster();
   let widget: Widget;
   beforeEach(async () => {

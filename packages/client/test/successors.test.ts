@@ -205,7 +205,7 @@ describe('a patch through a copy of the same object', () => {
     loseRaces();
     relay.clear();
     let held = relay.holdResponse({ verb: 'get', resource: 'widgets' }, { times: 1 });
-    const refusal = refusalOf(write(copy, client));
+    const statusError = refusalOf(write(copy, client));
     // Each read is held in turn, so that the object can be replaced just after the last.
     for (let read = 1; read < 4; read++) {
       const current = held;
@@ -217,7 +217,7 @@ describe('a patch through a copy of the same object', () => {
     await admin.delete(copy);
     await create(widget());
     held.remove();
-    assert.match((await refusal).message, /The write reached that other object/);
+    assert.match((await statusError).message, /The write reached that other object/);
   });
 
   it("keeps the conflict of the caller's own resourceVersion, in one request", async () => {

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { untilStarted, type CacheHold, type KindCache } from '@keelson/cache';
-import { abortable, ApiClient, longestTimer, type Logger } from '@keelson/client';
+import { ApiClient, type Logger } from '@keelson/client';
 import {
   formatKey,
   formatKind,
@@ -9,8 +9,9 @@ import {
   type KubeObject,
   type ObjectKey,
 } from '@keelson/resource';
+import { abortable, longestTimer } from '@keelson/timing';
 import { combineLatest, Subscription } from 'rxjs';
-import { definitionOf, findSharedNameWarning, includesKind, type Definition } from './definition.js';
+import { readDefinition, findSharedNameWarning, includesKind, type Definition } from './definition.js';
 import { EventRecorder } from './event-recorder.js';
 import { FightDetector } from './fight-detector.js';
 import type { ControllerReport, ObjectReport } from './inspection/reports.js';
@@ -56,7 +57,7 @@ export class Controller {
 
   /** Starts to fill the caches, and reconciles nothing without a mandate. */
   constructor(reconciler: Reconciler, environment: ControllerEnvironment) {
-    const definition = (this.definition = definitionOf(reconciler));
+    const definition = (this.definition = readDefinition(reconciler));
     const { name, kind } = definition;
     const log = (this.#log = environment.log.child({
       controller: name,

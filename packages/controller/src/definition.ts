@@ -1,4 +1,4 @@
-import { assertDuration, isBuiltInGroup } from '@keelson/client';
+import { isBuiltInGroup } from '@keelson/client';
 import {
   assertKind,
   formatKind,
@@ -8,6 +8,7 @@ import {
   type KindRef,
   type KubeObject,
 } from '@keelson/resource';
+import { assertDuration } from '@keelson/timing';
 import type { Permission } from './permission.js';
 import type { Reconciler } from './reconciler.js';
 import type { Predicate } from './sources/predicates.js';
@@ -35,7 +36,7 @@ export interface Definition {
 const labelValue = /^[a-zA-Z0-9]([\w.-]{0,61}[a-zA-Z0-9])?$/;
 const qualifiedName = /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?\/[a-zA-Z0-9]([\w.-]{0,61}[a-zA-Z0-9])?$/;
 
-export function definitionOf(reconciler: Reconciler): Definition {
+export function readDefinition(reconciler: Reconciler): Definition {
   const refuse = (problem: string): never => {
     throw new TypeError(`${reconciler.constructor.name} ${problem}`);
   };
@@ -98,10 +99,10 @@ export function definitionOf(reconciler: Reconciler): Definition {
     timeout,
     resyncPeriod,
   };
-  return { ...declared, ...namesOf(reconciler, refuse), cached };
+  return { ...declared, ...resolveNames(reconciler, refuse), cached };
 }
 
-function namesOf(
+function resolveNames(
   reconciler: Reconciler,
   refuse: (problem: string) => never,
 ): Pick<Definition, 'name' | 'finalizer'> {

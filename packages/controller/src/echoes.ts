@@ -35,17 +35,19 @@ export function setsPath(body: object, path: readonly string[]): boolean {
 }
 
 /** The same write without its values, which may be large or secret, for keeping. */
-export function outlineOf(write: SentWrite): SentWrite {
+export function stripValues(write: SentWrite): SentWrite {
   if (write.isOutline) return write;
   const { verb, resource, namespace, name, uid, body } = write.request;
-  const request = { verb, resource, namespace, name, uid, body: fieldsOf(body) as object };
+  const request = { verb, resource, namespace, name, uid, body: replaceValues(body) as object };
   return { request, version: write.version, isOutline: true };
 }
 
-function fieldsOf(value: unknown, name?: string): unknown {
+function replaceValues(value: unknown, name?: string): unknown {
   if (Array.isArray(value)) return [];
   if (!isJsonObject(value)) return value === undefined || name === 'resourceVersion' ? value : null;
-  return Object.fromEntries(Object.entries(value).map(([field, inner]) => [field, fieldsOf(inner, field)]));
+  return Object.fromEntries(
+    Object.entries(value).map(([field, inner]) => [field, replaceValues(inner, field)]),
+  );
 }
 
 function step(value: unknown, name: string): unknown {

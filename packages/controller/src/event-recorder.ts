@@ -4,13 +4,12 @@ import {
   ApiClient,
   isNotFound,
   mergePatch,
-  sleep,
-  toError,
   untraced,
   type ClientSettings,
   type Logger,
 } from '@keelson/client';
-import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import { describeObject, microTime, type KubeObject, type StoredObject } from '@keelson/resource';
+import { sleep, toError } from '@keelson/timing';
 import type { EventInput } from './context.js';
 
 /** A repeat this long after the last starts a new Event, as in client-go. */
@@ -143,11 +142,6 @@ export class EventRecorder {
       },
     };
   }
-}
-
-/** The server takes exactly six digits of fraction. */
-export function microTime(time: Date): string {
-  return time.toISOString().replace('Z', '000Z');
 }
 
 function cutToBytes(text: string, limit: number): string {

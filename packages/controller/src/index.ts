@@ -1,8 +1,7 @@
 export { changedPaths } from './changes.js';
 export type { BaseContext, Context, EventInput, OwnOptions, StatusContext } from './context.js';
 export { Controller, type ControllerEnvironment } from './controller.js';
-export { definitionOf } from './definition.js';
-export { microTime } from './event-recorder.js';
+export { readDefinition } from './definition.js';
 export type { CacheView, ClusterAccess, ClusterView, Mandate, Takeover } from './mandate.js';
 export type * from './inspection/reports.js';
 export { ControllerMetrics } from './metrics.js';

@@ -1,7 +1,7 @@
 import type { ObjectEvent } from '@keelson/cache';
 import { describeObject } from '@keelson/resource';
 import { changedFields } from './changes.js';
-import { caused, outlineOf, type SentWrite } from './echoes.js';
+import { caused, stripValues, type SentWrite } from './echoes.js';
 import type { WriteRecord } from './pass/pass-backend.js';
 
 /** Passes in a row, each set off by the writes of those before, that make a loop. */
@@ -42,7 +42,7 @@ export class LoopDetector {
     if (sent.length === 0) return undefined;
 
     // Most streaks end at their second pass, so only those that last pay for outlines.
-    const earlier = streak?.writes.map(outlineOf) ?? [];
+    const earlier = streak?.writes.map(stripValues) ?? [];
     const isEcho =
       causes.length > 0 && causes.every((event) => earlier.some((write) => caused(write, event)));
     const length = isEcho ? (streak?.length ?? 0) + 1 : 0;

@@ -28,10 +28,10 @@ const reconcileBuckets = [
 ];
 const queueBuckets = exponentialBuckets(1e-8, 10, 12).map((bound) => Number(bound.toPrecision(1)));
 
-const labelNamesOf = (metric: string): string[] =>
+const listLabelNames = (metric: string): string[] =>
   metric.startsWith('workqueue_') ? ['name', 'controller'] : ['controller'];
-const labelsOf = (metric: string, controller: string): Record<string, string> =>
-  Object.fromEntries(labelNamesOf(metric).map((label) => [label, controller]));
+const buildLabels = (metric: string, controller: string): Record<string, string> =>
+  Object.fromEntries(listLabelNames(metric).map((label) => [label, controller]));
 
 /** The metrics of all controllers in one registry, under controller-runtime's names. */
 export class ControllerMetrics {
@@ -49,7 +49,7 @@ export class ControllerMetrics {
       help: string,
       ...extra: string[]
     ): { name: string; help: string; labelNames: string[]; registers: Registry[] } => {
-      return { name, help, labelNames: [...labelNamesOf(name), ...extra], registers: [registry] };
+      return { name, help, labelNames: [...listLabelNames(name), ...extra], registers: [registry] };
     };
     const counter = (name: string, help: string): Named<Counter> => ({
       name,
@@ -137,17 +137,17 @@ export class ControllerMetrics {
         resultLabels.map((result) => [result, started(this.#total.labels({ controller, result }))]),
       ) as ControllerSeries['results'],
       counters: mapValues(this.counters, ({ name, metric }) =>
-        started(metric.labels(labelsOf(name, controller))),
+        started(metric.labels(buildLabels(name, controller))),
       ),
       histograms: mapValues(this.histograms, ({ name, metric }) => {
-        metric.zero(labelsOf(name, controller));
-        return metric.labels(labelsOf(name, controller));
+        metric.zero(buildLabels(name, controller));
+        return metric.labels(buildLabels(name, controller));
       }),
       remove: () => {
         this.#loads.delete(controller);
         for (const result of resultLabels) this.#total.remove({ controller, result });
         for (const { name, metric } of Object.values({ ...this.counters, ...this.histograms }))
-          metric.remove(labelsOf(name, controller));
+          metric.remove(buildLabels(name, controller));
       },
     };
   }
@@ -155,7 +155,7 @@ export class ControllerMetrics {
   #collect(name: string, gauge: Gauge, read: (load: Load) => number | Record<Priority, number>): void {
     gauge.reset();
     for (const [controller, load] of this.#loads) {
-      const [labels, value] = [labelsOf(name, controller), read(load())];
+      const [labels, value] = [buildLabels(name, controller), read(load())];
       if (typeof value === 'number') gauge.set(labels, value);
       else
         for (const lane of ['fresh', 'backlog'] as const)

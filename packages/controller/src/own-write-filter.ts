@@ -1,7 +1,7 @@
 import type { ObjectEvent } from '@keelson/cache';
 import { formatKey, isSameGroupKind, type KindRef, type KubeObject } from '@keelson/resource';
 import { changedPaths } from './changes.js';
-import { caused, outlineOf, type SentWrite } from './echoes.js';
+import { caused, stripValues, type SentWrite } from './echoes.js';
 import type { Trigger } from './sources/sources.js';
 
 const maxWritesKept = 16;
@@ -42,7 +42,7 @@ export class OwnWriteFilter {
     const held = this.#held.get(key) ?? [];
     this.#held.delete(key);
     const own = writes?.filter(({ request }) => isSameGroupKind(request.resource, this.#kind)) ?? [];
-    const kept = writes ? [...(this.#writes.get(key) ?? []), ...own.map(outlineOf)] : [];
+    const kept = writes ? [...(this.#writes.get(key) ?? []), ...own.map(stripValues)] : [];
     if (kept.length > 0) this.#writes.set(key, kept.slice(-maxWritesKept));
     else this.#writes.delete(key);
     return held;

@@ -1,5 +1,4 @@
 import type { InformerEvent, ObjectEvent } from '@keelson/cache';
-import { Cancellation, longestTimer, toError } from '@keelson/client';
 import {
   formatKey,
   isEqual,
@@ -8,6 +7,7 @@ import {
   type KindRef,
   type KubeObject,
 } from '@keelson/resource';
+import { Cancellation, longestTimer, toError } from '@keelson/timing';
 import { FollowUps, type FollowUp, type Outcome } from './follow-ups.js';
 import { Journal } from './inspection/journal.js';
 import { PassNotes } from './inspection/pass-notes.js';

@@ -1,4 +1,4 @@
-import { abortable } from '@keelson/client';
+import { abortable } from '@keelson/timing';
 import type { Active, Duty } from './components.js';
 
 /** Has each component serve each duty, as both come and go. */

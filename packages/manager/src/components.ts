@@ -1,12 +1,13 @@
-import { abortable, ApiClient, toError, type Logger } from '@keelson/client';
+import { ApiClient, type Logger } from '@keelson/client';
 import {
   Controller,
-  definitionOf,
+  readDefinition,
   Reconciler,
   type ClusterAccess,
   type ControllerEnvironment,
   type Mandate,
 } from '@keelson/controller';
+import { abortable, toError } from '@keelson/timing';
 import { definitionsOf, isWebhook, type Webhook } from '@keelson/webhook';
 import type { Runnable } from './runnable.js';
 
@@ -50,9 +51,9 @@ export function assertComponent(component: Component, others: Iterable<Component
   }
   if (isWebhook(component)) definitionsOf([...others, component].filter(isWebhook));
   if (!(component instanceof Reconciler)) return;
-  const { name } = definitionOf(component);
+  const { name } = readDefinition(component);
   for (const other of others) {
-    if (!(other instanceof Reconciler) || definitionOf(other).name !== name) continue;
+    if (!(other instanceof Reconciler) || readDefinition(other).name !== name) continue;
     throw new Error(
       `The manager has a reconciler named "${name}" already. They would share a field manager and erase each other's fields: give ${component.constructor.name} a "name" of its own.`,
     );

@@ -12,8 +12,8 @@ import type { Duty } from './components.js';
 import type { Drain } from './leases/coordinator.js';
 import { Election } from './leases/election.js';
 import type { LeaseContext } from './leases/lease-table.js';
-import { timingOf, type LeaderElectionOptions } from './leases/options.js';
-import { shardOf } from './leases/shard-plan.js';
+import { resolveTiming, type LeaderElectionOptions } from './leases/options.js';
+import { chooseShard } from './leases/shard-plan.js';
 import { Shards } from './leases/shards.js';
 import type { Tenure } from './leases/tenure.js';
 import type { ManagerOptions } from './options.js';
@@ -77,7 +77,7 @@ export class Coordination {
         assign(
           duty(tenure, {
             leads: shard === 0 && !leaderElection,
-            covers: (key) => shardOf(key, count) === shard,
+            covers: (key) => chooseShard(key, count) === shard,
           }),
         );
       this.#shards = new Shards(this.#contextOf('shards', shards, tools), { name, count, serve, onFailure });
@@ -120,7 +120,7 @@ export class Coordination {
     given: Omit<LeaderElectionOptions, 'name'>,
     { hooks, log }: CoordinationTools,
   ): LeaseContext {
-    const timing = timingOf(option, given);
+    const timing = resolveTiming(option, given);
     // Short enough that a renewal which hangs leaves time for another.
     const requestTimeout = (timing.renewDeadline - timing.retryPeriod) / 2.5;
     const connection = openConnection({ log, requestTimeout }, hooks);

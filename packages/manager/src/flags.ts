@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { toError } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import type { ManagerOptions } from './options.js';
 
 /** What `optionsFromFlags` takes. */

@@ -11,14 +11,14 @@ import { definitionsOf, isWebhook, WebhookService, type Webhook } from '@keelson
 import { Registry } from 'prom-client';
 import { Clusters } from './clusters.js';
 import { assertComponent, type Component } from './components.js';
-import type { HealthCheck } from './http/checks.js';
 import { parseBindAddress } from './http/bind-address.js';
-import { Endpoints } from './http/endpoints.js';
+import type { HealthCheck } from './http/checks.js';
+import { HttpServers } from './http/http-servers.js';
 import { interiors, type Interior } from './interior.js';
 import { countRequests, measureCaches } from './metrics.js';
 import {
   assertManagerOptions,
-  webhookOptionsOf,
+  resolveWebhookOptions,
   type ClusterOptions,
   type ManagerOptions,
 } from './options.js';
@@ -42,7 +42,7 @@ export class Manager {
   readonly #hooks = { onResponse: countRequests(this.registry) };
   readonly #components = new Set<Component>();
   readonly #clusters: Clusters;
-  readonly #endpoints: Endpoints;
+  readonly #httpServers: HttpServers;
   readonly #ended: Promise<void>;
   #end = (): void => undefined;
   readonly #interiorHooks: Interior['hooks'] = {};
@@ -64,9 +64,9 @@ export class Manager {
       this.#hooks,
       (backend) => this.#interiorHooks.wrapBackend?.(backend) ?? backend,
     );
-    this.#endpoints = new Endpoints(options, this.registry, this.log);
+    this.#httpServers = new HttpServers(options, this.registry, this.log);
     this.#ended = new Promise((resolve) => (this.#end = resolve));
-    this.#endpoints.readinessChecks.add('caches', () => this.#checkCaches(), { showsReason: true });
+    this.#httpServers.readinessChecks.add('caches', () => this.#checkCaches(), { showsReason: true });
     measureCaches(this.registry, () => this.#clusters.opened.map(({ cache }) => cache));
     interiors.set(this, () => ({
       options,
@@ -89,7 +89,7 @@ export class Manager {
     readonly webhooks?: string;
     readonly inspector?: string;
   } {
-    const { urls } = this.#endpoints;
+    const { urls } = this.#httpServers;
     return this.#webhooks?.url ? { ...urls, webhooks: this.#webhooks.url } : urls;
   }
 
@@ -142,13 +142,13 @@ export class Manager {
 
   /** Adds a check to `/healthz`. While it throws, the kubelet is asked to restart the process. */
   addHealthCheck(name: string, check: HealthCheck): this {
-    this.#endpoints.healthChecks.add(name, check);
+    this.#httpServers.healthChecks.add(name, check);
     return this;
   }
 
   /** Adds a check to `/readyz`. While it throws, the pod is not ready. */
   addReadinessCheck(name: string, check: HealthCheck): this {
-    this.#endpoints.readinessChecks.add(name, check);
+    this.#httpServers.readinessChecks.add(name, check);
     return this;
   }
 
@@ -193,7 +193,10 @@ export class Manager {
       registry,
       onFailure,
     }));
-    await Promise.all([this.#endpoints.listen(client, { runtime, clusters: this.#clusters }), loadTracing()]);
+    await Promise.all([
+      this.#httpServers.listen(client, { runtime, clusters: this.#clusters }),
+      loadTracing(),
+    ]);
     // Informers retry for ever, so a wrong address or credential would otherwise look like a slow start.
     await connection.server.discovery.resolve({ apiVersion: 'v1', kind: 'Namespace' });
 
@@ -215,7 +218,7 @@ export class Manager {
 
   async #serveWebhooks(connection: ClientSettings): Promise<void> {
     const webhooks = [...this.#components].filter(isWebhook);
-    const options = webhookOptionsOf(this.#options);
+    const options = resolveWebhookOptions(this.#options);
     const address = parseBindAddress('webhooks.bindAddress', options.bindAddress ?? ':9443');
     if (webhooks.length === 0 || options.enabled === false || !address) return;
     this.#webhooks = new WebhookService(definitionsOf(webhooks), options, {
@@ -235,7 +238,7 @@ export class Manager {
     await this.#webhooks?.stop(drained);
     await drained.catch((err: unknown) => this.log.error({ err }, 'The manager did not drain cleanly'));
     this.#clusters.close();
-    await this.#endpoints.close();
+    await this.#httpServers.close();
   }
 
   #checkCaches(): void {

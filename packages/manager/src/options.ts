@@ -1,5 +1,6 @@
 import { assertCacheOptions, type CacheOptions } from '@keelson/cache';
-import { assertDuration, type ConnectOptions } from '@keelson/client';
+import type { ConnectOptions } from '@keelson/client';
+import { assertDuration } from '@keelson/timing';
 import { assertWebhookOptions, type CertificateFiles, type WebhookOptions } from '@keelson/webhook';
 import { parseBindAddress, type BindAddress } from './http/bind-address.js';
 import { assertLeaseOptions, type LeaderElectionOptions, type ShardOptions } from './leases/options.js';
@@ -44,14 +45,14 @@ export function assertManagerOptions(options: ManagerOptions): void {
   assertDuration('shutdownGracePeriod', options.shutdownGracePeriod);
   parseBindAddress('metricsBindAddress', options.metricsBindAddress);
   parseBindAddress('healthProbeBindAddress', options.healthProbeBindAddress);
-  inspectorAddressOf(options);
+  parseInspectorAddress(options);
 }
 
-export function inspectorAddressOf({ inspectorBindAddress }: ManagerOptions): BindAddress | undefined {
+export function parseInspectorAddress({ inspectorBindAddress }: ManagerOptions): BindAddress | undefined {
   const address = parseBindAddress('inspectorBindAddress', inspectorBindAddress);
   return address && { ...address, host: address.host ?? '127.0.0.1' };
 }
 
-export function webhookOptionsOf({ webhooks, leaderElection }: ManagerOptions): WebhookOptions {
+export function resolveWebhookOptions({ webhooks, leaderElection }: ManagerOptions): WebhookOptions {
   return { ...webhooks, name: webhooks?.name ?? leaderElection?.name };
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { longestTimer, type ConnectionHooks, type Logger } from '@keelson/client';
+import type { ConnectionHooks, Logger } from '@keelson/client';
 import { ControllerMetrics, Reconciler, type Controller } from '@keelson/controller';
+import { longestTimer } from '@keelson/timing';
 import type { Registry } from 'prom-client';
 import { Assignments } from './assignments.js';
 import type { Clusters } from './clusters.js';
@@ -14,7 +15,7 @@ import {
 import { Coordination } from './coordination.js';
 import { CatchUp } from './leases/catch-up.js';
 import type { Drain } from './leases/coordinator.js';
-import { inspectorAddressOf, type ManagerOptions } from './options.js';
+import { parseInspectorAddress, type ManagerOptions } from './options.js';
 import type { Runnable } from './runnable.js';
 
 export interface RuntimeTools {
@@ -69,7 +70,7 @@ export class Runtime {
   /** Fills its caches. It works once the runtime has started, and has a duty for it. */
   add(component: Reconciler | Runnable): Active {
     const { options, clusters, log, onFailure } = this.#tools;
-    const isInspected = inspectorAddressOf(options) !== undefined;
+    const isInspected = parseInspectorAddress(options) !== undefined;
     const active =
       component instanceof Reconciler
         ? activateReconciler(component, { cluster: clusters.get, log, metrics: this.#metrics, isInspected })

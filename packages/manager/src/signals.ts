@@ -1,4 +1,4 @@
-import { longestTimer } from '@keelson/client';
+import { longestTimer } from '@keelson/timing';
 
 /** Calls `onSignal` for the first SIGTERM or SIGINT during `work`. A second has its default effect, and ends the process. */
 export async function withStopSignals(

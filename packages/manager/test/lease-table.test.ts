@@ -4,7 +4,7 @@ import { Lease } from '@keelson/resource/kinds';
 import { admin, afterTest, kubeconfig, log, namespace, relay } from '../../../test/support/cluster.js';
 import { until } from '../../../test/support/until.js';
 import { LeaseTable } from '../src/leases/lease-table.js';
-import { timingOf } from '../src/leases/options.js';
+import { resolveTiming } from '../src/leases/options.js';
 
 const labels = { set: 'a' };
 const createHeld = (name: string) =>
@@ -19,7 +19,7 @@ const release = (lease: Lease) => admin.patch(lease, mergePatch({ spec: { holder
 async function openTable(): Promise<LeaseTable> {
   const connection = openConnection({ kubeconfig, log });
   const context = {
-    ...timingOf('test', {}),
+    ...resolveTiming('test', {}),
     client: new ApiClient(connection),
     server: connection.server,
     namespace,

@@ -15,7 +15,7 @@ import {
 import { Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import { Manager } from '../src/index.js';
-import { picksOf, shardOf, shareOf } from '../src/leases/shard-plan.js';
+import { pickShards, chooseShard, computeShare } from '../src/leases/shard-plan.js';
 import { gate, run, settled, TestReconciler } from './support/operator.js';
 
 const steady = (count = 6) => ({
@@ -49,7 +49,7 @@ async function untilRenewed(times: number): Promise<void> {
 describe('shards', () => {
   it('hash keys as every release has to', () => {
     // The first four bytes of the SHA-256 of "abc" are ba7816bf.
-    assert.deepEqual([shardOf('abc', 256), shardOf('abc', 7)], [0xbf, 0xba7816bf % 7]);
+    assert.deepEqual([chooseShard('abc', 256), chooseShard('abc', 7)], [0xbf, 0xba7816bf % 7]);
   });
 
   it('are shared out evenly, and all of them', () => {
@@ -57,7 +57,7 @@ describe('shards', () => {
       fc.uniqueArray(fc.string(), { minLength: 1 }),
       fc.integer({ min: 1, max: 256 }),
       (members, count) => {
-        const shares = members.map((member) => shareOf(member, members, count));
+        const shares = members.map((member) => computeShare(member, members, count));
         const choices = shares.flatMap(({ size, firstChoice }) =>
           Array.from({ length: size }, (_, n) => firstChoice + n),
         );
@@ -72,16 +72,16 @@ describe('shards', () => {
     const members = ['b', 'a', 'C'];
     const holderLists = fc.array(fc.constantFrom(null, ...members), { minLength: 1, maxLength: 40 });
     const property = fc.property(holderLists, fc.constantFrom(...members), (holders, first) => {
-      const picks = members.map((member) => picksOf(member, members, holders));
+      const picks = members.map((member) => pickShards(member, members, holders));
       const free = holders.flatMap((holder, shard) => (holder ? [] : shard));
       assert.deepEqual(
         picks.flat().sort((a, b) => a - b),
         free,
       );
-      const [taken] = picksOf(first, members, holders);
+      const [taken] = pickShards(first, members, holders);
       const later = holders.map((holder, shard) => (shard === taken ? first : holder));
       assert.deepEqual(
-        members.map((member) => picksOf(member, members, later)),
+        members.map((member) => pickShards(member, members, later)),
         picks.map((each) => each.filter((shard) => shard !== taken)),
       );
     });

@@ -3,12 +3,12 @@ import { Lease } from '@keelson/resource/kinds';
 import { namesUpTo, putThings } from '../../../test/replicas/population.js';
 import { admin, complaints, namespace, putThing } from '../../../test/support/cluster.js';
 import { until } from '../../../test/support/until.js';
-import { shardOf } from '../src/leases/shard-plan.js';
+import { chooseShard } from '../src/leases/shard-plan.js';
 import { gate, run, TestReconciler } from './support/operator.js';
 
 const timing = { leaseDuration: 120_000, retryPeriod: 100 };
 const steady = { leaderElection: { name: 'election', ...timing } };
-const holderOf = async (name: string) => (await admin.get(Lease, { namespace, name })).spec.holderIdentity;
+const findHolder = async (name: string) => (await admin.get(Lease, { namespace, name })).spec.holderIdentity;
 
 describe('a Lease is left to run out', () => {
   const wasLeft = (name: string) => complaints().some((line) => line.includes(`${name} is left to run out`));
@@ -19,7 +19,7 @@ describe('a Lease is left to run out', () => {
     const leader = await run(new TestReconciler({ timeout: 20, reconcile: () => opened }), steady);
     await until(() => complaints().length > 0);
     await leader.stop();
-    assert.ok(await holderOf('election'));
+    assert.ok(await findHolder('election'));
     assert.ok(wasLeft('election'));
   });
 
@@ -32,7 +32,7 @@ describe('a Lease is left to run out', () => {
       await until(() => hasBegun);
       if (ending === 'remove') await leader.remove(runnable);
       await leader.stop();
-      assert.ok(await holderOf('election'));
+      assert.ok(await findHolder('election'));
     });
   }
 
@@ -46,9 +46,9 @@ describe('a Lease is left to run out', () => {
     });
     await until(() => stuck.passes.length === 1 && manager.heldShards.length === 2);
     await manager.stop();
-    const busy = shardOf(`${namespace}/a`, 2);
-    assert.ok(await holderOf(`set-shard-${busy}`));
-    assert.equal(await holderOf(`set-shard-${1 - busy}`), '');
+    const busy = chooseShard(`${namespace}/a`, 2);
+    assert.ok(await findHolder(`set-shard-${busy}`));
+    assert.equal(await findHolder(`set-shard-${1 - busy}`), '');
   });
 
   it('when a handover does not drain, and the next holder begins after the gap', async () => {

@@ -6,6 +6,7 @@ export { toCrd } from './crd/to-crd.js';
 export { clone, getField, isEqual, isJsonObject, setField, type JsonObject } from './json.js';
 export { assertKind, defineKind, formatKind, groupOf, isSameGroupKind } from './kind.js';
 export type { Kind, KindRef, ObjectOf } from './kind.js';
+export { microTime } from './micro-time.js';
 export { formatKey, parseKey } from './object.js';
 export type {
   Draft,

@@ -1,4 +1,4 @@
-import { sleep, type Client } from '@keelson/client';
+import type { Client } from '@keelson/client';
 import {
   findCondition,
   getField,
@@ -9,6 +9,7 @@ import {
   type Resource,
 } from '@keelson/resource';
 import { CustomResourceDefinition } from '@keelson/resource/kinds';
+import { sleep } from '@keelson/timing';
 import { changeCrd } from './change-crd.js';
 import { eventually } from './eventually.js';
 import type { Crd } from './manifests/check-crd.js';

@@ -8,7 +8,7 @@ import {
 } from '@keelson/client';
 import type { FaultRelay, Relay } from '@keelson/control-plane';
 import type { Permission } from '@keelson/controller';
-import { grantsOf, isComponent, type Component, type Manager } from '@keelson/manager';
+import { toGrants, isComponent, type Component, type Manager } from '@keelson/manager';
 import type { StoredObject } from '@keelson/resource';
 import { Event, Namespace } from '@keelson/resource/kinds';
 import type { BackendOptions, SimulatedNodes } from './backends/backend.js';
@@ -127,7 +127,7 @@ export class TestEnvironment {
     { namespace }: { namespace?: string } = {},
   ): Promise<TestUser> {
     const grants = permissions.flatMap((each) =>
-      grantsOf(each, namespace && each.kind.scope !== 'Cluster' ? [namespace] : undefined),
+      toGrants(each, namespace && each.kind.scope !== 'Cluster' ? [namespace] : undefined),
     );
     const account = await this.#access.createAccount(() => grants, this.kubeconfig);
     const connection = openConnection({

@@ -1,17 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { isNotFound, jsonPatch, toError, type Client } from '@keelson/client';
+import { isNotFound, jsonPatch, type Client } from '@keelson/client';
 import { interiorOf, type Manager } from '@keelson/manager';
 import { CustomResourceDefinition } from '@keelson/resource/kinds';
+import { toError } from '@keelson/timing';
 import {
   configurationsOf,
   conversionOf,
   crdNameOf,
   definitionsOf,
-  isWebhook,
   issueAuthority,
   issueServing,
+  isWebhook,
   type CertificateFiles,
   type Configuration,
   type Conversion,

@@ -1,4 +1,4 @@
-import { toError, type Logger } from '@keelson/client';
+import type { Logger } from '@keelson/client';
 import {
   convertObject,
   describeObject,
@@ -8,6 +8,7 @@ import {
   type KubeObject,
   type Resource,
 } from '@keelson/resource';
+import { toError } from '@keelson/timing';
 import { LargeIntegers } from './numbers/large-integers.js';
 import { BadReviewError, type ReviewHandler } from './server/reviews.js';
 

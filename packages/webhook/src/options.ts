@@ -1,4 +1,4 @@
-import { assertDuration } from '@keelson/client';
+import { assertDuration } from '@keelson/timing';
 import type { CertificateFiles } from './certificates/follow.js';
 
 /** How a manager serves its webhooks. Without a webhook, no port is opened. */

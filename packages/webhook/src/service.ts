@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ApiClient, sleep, type ClientSettings, type Logger } from '@keelson/client';
+import { ApiClient, type ClientSettings, type Logger } from '@keelson/client';
+import { sleep } from '@keelson/timing';
 import type { Registry } from 'prom-client';
 import { admissionHandler } from './admission/review.js';
 import { followCertificate } from './certificates/follow.js';

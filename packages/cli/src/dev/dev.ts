@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { toError } from '@keelson/client';
 import { TestEnvironment } from '@keelson/testing';
+import { toError } from '@keelson/timing';
 import { context, formatMessages, type BuildResult } from 'esbuild';
 import { buildOptions, makeBuildFolder } from '../project/load-operator.js';
 import type { Project } from '../project/project.js';

@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { sleep } from '@keelson/client';
+import { sleep } from '@keelson/timing';
 import { isListening } from './ports.js';
 
 /** How long an operator may drain before it is killed. */

@@ -1,6 +1,6 @@
 import { lstat, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { toError } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import { marker, type GeneratedFile } from './render.js';
 
 /** Checks every path before it writes to any. Resolves to the paths. */

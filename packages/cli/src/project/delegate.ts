@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { toError } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import { installationFor, ownInstallation, type Installation } from './installation.js';
 import { findProject, type Project } from './project.js';
 

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { toError } from '@keelson/client';
 import { interiorOf, Manager, type Declarations, type ManagerOptions } from '@keelson/manager';
 import { isResource, isSameGroupKind, type Resource } from '@keelson/resource';
+import { toError } from '@keelson/timing';
 import { ConversionWebhook, isWebhook } from '@keelson/webhook';
 import { build, type BuildOptions } from 'esbuild';
 import { operatorFile, type Project } from './project.js';

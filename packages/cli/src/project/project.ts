@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { toError } from '@keelson/client';
 import { isJsonObject, type JsonObject } from '@keelson/resource';
 import type { ResourceRequirements } from '@keelson/resource/kinds';
+import { toError } from '@keelson/timing';
 import { foldersUpFrom } from './installation.js';
 import { assertName } from './names.js';
 

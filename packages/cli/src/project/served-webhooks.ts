@@ -1,4 +1,4 @@
-import { webhookOptionsOf } from '@keelson/manager';
+import { resolveWebhookOptions } from '@keelson/manager';
 import { groupOf, isSameGroupKind, needsConversion } from '@keelson/resource';
 import {
   definitionsOf,
@@ -17,7 +17,7 @@ export interface ServedWebhooks extends WebhookDefinitions {
 /** `undefined` if the operator has none, or turns them off. */
 export function servedWebhooksOf(operator: Operator): ServedWebhooks | undefined {
   const webhooks = operator.components.filter(isWebhook);
-  const options = webhookOptionsOf(operator.options);
+  const options = resolveWebhookOptions(operator.options);
   if (webhooks.length === 0 || !servesWebhooks(options)) return undefined;
   const port = Number(options.bindAddress?.split(':').at(-1) ?? 9443);
   return { ...definitionsOf(webhooks), options, port };

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { toError } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import { generate } from '../generate/generate.js';
 import { runKeelson } from '../project/delegate.js';
 import { installationFor, ownInstallation } from '../project/installation.js';

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, relative, sep } from 'node:path';
-import { toError } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import Mustache from 'mustache';
 
 /** Contents by path, relative to the project. */

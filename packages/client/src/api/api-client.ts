@@ -7,9 +7,9 @@ import {
   type ObjectKey,
   type Stored,
 } from '@keelson/resource';
+import type { Signal } from '@keelson/timing';
 import { defer, fromEvent, mergeMap, Observable, takeUntil } from 'rxjs';
-import type { Signal } from '../cancellation.js';
-import type { KubeConfigLike } from '../connection/cluster.js';
+import type { KubeConfigLike } from '../connection/rest-config.js';
 import { isExpired } from '../errors.js';
 import type { Patch, Patched } from '../patch/patch.js';
 import type { ListRequest } from '../server/backend.js';
@@ -25,8 +25,8 @@ import type {
   DeleteOptions,
   GetOptions,
   ListOptions,
-  PodLogOptions,
   PageOptions,
+  PodLogOptions,
   RequestOptions,
   SelectOptions,
   WriteOptions,

@@ -1,6 +1,6 @@
 import type { JsonObject, KindRef, KubeObject, ObjectKey, Stored, StoredObject } from '@keelson/resource';
 import type { Observable } from 'rxjs';
-import type { KubeConfigLike } from '../connection/cluster.js';
+import type { KubeConfigLike } from '../connection/rest-config.js';
 import type { Patch, Patched } from '../patch/patch.js';
 import type { WatchEvent } from '../watch/watch-objects.js';
 import type {
@@ -9,8 +9,8 @@ import type {
   DeleteOptions,
   GetOptions,
   ListOptions,
-  PodLogOptions,
   PageOptions,
+  PodLogOptions,
   RequestOptions,
   SelectOptions,
   WriteOptions,

@@ -1,5 +1,5 @@
 import { clone, type KindRef, type KubeObject, type ObjectMeta } from '@keelson/resource';
-import { Cancellation, type Signal } from '../cancellation.js';
+import { Cancellation, type Signal } from '@keelson/timing';
 import type { Patch } from '../patch/patch.js';
 import type { ApiServer } from '../server/api-server.js';
 import type { Backend, WriteRequest } from '../server/backend.js';
@@ -74,7 +74,7 @@ type Write = Pick<
 >;
 
 /** Which object the caller's copy was read from, and at which version. */
-export type Identity = Pick<WriteRequest, 'uid' | 'resourceVersion'>;
+export type CopyIdentity = Pick<WriteRequest, 'uid' | 'resourceVersion'>;
 
 export function send(
   settings: ClientSettings,
@@ -117,7 +117,7 @@ export function send(
 export async function sendPatch(
   settings: ClientSettings,
   target: Target,
-  { object, patch, ...identity }: { object: KubeObject; patch: Patch<never> } & Identity,
+  { object, patch, ...identity }: { object: KubeObject; patch: Patch<never> } & CopyIdentity,
   options: WriteOptions,
 ): Promise<KubeObject | undefined> {
   if (typeof (patch as Partial<Patch> | undefined)?.render !== 'function') {

@@ -3,7 +3,14 @@ import type { Patch } from '../patch/patch.js';
 import { assertSegment, describeTarget, type Target } from '../server/target.js';
 import { snapshot, toApplyBody, toStatusApplyBody } from './bodies.js';
 import type { RequestOptions, StatusApplyOptions, WriteOptions } from './options.js';
-import { objectTarget, send, sendPatch, signalFor, type ClientSettings, type Identity } from './requests.js';
+import {
+  objectTarget,
+  send,
+  sendPatch,
+  signalFor,
+  type ClientSettings,
+  type CopyIdentity,
+} from './requests.js';
 import type { BodyOption } from './sub-resources.js';
 
 const notJson: Record<string, string> = {
@@ -93,7 +100,7 @@ export class ApiSubResourceClient {
     verb: string,
     object: KubeObject,
     options: RequestOptions & BodyOption<object>,
-  ): Promise<{ target: Target; body: KubeObject; identity: Identity }> {
+  ): Promise<{ target: Target; body: KubeObject; identity: CopyIdentity }> {
     const [parent, given] = [snapshot(object), clone(options.body)];
     const target = await this.#target(parent, options);
     const takes = this.#bodyKind(target);

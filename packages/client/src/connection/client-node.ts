@@ -1,8 +1,8 @@
 import type { RequestOptions } from 'node:https';
 import type { JsonObject } from '@keelson/resource';
-import { basic, type Credentials, type IdentitySource, type KubeConfigLike } from './cluster.js';
-import { objectOf, textOf } from './fields.js';
+import { readObject, readText } from './fields.js';
 import { noContext, type Selection } from './kubeconfig.js';
+import { basic, type Credentials, type IdentitySource, type KubeConfigLike } from './rest-config.js';
 
 type Authenticator = Parameters<KubeConfigLike['addAuthenticator']>[0];
 
@@ -12,9 +12,9 @@ export function fromKubeConfig(source: KubeConfigLike, name = source.currentCont
   const cluster = (context && source.getCluster(context.cluster)) as JsonObject | null;
   if (!context || !cluster) throw noContext(name);
   const user = (source.getUser(context.user) ?? { name: context.user }) as JsonObject;
-  const provider = objectOf(user, 'authProvider');
-  const config = (provider && objectOf(provider, 'config')) ?? {};
-  const exec = objectOf(user, 'exec') ?? objectOf(config, 'exec');
+  const provider = readObject(user, 'authProvider');
+  const config = (provider && readObject(provider, 'config')) ?? {};
+  const exec = readObject(user, 'exec') ?? readObject(config, 'exec');
 
   const added = (source as { custom_authenticators?: Authenticator[] }).custom_authenticators ?? [];
   const isKnown = exec ?? (provider ? provider.name === 'oidc' || config.tokenFile : added.length === 0);
@@ -54,7 +54,7 @@ export function fromKubeConfig(source: KubeConfigLike, name = source.currentCont
 }
 
 function pem(field: string, entry: JsonObject, prefix: string): JsonObject {
-  const file = textOf(entry, `${prefix}File`);
+  const file = readText(entry, `${prefix}File`);
   return file ? { [field]: file } : { [`${field}-data`]: entry[`${prefix}Data`] };
 }
 

@@ -1,7 +1,7 @@
 import type { RequestOptions } from 'node:https';
 import type { JsonObject } from '@keelson/resource';
-import type { Cluster, KubeConfigLike } from './cluster.js';
-import { flagOf, textOf } from './fields.js';
+import { readFlag, readText } from './fields.js';
+import type { KubeConfigLike, RestConfig } from './rest-config.js';
 
 /**
  * Points a client-node `KubeConfig` at a cluster. It asks the cluster for credentials on each use, and so
@@ -9,7 +9,7 @@ import { flagOf, textOf } from './fields.js';
  */
 export function configureKubeConfig(
   target: KubeConfigLike,
-  source: Cluster,
+  source: RestConfig,
   { name, cluster: entry }: { name: string; cluster: JsonObject },
 ): void {
   const { server, namespace, proxy } = source;
@@ -17,11 +17,11 @@ export function configureKubeConfig(
   const cluster = {
     name,
     server: server.origin + server.pathname.replace(/\/+$/, ''),
-    caFile: textOf(entry, 'certificate-authority'),
-    caData: textOf(entry, 'certificate-authority-data'),
-    tlsServerName: textOf(entry, 'tls-server-name'),
+    caFile: readText(entry, 'certificate-authority'),
+    caData: readText(entry, 'certificate-authority-data'),
+    tlsServerName: readText(entry, 'tls-server-name'),
     // client-node refuses plain HTTP without it.
-    skipTLSVerify: server.protocol === 'http:' || flagOf(entry, 'insecure-skip-tls-verify'),
+    skipTLSVerify: server.protocol === 'http:' || readFlag(entry, 'insecure-skip-tls-verify'),
     proxyUrl: proxy?.reveal(),
   };
   target.loadFromOptions({

@@ -1,5 +1,5 @@
 import { isEqual } from '@keelson/resource';
-import type { Cluster, Credentials } from './cluster.js';
+import type { Credentials, RestConfig } from './rest-config.js';
 
 const lifetime = 60_000;
 
@@ -12,7 +12,7 @@ export interface Loaded {
 /** Loads credentials once a minute, when they expire and after a 401, once for all waiting requests. */
 export function cacheCredentials(
   load: (isRejected: boolean) => Promise<Loaded>,
-): Pick<Cluster, 'credentials' | 'renew'> {
+): Pick<RestConfig, 'credentials' | 'renew'> {
   let current: Credentials | undefined;
   let latest: Promise<Credentials> | undefined;
   let isLoading = false;

@@ -1,5 +1,5 @@
 import type { JsonObject } from '@keelson/resource';
-import { flagOf, hasPem, objectOf, textOf } from './fields.js';
+import { readFlag, hasPem, readObject, readText } from './fields.js';
 
 /** Refuses, as kubectl does, entries that leave it open whom to trust or who the user is. */
 export function assertUnambiguous(cluster: JsonObject, user: JsonObject): void {
@@ -12,17 +12,17 @@ export function assertUnambiguous(cluster: JsonObject, user: JsonObject): void {
   refuseBoth(user, 'token', 'username');
   refuseBoth(user, 'token', 'password');
   refuseBoth(user, 'tokenFile', 'username');
-  if (objectOf(user, 'exec')) refuseBoth(user, 'exec', 'auth-provider');
+  if (readObject(user, 'exec')) refuseBoth(user, 'exec', 'auth-provider');
   if (hasPem(user, 'client-certificate') && !hasPem(user, 'client-key'))
     throw new Error('client-certificate needs a client-key');
-  const isHttps = /^https:/i.test(textOf(cluster, 'server') ?? '');
-  if (isHttps && flagOf(cluster, 'insecure-skip-tls-verify') && hasPem(cluster, 'certificate-authority'))
+  const isHttps = /^https:/i.test(readText(cluster, 'server') ?? '');
+  if (isHttps && readFlag(cluster, 'insecure-skip-tls-verify') && hasPem(cluster, 'certificate-authority'))
     throw new Error('insecure-skip-tls-verify and certificate-authority exclude each other');
 }
 
 /** Like kubectl, takes a bare `host:port` for plain HTTP. */
 export function serverUrl(cluster: JsonObject): URL {
-  const server = textOf(cluster, 'server') ?? '';
+  const server = readText(cluster, 'server') ?? '';
   const url = /^[^/]+\/?$/.test(server) ? `http://${server}` : server;
   // Not quoted, as a URL can hold a password.
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))

@@ -1,8 +1,8 @@
 import { isatty } from 'node:tty';
 import type { JsonObject } from '@keelson/resource';
-import { bearer, type Identity, type IdentitySource } from './cluster.js';
-import { flagOf, objectOf, objectsOf, parseObject, textOf, textsOf } from './fields.js';
+import { readFlag, readObject, readObjects, parseObject, readText, readTexts } from './fields.js';
 import { readPem } from './file-credentials.js';
+import { bearer, type Identity, type IdentitySource } from './rest-config.js';
 import { runPlugin } from './run-plugin.js';
 
 const [v1, v1beta1] = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
@@ -16,17 +16,17 @@ export function execIdentity(
   cluster: JsonObject,
   inherited: NodeJS.ProcessEnv,
 ): IdentitySource {
-  const [command, apiVersion] = [textOf(exec, 'command'), textOf(exec, 'apiVersion')];
+  const [command, apiVersion] = [readText(exec, 'command'), readText(exec, 'apiVersion')];
   if (!command) throw new Error('exec has no command');
   if (apiVersion !== v1 && apiVersion !== v1beta1)
     throw new Error(`exec.apiVersion must be ${v1} or ${v1beta1}`);
-  const mode = textOf(exec, 'interactiveMode') ?? (apiVersion === v1beta1 ? 'IfAvailable' : '');
+  const mode = readText(exec, 'interactiveMode') ?? (apiVersion === v1beta1 ? 'IfAvailable' : '');
   if (!['Never', 'IfAvailable', 'Always'].includes(mode))
     throw new Error('exec.interactiveMode must be Never, IfAvailable or Always');
-  const args = textsOf(exec, 'args');
+  const args = readTexts(exec, 'args');
   const own: NodeJS.ProcessEnv = {};
-  for (const variable of objectsOf(exec, 'env')) {
-    const [name, value] = [textOf(variable, 'name'), variable.value ?? ''];
+  for (const variable of readObjects(exec, 'env')) {
+    const [name, value] = [readText(variable, 'name'), variable.value ?? ''];
     if (!name || typeof value !== 'string')
       throw new Error('each of exec.env needs a name, and a string for its value');
     own[name] = value;
@@ -39,7 +39,7 @@ export function execIdentity(
         `the exec plugin ${command} has interactiveMode Always, but standard input is not a terminal`,
       );
     const spec = {
-      cluster: flagOf(exec, 'provideClusterInfo') ? await clusterInfo(cluster) : undefined,
+      cluster: readFlag(exec, 'provideClusterInfo') ? await clusterInfo(cluster) : undefined,
       interactive,
     };
     const KUBERNETES_EXEC_INFO = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
@@ -49,7 +49,7 @@ export function execIdentity(
       env: { ...inherited, ...own, KUBERNETES_EXEC_INFO },
       interactive,
       timeout: interactive ? timeouts.interactive : timeouts.unattended,
-      installHint: textOf(exec, 'installHint'),
+      installHint: readText(exec, 'installHint'),
     });
     return readCredential(output, apiVersion, command);
   };
@@ -64,12 +64,12 @@ async function clusterInfo(cluster: JsonObject): Promise<object> {
   const ca = await readPem(cluster, 'certificate-authority');
   return {
     server: cluster.server,
-    'tls-server-name': textOf(cluster, 'tls-server-name'),
-    'insecure-skip-tls-verify': flagOf(cluster, 'insecure-skip-tls-verify') || undefined,
+    'tls-server-name': readText(cluster, 'tls-server-name'),
+    'insecure-skip-tls-verify': readFlag(cluster, 'insecure-skip-tls-verify') || undefined,
     'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
-    'proxy-url': textOf(cluster, 'proxy-url'),
-    'disable-compression': flagOf(cluster, 'disable-compression') || undefined,
-    config: objectsOf(cluster, 'extensions').find(({ name }) => name === extensionName)?.extension ?? null,
+    'proxy-url': readText(cluster, 'proxy-url'),
+    'disable-compression': readFlag(cluster, 'disable-compression') || undefined,
+    config: readObjects(cluster, 'extensions').find(({ name }) => name === extensionName)?.extension ?? null,
   };
 }
 
@@ -80,13 +80,13 @@ function readCredential(output: string, apiVersion: string, command: string): Id
     throw failure('no ExecCredential in JSON');
   if (credential.apiVersion !== apiVersion)
     throw failure(`another apiVersion than the configured ${apiVersion}`);
-  const status = objectOf(credential, 'status') ?? {};
+  const status = readObject(credential, 'status') ?? {};
   const [token, cert, key, expiry] = [
     'token',
     'clientCertificateData',
     'clientKeyData',
     'expirationTimestamp',
-  ].map((field) => textOf(status, field));
+  ].map((field) => readText(status, field));
   if (!cert !== !key) throw failure('only one of clientCertificateData and clientKeyData');
   if (!token && !cert) throw failure('neither a token nor a certificate');
   const expires = expiry === undefined ? undefined : Date.parse(expiry);

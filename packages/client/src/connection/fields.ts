@@ -1,27 +1,27 @@
 import { isJsonObject, type JsonObject } from '@keelson/resource';
 
 /** An empty field counts as absent. */
-export function textOf(entry: JsonObject, field: string): string | undefined {
+export function readText(entry: JsonObject, field: string): string | undefined {
   const value = entry[field];
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
 /** kubectl reads YAML 1.1, in which `yes` and `on` are true as well. */
-export function flagOf(entry: JsonObject, field: string): boolean {
-  return entry[field] === true || /^(y|yes|on)$/i.test(textOf(entry, field) ?? '');
+export function readFlag(entry: JsonObject, field: string): boolean {
+  return entry[field] === true || /^(y|yes|on)$/i.test(readText(entry, field) ?? '');
 }
 
-export function objectOf(entry: JsonObject, field: string): JsonObject | undefined {
+export function readObject(entry: JsonObject, field: string): JsonObject | undefined {
   const value = entry[field];
   return isJsonObject(value) ? value : undefined;
 }
 
-export function objectsOf(entry: JsonObject, field: string): JsonObject[] {
+export function readObjects(entry: JsonObject, field: string): JsonObject[] {
   const value: unknown = entry[field];
   return Array.isArray(value) ? value.filter(isJsonObject) : [];
 }
 
-export function textsOf(entry: JsonObject, field: string): string[] {
+export function readTexts(entry: JsonObject, field: string): string[] {
   const value: unknown = entry[field] ?? [];
   if (Array.isArray(value) && value.every((each) => typeof each === 'string')) return value;
   throw new Error(`${field} is not a list of strings`);
@@ -29,7 +29,7 @@ export function textsOf(entry: JsonObject, field: string): string[] {
 
 /** Whether a PEM field is given, as a path or as data. */
 export function hasPem(entry: JsonObject, field: string): boolean {
-  return (textOf(entry, field) ?? textOf(entry, `${field}-data`)) !== undefined;
+  return (readText(entry, field) ?? readText(entry, `${field}-data`)) !== undefined;
 }
 
 /** `undefined` for anything else. The parser's own error would quote the text, and with it a token. */

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import type { JsonObject } from '@keelson/resource';
-import { basic, bearer, type IdentitySource } from './cluster.js';
-import { hasPem, textOf } from './fields.js';
+import { hasPem, readText } from './fields.js';
+import { basic, bearer, type IdentitySource } from './rest-config.js';
 
 /** Files are rotated one at a time, and not always atomically, so a bad read keeps the last good value. */
 export function keepingLast<T>(read: () => Promise<T>, initial?: T): () => Promise<T> {
@@ -18,15 +18,15 @@ export function keepingLast<T>(read: () => Promise<T>, initial?: T): () => Promi
 }
 
 export async function readPem(entry: JsonObject, field: string): Promise<string | undefined> {
-  const data = textOf(entry, `${field}-data`);
+  const data = readText(entry, `${field}-data`);
   return data ? Buffer.from(data, 'base64').toString() : readNamedFile(entry, field);
 }
 
 /** A token, a password or a client certificate that the user's entry holds or names. */
 export function fileIdentity(user: JsonObject): IdentitySource {
   const token = keepingLast(
-    async () => (await readNamedFile(user, 'tokenFile'))?.trim() ?? textOf(user, 'token'),
-    textOf(user, 'token'),
+    async () => (await readNamedFile(user, 'tokenFile'))?.trim() ?? readText(user, 'token'),
+    readText(user, 'token'),
   );
   const keyPair = keepingLast(async () => {
     if (!hasPem(user, 'client-certificate')) return {};
@@ -34,17 +34,17 @@ export function fileIdentity(user: JsonObject): IdentitySource {
     createSecureContext(pair);
     return pair;
   });
-  const username = textOf(user, 'username');
+  const username = readText(user, 'username');
   return async () => ({
     headers: username
-      ? { authorization: basic(username, textOf(user, 'password') ?? '') }
+      ? { authorization: basic(username, readText(user, 'password') ?? '') }
       : bearer(await token()),
     ...(await keyPair()),
   });
 }
 
 async function readNamedFile(entry: JsonObject, field: string): Promise<string | undefined> {
-  const path = textOf(entry, field);
+  const path = readText(entry, field);
   if (path === undefined) return undefined;
   // Not the path, nor the error that quotes it: by a slip, the field may hold the key itself.
   const text = await readFile(path, 'utf8').catch((error: unknown) => {

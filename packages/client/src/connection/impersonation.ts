@@ -1,6 +1,6 @@
 import type { JsonObject } from '@keelson/resource';
-import type { Credentials } from './cluster.js';
-import { objectOf, textOf, textsOf } from './fields.js';
+import { readObject, readText, readTexts } from './fields.js';
+import type { Credentials } from './rest-config.js';
 
 /** The headers for a user's `as`, `as-uid`, `as-groups` and `as-user-extra`. */
 export function impersonation(user: JsonObject): Credentials['headers'] {
@@ -12,13 +12,13 @@ export function impersonation(user: JsonObject): Credentials['headers'] {
         (headers[`impersonate-${name}`] ??= []).push(Buffer.from(value).toString('latin1'));
     }
   };
-  const extra = objectOf(user, 'as-user-extra') ?? {};
-  add('uid', [textOf(user, 'as-uid')]);
-  add('group', textsOf(user, 'as-groups'));
-  for (const key of Object.keys(extra)) add(`extra-${escapeKey(key).toLowerCase()}`, textsOf(extra, key));
-  if (!textOf(user, 'as') && Object.keys(headers).length > 0)
+  const extra = readObject(user, 'as-user-extra') ?? {};
+  add('uid', [readText(user, 'as-uid')]);
+  add('group', readTexts(user, 'as-groups'));
+  for (const key of Object.keys(extra)) add(`extra-${escapeKey(key).toLowerCase()}`, readTexts(extra, key));
+  if (!readText(user, 'as') && Object.keys(headers).length > 0)
     throw new Error('as-uid, as-groups and as-user-extra need a user in "as"');
-  add('user', [textOf(user, 'as')]);
+  add('user', [readText(user, 'as')]);
   return headers;
 }
 

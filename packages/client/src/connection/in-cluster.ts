@@ -3,12 +3,12 @@ import { readFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
 import { assertSegment } from '../server/target.js';
-import { bearer, type Cluster } from './cluster.js';
 import { configureKubeConfig } from './configure.js';
 import { cacheCredentials } from './credential-cache.js';
 import { keepingLast } from './file-credentials.js';
 import { isLoopback } from './no-proxy.js';
 import { chooseProxy } from './proxy.js';
+import { bearer, type RestConfig } from './rest-config.js';
 
 export const serviceAccountDirectory = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -23,7 +23,7 @@ export function podNamespace(env: NodeJS.ProcessEnv, directory: string): string 
 }
 
 /** The cluster that this pod runs in. The kubelet rotates the token on disk, so it is read again. */
-export function inCluster(host: string, port: string, directory: string, env: NodeJS.ProcessEnv): Cluster {
+export function inCluster(host: string, port: string, directory: string, env: NodeJS.ProcessEnv): RestConfig {
   const unreadable = (file: string): Error =>
     new Error(
       `This process runs in a pod, but ${join(directory, file)} is empty or cannot be read. Set automountServiceAccountToken: true, or give a kubeconfig.`,
@@ -39,7 +39,7 @@ export function inCluster(host: string, port: string, directory: string, env: No
   const server = new URL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`);
   const [token, ca] = [reader('token'), reader('ca.crt')];
   const entry = { 'certificate-authority': join(directory, 'ca.crt') };
-  const cluster: Cluster = {
+  const cluster: RestConfig = {
     server,
     namespace,
     proxy: chooseProxy(server, undefined, env),

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve, sep } from 'node:path';
 import { isJsonObject, type JsonObject } from '@keelson/resource';
 import { parseAllDocuments, YAMLError, type Document } from 'yaml';
-import { objectsOf, textOf } from './fields.js';
+import { readObjects, readText } from './fields.js';
 
 /** The entries of one or more kubeconfig files, by name, with the files' own field names and absolute paths. */
 export interface Kubeconfig {
@@ -28,10 +28,10 @@ export function readKubeconfig(paths: string[]): Kubeconfig {
   };
   for (const path of paths) {
     const file = readFile(path);
-    merged.currentContext ||= textOf(file, 'current-context') ?? '';
+    merged.currentContext ||= readText(file, 'current-context') ?? '';
     for (const [section, field] of Object.entries(sections) as [keyof typeof sections, string][]) {
-      for (const entry of objectsOf(file, section)) {
-        const [name, fields] = [textOf(entry, 'name') ?? '', entry[field]];
+      for (const entry of readObjects(file, section)) {
+        const [name, fields] = [readText(entry, 'name') ?? '', entry[field]];
         if (merged[section].has(name)) continue;
         merged[section].set(name, withAbsolutePaths(isJsonObject(fields) ? fields : {}, path));
         if (section === 'users') merged.userFiles.set(name, resolve(path));
@@ -72,11 +72,11 @@ function readFile(path: string): JsonObject {
 function withAbsolutePaths(entry: JsonObject, file: string): JsonObject {
   const copy = { ...entry };
   for (const field of pathFields) {
-    const path = textOf(entry, field);
+    const path = readText(entry, field);
     if (path !== undefined) copy[field] = resolve(dirname(file), path);
   }
   if (isJsonObject(entry.exec)) {
-    const command = textOf(entry.exec, 'command') ?? '';
+    const command = readText(entry.exec, 'command') ?? '';
     // A bare name is looked up in PATH.
     if (command.includes('/') || command.includes(sep))
       copy.exec = { ...entry.exec, command: resolve(dirname(file), command) };

@@ -2,14 +2,13 @@ import { validateHeaderValue } from 'node:http';
 import { unescape } from 'node:querystring';
 import { createSecureContext } from 'node:tls';
 import type { JsonObject } from '@keelson/resource';
-import { toError } from '../errors.js';
+import { toError } from '@keelson/timing';
 import { assertSegment } from '../server/target.js';
-import { basic, type Cluster, type IdentitySource } from './cluster.js';
 import { configureKubeConfig } from './configure.js';
 import { cacheCredentials, type Loaded } from './credential-cache.js';
 import { assertUnambiguous, serverUrl } from './entries.js';
 import { execIdentity } from './exec-plugin.js';
-import { flagOf, hasPem, objectOf, textOf } from './fields.js';
+import { readFlag, hasPem, readObject, readText } from './fields.js';
 import { fileIdentity, keepingLast, readPem } from './file-credentials.js';
 import { impersonation } from './impersonation.js';
 import { readKubeconfig } from './kubeconfig-file.js';
@@ -17,6 +16,7 @@ import { isLoopback } from './no-proxy.js';
 import type { UserOrigin } from './oidc-store.js';
 import { oidcIdentity } from './oidc.js';
 import { chooseProxy } from './proxy.js';
+import { basic, type IdentitySource, type RestConfig } from './rest-config.js';
 
 /** One context, with its entries under a kubeconfig's field names. */
 export interface Selection {
@@ -33,13 +33,13 @@ export function selectContext(paths: string[], contextName: string | undefined):
   const config = readKubeconfig(paths);
   const name = contextName || config.currentContext;
   const context = config.contexts.get(name);
-  const cluster = context && config.clusters.get(textOf(context, 'cluster') ?? '');
+  const cluster = context && config.clusters.get(readText(context, 'cluster') ?? '');
   if (!context || !cluster) throw noContext(name);
-  const userName = textOf(context, 'user') ?? '';
+  const userName = readText(context, 'user') ?? '';
   const file = config.userFiles.get(userName);
   const origin = file === undefined ? undefined : { file, name: userName };
   const user = config.users.get(userName) ?? {};
-  return { name, cluster, user, namespace: textOf(context, 'namespace'), origin };
+  return { name, cluster, user, namespace: readText(context, 'namespace'), origin };
 }
 
 export function noContext(name: string): Error {
@@ -48,7 +48,7 @@ export function noContext(name: string): Error {
   );
 }
 
-export function toCluster(selection: Selection, env: NodeJS.ProcessEnv): Cluster {
+export function toCluster(selection: Selection, env: NodeJS.ProcessEnv): RestConfig {
   const where = `context ${JSON.stringify(selection.name)}`;
   const namespace = selection.namespace || 'default';
   assertSegment(`The namespace of ${where}`, namespace);
@@ -59,13 +59,13 @@ export function toCluster(selection: Selection, env: NodeJS.ProcessEnv): Cluster
     const server = serverUrl(selection.cluster);
     const load = credentialLoader(selection, server, env);
     server.username = server.password = '';
-    const proxy = chooseProxy(server, textOf(selection.cluster, 'proxy-url'), env);
-    const cluster: Cluster = {
+    const proxy = chooseProxy(server, readText(selection.cluster, 'proxy-url'), env);
+    const cluster: RestConfig = {
       server,
       namespace,
       proxy,
       // On one machine, compression costs both ends CPU and saves nothing.
-      compress: !flagOf(selection.cluster, 'disable-compression') && (!!proxy || !isLoopback(server)),
+      compress: !readFlag(selection.cluster, 'disable-compression') && (!!proxy || !isLoopback(server)),
       ...cacheCredentials((isRejected) =>
         load(isRejected).catch((error: unknown) => {
           throw failure(`the credentials of ${where}`, error);
@@ -90,19 +90,19 @@ function credentialLoader(
   // kubectl keeps a user's credentials off a connection that is not encrypted.
   if (server.protocol === 'http:') return () => Promise.resolve({ credentials: { headers: fixed, tls: {} } });
 
-  const identity = selection.identity ?? identityOf(selection, env);
+  const identity = selection.identity ?? chooseIdentitySource(selection, env);
   const authority = keepingLast(() => readPem(cluster, 'certificate-authority'));
   return async (isRejected) => {
     const ca = await authority();
     const { cert, key, expires, ...rest } = await identity(isRejected);
     const headers = { ...rest.headers, ...fixed };
-    const servername = textOf(cluster, 'tls-server-name');
+    const servername = readText(cluster, 'tls-server-name');
     const tls = {
       ca,
       cert,
       key,
       servername,
-      rejectUnauthorized: !flagOf(cluster, 'insecure-skip-tls-verify'),
+      rejectUnauthorized: !readFlag(cluster, 'insecure-skip-tls-verify'),
     };
     // Either would otherwise fail inside a request, with no word of the kubeconfig.
     createSecureContext(tls);
@@ -112,10 +112,10 @@ function credentialLoader(
 }
 
 /** In kubectl's order: what the entry itself holds keeps a plugin from running. */
-function identityOf({ cluster, user, origin }: Selection, env: NodeJS.ProcessEnv): IdentitySource {
-  const [exec, provider] = [objectOf(user, 'exec'), objectOf(user, 'auth-provider')];
+function chooseIdentitySource({ cluster, user, origin }: Selection, env: NodeJS.ProcessEnv): IdentitySource {
+  const [exec, provider] = [readObject(user, 'exec'), readObject(user, 'auth-provider')];
   const files = fileIdentity(user);
-  if (['token', 'tokenFile', 'username'].some((field) => textOf(user, field))) return files;
+  if (['token', 'tokenFile', 'username'].some((field) => readText(user, field))) return files;
   if (exec && !hasPem(user, 'client-certificate')) return execIdentity(exec, cluster, env);
   if (!provider) return files;
   if (provider.name !== 'oidc') {
@@ -123,6 +123,6 @@ function identityOf({ cluster, user, origin }: Selection, env: NodeJS.ProcessEnv
       `the auth-provider ${JSON.stringify(provider.name)} is not supported, so use its exec plugin`,
     );
   }
-  const oidc = oidcIdentity(objectOf(provider, 'config') ?? {}, origin, env);
+  const oidc = oidcIdentity(readObject(provider, 'config') ?? {}, origin, env);
   return async (isRejected) => ({ ...(await files(isRejected)), ...(await oidc(isRejected)) });
 }

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { fromKubeConfig } from './client-node.js';
-import type { Cluster, KubeConfigLike } from './cluster.js';
 import { inCluster, podNamespace, serviceAccountDirectory } from './in-cluster.js';
 import { assertPath } from './kubeconfig-file.js';
 import { selectContext, toCluster, type Selection } from './kubeconfig.js';
+import type { KubeConfigLike, RestConfig } from './rest-config.js';
 
 export interface KubeconfigOptions {
   /** A path, or client-node's `KubeConfig`. Default: `KUBECONFIG`, the pod's account, then `~/.kube/config`. */
@@ -21,12 +21,12 @@ export interface Surroundings {
   serviceAccountDirectory: string;
 }
 
-export function locateCluster(
+export function loadRestConfig(
   { kubeconfig, context }: KubeconfigOptions,
   surroundings: Surroundings = { env: process.env, home: homedir(), serviceAccountDirectory },
-): Cluster {
+): RestConfig {
   const { env } = surroundings;
-  const open = (selection: Selection): Cluster => {
+  const open = (selection: Selection): RestConfig => {
     const namespace = selection.namespace || podNamespace(env, surroundings.serviceAccountDirectory);
     return toCluster({ ...selection, namespace }, env);
   };

@@ -4,7 +4,7 @@ import { domainToASCII } from 'node:url';
 const defaultPorts: Record<string, number> = { 'http:': 80, 'https:': 443 };
 
 /** The host as a socket takes it: an IPv6 address loses its brackets. */
-export function addressOf(url: URL): { host: string; port: number } {
+export function parseAddress(url: URL): { host: string; port: number } {
   return {
     host: url.hostname.replace(/^\[|\]$/g, ''),
     port: Number(url.port) || (defaultPorts[url.protocol] ?? 1080),
@@ -12,13 +12,13 @@ export function addressOf(url: URL): { host: string; port: number } {
 }
 
 export function isLoopback(url: URL): boolean {
-  const { host } = addressOf(url);
+  const { host } = parseAddress(url);
   return host === 'localhost' || isInSubnet(host, '127.0.0.0', 8) || isInSubnet(host, '::1', 128);
 }
 
 /** Whether `NO_PROXY` exempts a URL, by Go's rules. An entry that makes no sense matches nothing. */
 export function isExempt(url: URL, noProxy: string): boolean {
-  const { host, port } = addressOf(url);
+  const { host, port } = parseAddress(url);
   return noProxy.split(',').some((text) => {
     const entry = text.trim().toLowerCase();
     if (entry === '*') return true;

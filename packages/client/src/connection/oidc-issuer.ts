@@ -4,10 +4,10 @@ import https from 'node:https';
 import type { JsonObject } from '@keelson/resource';
 import { ItemBuffer } from '../http/limits.js';
 import { SocketPool } from '../http/socket-pool.js';
-import { basic } from './cluster.js';
-import { parseObject, textOf } from './fields.js';
+import { parseObject, readText } from './fields.js';
 import { readPem } from './file-credentials.js';
 import { chooseProxy } from './proxy.js';
+import { basic } from './rest-config.js';
 
 export interface Tokens {
   id: string | undefined;
@@ -32,7 +32,7 @@ export async function refreshTokens(
   env: NodeJS.ProcessEnv,
 ): Promise<Tokens> {
   const [issuer = '', id = '', secret] = ['idp-issuer-url', 'client-id', 'client-secret'].map((field) =>
-    textOf(config, field),
+    readText(config, field),
   );
   const ca = await readPem(config, 'idp-certificate-authority');
   const metadata = await ask({
@@ -40,7 +40,7 @@ export async function refreshTokens(
     ca,
     env,
   });
-  const url = textOf(metadata.body, 'token_endpoint');
+  const url = readText(metadata.body, 'token_endpoint');
   if (!url) throw new Error(`the OIDC issuer answered ${metadata.code} to discovery, with no token_endpoint`);
 
   const form = { grant_type: 'refresh_token', refresh_token: refresh };
@@ -55,14 +55,14 @@ export async function refreshTokens(
       form: { ...form, client_id: id, ...(secret && { client_secret: secret }) },
     });
   if (answer.code !== 200) {
-    const reason = standardErrors.exec(textOf(answer.body, 'error') ?? '')?.[0] ?? 'no standard reason';
+    const reason = standardErrors.exec(readText(answer.body, 'error') ?? '')?.[0] ?? 'no standard reason';
     throw new Error(
       `the OIDC issuer answered ${answer.code} (${reason}) to the refresh-token. Sign in again`,
     );
   }
-  const idToken = textOf(answer.body, 'id_token');
+  const idToken = readText(answer.body, 'id_token');
   if (!idToken) throw new Error('the OIDC issuer sent no id_token. Sign in again with the scope "openid"');
-  return { id: idToken, refresh: textOf(answer.body, 'refresh_token') ?? refresh };
+  return { id: idToken, refresh: readText(answer.body, 'refresh_token') ?? refresh };
 }
 
 async function ask({

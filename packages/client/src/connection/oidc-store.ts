@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { access, constants, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import type { JsonObject } from '@keelson/resource';
-import { objectOf, objectsOf } from './fields.js';
+import { readObject, readObjects } from './fields.js';
 import { parseKubeconfig, readKubeconfig } from './kubeconfig-file.js';
 import type { Tokens } from './oidc-issuer.js';
 
@@ -14,8 +14,8 @@ export interface UserOrigin {
 /** The auth-provider's settings as the file has them now, if they are still for the same issuer and client. */
 export function readStoredConfig({ file, name }: UserOrigin, known: JsonObject): JsonObject | undefined {
   try {
-    const config = objectOf(
-      objectOf(readKubeconfig([file]).users.get(name) ?? {}, 'auth-provider') ?? {},
+    const config = readObject(
+      readObject(readKubeconfig([file]).users.get(name) ?? {}, 'auth-provider') ?? {},
       'config',
     );
     return ['idp-issuer-url', 'client-id'].every((field) => config?.[field] === known[field])
@@ -46,7 +46,7 @@ async function rewrite({ file, name }: UserOrigin, tokens: Tokens): Promise<void
   const path = await realpath(file);
   const text = await readFile(path, 'utf8');
   const document = parseKubeconfig(text);
-  const index = objectsOf((document?.toJS() ?? {}) as JsonObject, 'users').findIndex(
+  const index = readObjects((document?.toJS() ?? {}) as JsonObject, 'users').findIndex(
     (user) => user.name === name,
   );
   if (!document || index < 0) throw new Error('The user has left the kubeconfig.');

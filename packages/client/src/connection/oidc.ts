@@ -1,8 +1,8 @@
 import type { JsonObject } from '@keelson/resource';
-import { bearer, type IdentitySource } from './cluster.js';
-import { parseObject, textOf } from './fields.js';
+import { parseObject, readText } from './fields.js';
 import { refreshTokens, type Tokens } from './oidc-issuer.js';
 import { readStoredConfig, storeTokens, type UserOrigin } from './oidc-store.js';
+import { bearer, type IdentitySource } from './rest-config.js';
 
 /** The issuer's clock and this one may differ. */
 const margin = 10_000;
@@ -14,19 +14,19 @@ export function oidcIdentity(
   env: NodeJS.ProcessEnv,
 ): IdentitySource {
   for (const field of ['idp-issuer-url', 'client-id'])
-    if (!textOf(config, field)) throw new Error(`the oidc auth-provider has no ${field}`);
-  let tokens = tokensOf(config);
+    if (!readText(config, field)) throw new Error(`the oidc auth-provider has no ${field}`);
+  let tokens = readTokens(config);
   let stored = tokens;
 
   const renew = async (): Promise<void> => {
     // A refresh token may be good for one use, and kubectl or another client may have used it.
     const latest = origin && readStoredConfig(origin, config);
-    if (latest && textOf(latest, 'id-token') !== stored.id) {
-      tokens = stored = tokensOf(latest);
-      if (Date.now() < expiryOf(tokens.id)) return;
+    if (latest && readText(latest, 'id-token') !== stored.id) {
+      tokens = stored = readTokens(latest);
+      if (Date.now() < readExpiry(tokens.id)) return;
     }
     if (!tokens.refresh) {
-      if (Date.now() < expiryOf(tokens.id)) return;
+      if (Date.now() < readExpiry(tokens.id)) return;
       throw new Error(
         'the OIDC id-token is missing or has expired, and there is no refresh-token. Sign in again',
       );
@@ -35,16 +35,16 @@ export function oidcIdentity(
     if (origin && readStoredConfig(origin, config) && (await storeTokens(origin, tokens))) stored = tokens;
   };
   return async (isRejected) => {
-    if (isRejected || Date.now() >= expiryOf(tokens.id)) await renew();
-    return { headers: bearer(tokens.id), expires: expiryOf(tokens.id) };
+    if (isRejected || Date.now() >= readExpiry(tokens.id)) await renew();
+    return { headers: bearer(tokens.id), expires: readExpiry(tokens.id) };
   };
 }
 
-function tokensOf(config: JsonObject): Tokens {
-  return { id: textOf(config, 'id-token'), refresh: textOf(config, 'refresh-token') };
+function readTokens(config: JsonObject): Tokens {
+  return { id: readText(config, 'id-token'), refresh: readText(config, 'refresh-token') };
 }
 
-function expiryOf(token: string | undefined): number {
+function readExpiry(token: string | undefined): number {
   const expiry = parseObject(Buffer.from(token?.split('.')[1] ?? '', 'base64url').toString())?.exp;
   return typeof expiry === 'number' ? expiry * 1000 - margin : 0;
 }

@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
-import { basic } from './cluster.js';
-import { addressOf, isExempt, isLoopback } from './no-proxy.js';
+import { parseAddress, isExempt, isLoopback } from './no-proxy.js';
+import { basic } from './rest-config.js';
 
 /** A proxy's address. Its password is private, so that printing the object does not show it. */
 export class Proxy {
@@ -16,7 +16,7 @@ export class Proxy {
       throw new Error(`${source} is not an http://, https:// or socks5:// URL`);
     const url = (this.#url = new URL(text));
     this.kind = url.protocol === 'http:' ? 'http' : url.protocol === 'https:' ? 'https' : 'socks';
-    ({ host: this.host, port: this.port } = addressOf(url));
+    ({ host: this.host, port: this.port } = parseAddress(url));
     this.label = `${url.protocol}//${url.host}`;
   }
 

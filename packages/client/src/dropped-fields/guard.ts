@@ -4,7 +4,7 @@ import type { ApiServer } from '../server/api-server.js';
 import type { Backend, GetRequest, ListRequest, WriteRequest } from '../server/backend.js';
 import { isBuiltInGroup } from '../server/discovery.js';
 import { describeTarget } from '../server/target.js';
-import { intentsOf, type Intent } from './intent.js';
+import { listIntents, type Intent } from './intent.js';
 
 export const droppedFieldsModes = ['warn', 'error', 'ignore'] as const;
 export type DroppedFieldsMode = (typeof droppedFieldsModes)[number];
@@ -38,7 +38,7 @@ export class DroppedFieldsGuard implements Backend {
       verb !== 'delete' && verb !== 'deleteAllOf' && (subResource === undefined || subResource === 'status');
     // On the main endpoint only status is at risk, and most writes hold none.
     const isAtRisk = subResource !== undefined || Array.isArray(request.body) || 'status' in request.body;
-    const intents = isChecked && isAtRisk ? intentsOf(request) : [];
+    const intents = isChecked && isAtRisk ? listIntents(request) : [];
     const suspects = intents.filter(({ part }) => (part === 'status') === (subResource === undefined));
     if (suspects.length === 0) return this.#writer.write(request);
 

@@ -21,21 +21,19 @@ const rewrittenStatus: Record<string, string> = {
   Pod: 'resize',
 };
 
-export function intentsOf(request: WriteRequest): Intent[] {
-  if (Array.isArray(request.body)) return (request.body as JsonPatchOperation[]).flatMap(intentsOfOperation);
+export function listIntents(request: WriteRequest): Intent[] {
+  if (Array.isArray(request.body))
+    return (request.body as JsonPatchOperation[]).flatMap(listOperationIntents);
   const { apiVersion, kind, metadata, ...parts } = request.body as JsonObject;
   // Without a version, an update may be an old copy or a bare manifest, and says nothing of what it leaves as it is.
   if (request.verb === 'update' && !getField(metadata, 'resourceVersion')) return [];
   const paths = Object.keys(parts).map((name) => [name]);
   for (const name of writableMetadata)
     if (getField(metadata, name) !== undefined) paths.push(['metadata', name]);
-  return paths.map((path) => intentOfPart(request, path)).filter((intent) => intent !== undefined);
+  return paths.map((path) => readIntent(request, path)).filter((intent) => intent !== undefined);
 }
 
-function intentOfPart(
-  { verb, body, contentType, resource }: WriteRequest,
-  path: string[],
-): Intent | undefined {
+function readIntent({ verb, body, contentType, resource }: WriteRequest, path: string[]): Intent | undefined {
   const part = path.join('.');
   const isBuiltIn = isBuiltInGroup(resource.group);
   const isPatch = verb === 'patch';
@@ -56,7 +54,7 @@ function intentOfPart(
   return { part, isMetBy: (stored) => holds(sent, valueAt(stored, path), comparison) };
 }
 
-function intentsOfOperation(operation: JsonPatchOperation): Intent[] {
+function listOperationIntents(operation: JsonPatchOperation): Intent[] {
   if (operation.op === 'test' || typeof operation.path !== 'string') return [];
   const path = parsePointer(operation.path);
   const [last = ''] = path.slice(-1);
@@ -72,9 +70,9 @@ function intentsOfOperation(operation: JsonPatchOperation): Intent[] {
       ? holds([operation.value], parent, comparison)
       : holds(operation.value, getField(parent, last), comparison);
   };
-  const intents = [{ part: partOf(path), isMetBy }];
+  const intents = [{ part: namePart(path), isMetBy }];
   return operation.op === 'move'
-    ? [...intents, { part: partOf(parsePointer(operation.from)), isMetBy }]
+    ? [...intents, { part: namePart(parsePointer(operation.from)), isMetBy }]
     : intents;
 }
 
@@ -85,7 +83,7 @@ function parsePointer(pointer: string): string[] {
     .map((segment) => segment.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
 
-function partOf(path: string[]): string {
+function namePart(path: string[]): string {
   return path.slice(0, path[0] === 'metadata' ? 2 : 1).join('.');
 }
 

@@ -5,7 +5,7 @@ import { redactStatus, type Redact } from './redact.js';
 import type { HttpRequest } from './request.js';
 import { TunnelError } from './tunnel.js';
 
-export function refusal(action: string, status: FailureStatus): ApiError {
+export function statusError(action: string, status: FailureStatus): ApiError {
   const message = `Cannot ${action}: ${status.message ?? `the server answered ${status.code}`}`;
   // Here and not with the other advice, as a new client meets its 401 in discovery.
   if (status.code === 401) {

@@ -1,4 +1,4 @@
-import type { Credentials } from '../connection/cluster.js';
+import type { Credentials } from '../connection/rest-config.js';
 import type { FailureStatus } from '../errors.js';
 
 export type Redact = (text: string) => string;

@@ -1,4 +1,4 @@
-import type { Signal } from '../cancellation.js';
+import type { Signal } from '@keelson/timing';
 
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';

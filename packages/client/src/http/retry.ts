@@ -1,5 +1,5 @@
+import { jitteredBackoff } from '@keelson/timing';
 import { ApiError, ConnectionError, isTooManyRequests } from '../errors.js';
-import { jitteredBackoff } from '../timing.js';
 import type { HttpRequest } from './request.js';
 
 const throttledRetries = 10;

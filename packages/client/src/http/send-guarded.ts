@@ -1,6 +1,6 @@
 import type { ClientRequest } from 'node:http';
 import { TLSSocket } from 'node:tls';
-import { toError } from '../errors.js';
+import { toError } from '@keelson/timing';
 
 /** A new connection takes time, in which a lease may run out, so the guard has the last word. */
 export function sendGuarded(

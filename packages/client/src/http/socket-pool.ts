@@ -3,8 +3,8 @@ import http from 'node:http';
 import https from 'node:https';
 import { isIP, type Socket } from 'node:net';
 import { checkServerIdentity, connect, createSecureContext, type ConnectionOptions } from 'node:tls';
-import type { Credentials } from '../connection/cluster.js';
 import type { Proxy } from '../connection/proxy.js';
+import type { Credentials } from '../connection/rest-config.js';
 import { isForwarding, openTunnel } from './tunnel.js';
 
 // Idle sockets go before the API server's 90 s or a load balancer's 60 s would close them under a request.

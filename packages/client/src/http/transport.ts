@@ -4,12 +4,11 @@ import https from 'node:https';
 import { pipeline, type Readable } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
 import { createGunzip } from 'node:zlib';
-import type { Signal } from '../cancellation.js';
-import type { Cluster, Credentials } from '../connection/cluster.js';
-import { ApiError, ConnectionError, isUnauthorized, toError } from '../errors.js';
-import { abortable, longestTimer, sleep } from '../timing.js';
+import { abortable, longestTimer, sleep, toError, type Signal } from '@keelson/timing';
+import type { Credentials, RestConfig } from '../connection/rest-config.js';
+import { ApiError, ConnectionError, isUnauthorized } from '../errors.js';
 import { injectTrace, isTracing } from '../tracing.js';
-import { connectionFailure, readStatus, refusal } from './failures.js';
+import { connectionFailure, readStatus, statusError } from './failures.js';
 import { ItemBuffer, parseJson } from './limits.js';
 import { redactorFor, type Redact } from './redact.js';
 import { formatQuery, type BodySink, type HttpRequest } from './request.js';
@@ -28,7 +27,7 @@ export interface TransportOptions {
 
 /** Sends requests to one cluster: credentials, timeouts and retries. */
 export class Transport {
-  readonly #cluster: Cluster;
+  readonly #cluster: RestConfig;
   readonly #options: TransportOptions;
   readonly #pool: SocketPool;
   readonly #address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
@@ -39,7 +38,7 @@ export class Transport {
   /** Credentials that have arrived, and so need no watching. */
   #arrived: Promise<Credentials> | undefined;
 
-  constructor(cluster: Cluster, options: TransportOptions) {
+  constructor(cluster: RestConfig, options: TransportOptions) {
     const { protocol, hostname, port } = urlToHttpOptions(cluster.server);
     this.#cluster = cluster;
     this.#options = options;
@@ -196,7 +195,7 @@ export class Transport {
         content.on('end', () =>
           finish(
             failure &&
-              refusal(
+              statusError(
                 request.action,
                 readStatus(response, failure.take(), this.#redactor(request, credentials)),
               ),

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import http from 'node:http';
 import net, { type Socket } from 'node:net';
 import tls, { type ConnectionOptions } from 'node:tls';
-import { addressOf } from '../connection/no-proxy.js';
+import { abortable } from '@keelson/timing';
+import { parseAddress } from '../connection/no-proxy.js';
 import type { Proxy } from '../connection/proxy.js';
-import { abortable } from '../timing.js';
 
 const timeout = 30_000;
 
@@ -64,7 +64,7 @@ export async function openTunnel(
 }
 
 async function askConnect(socket: Socket, proxy: Proxy, server: URL): Promise<void> {
-  const path = `${server.hostname}:${addressOf(server).port}`;
+  const path = `${server.hostname}:${parseAddress(server).port}`;
   const headers = { host: path, connection: 'keep-alive', ...proxy.headers() };
   const request = http.request({ method: 'CONNECT', path, headers, createConnection: () => socket });
   const [{ statusCode = 0 }] = (await once(request.end(), 'connect')) as [http.IncomingMessage];
@@ -85,6 +85,6 @@ async function askSocks(socket: Socket, proxy: Proxy, server: URL): Promise<void
       userId: login?.username,
       password: login?.password,
     },
-    destination: addressOf(server),
+    destination: parseAddress(server),
   });
 }

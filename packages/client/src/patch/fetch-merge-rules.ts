@@ -1,9 +1,9 @@
 import { formatKind } from '@keelson/resource';
+import { abortable } from '@keelson/timing';
 import { ApiError } from '../errors.js';
 import type { ApiServer } from '../server/api-server.js';
 import { apiPath } from '../server/discovery.js';
 import { describeTarget } from '../server/target.js';
-import { abortable } from '../timing.js';
 import { readMergeRules, type MergeRules, type OpenApiDocument } from './merge-rules.js';
 import type { PatchContext } from './patch.js';
 

@@ -40,21 +40,21 @@ export function readMergeRules(document: OpenApiDocument): Map<string, MergeRule
   const visited = new Map<Schema, MergeRules>();
   const unfinished = new Set<MergeRules>();
 
-  const rulesOf = (schema: Schema): MergeRules => {
+  const readRules = (schema: Schema): MergeRules => {
     const reference = schema.$ref?.split('/').pop();
     const inner = reference ? schemas[reference] : (schema.allOf?.[0] ?? schema.items);
-    if (inner) return rulesOf(inner);
+    if (inner) return readRules(inner);
     const known = visited.get(schema);
     if (known) return known;
 
     const rules: MergeRules = new Map();
     visited.set(schema, rules);
     unfinished.add(rules);
-    for (const [name, field] of fieldsOf(schema)) {
+    for (const [name, field] of listFields(schema)) {
       const strategies = field['x-kubernetes-patch-strategy']?.split(',') ?? [];
       // Nothing is merged inside a list that is replaced.
       if (field.items && !strategies.includes('merge')) continue;
-      const fields = rulesOf(field);
+      const fields = readRules(field);
       // A schema that holds itself may yet gain rules.
       const hasRules = fields.size > 0 || unfinished.has(fields);
       if (strategies.length === 0 && !hasRules) continue;
@@ -73,13 +73,13 @@ export function readMergeRules(document: OpenApiDocument): Map<string, MergeRule
   const kinds = new Map<string, MergeRules>();
   for (const schema of Object.values(schemas)) {
     for (const { group, version, kind } of schema['x-kubernetes-group-version-kind'] ?? []) {
-      kinds.set(formatKind({ apiVersion: group ? `${group}/${version}` : version, kind }), rulesOf(schema));
+      kinds.set(formatKind({ apiVersion: group ? `${group}/${version}` : version, kind }), readRules(schema));
     }
   }
   return kinds;
 }
 
-function fieldsOf({ properties = {}, additionalProperties }: Schema): [string, Schema][] {
+function listFields({ properties = {}, additionalProperties }: Schema): [string, Schema][] {
   return typeof additionalProperties === 'object'
     ? [[anyField, additionalProperties]]
     : Object.entries(properties);

@@ -1,5 +1,5 @@
 import type { KubeObject, Stored } from '@keelson/resource';
-import type { Signal } from '../cancellation.js';
+import type { Signal } from '@keelson/timing';
 import type { ApiServer } from '../server/api-server.js';
 import type { Target } from '../server/target.js';
 

@@ -6,9 +6,9 @@ import {
   type KubeObject,
   type StoredObject,
 } from '@keelson/resource';
-import type { Cluster } from '../connection/cluster.js';
+import type { RestConfig } from '../connection/rest-config.js';
 import { isNotFound, type FailureStatus } from '../errors.js';
-import { refusal } from '../http/failures.js';
+import { statusError } from '../http/failures.js';
 import { parseJson } from '../http/limits.js';
 import { LineSplitter } from '../http/line-splitter.js';
 import { ListSplitter } from '../http/list-splitter.js';
@@ -19,7 +19,7 @@ import type { Logger } from '../log.js';
 import type { Backend, GetRequest, ListRequest, Selection, WriteRequest } from './backend.js';
 import { Discovery, type ApiResource } from './discovery.js';
 import { Endpoints, metadataOnlyList, metadataOnlyObject, type Call } from './endpoints.js';
-import { redactionOf } from './secrets.js';
+import { buildRedactor } from './secrets.js';
 import type { Target } from './target.js';
 
 export interface ApiServerOptions extends Omit<TransportOptions, 'onWarning'> {
@@ -44,7 +44,7 @@ const methods = {
 
 /** The API server as a backend, with the streams that no cache stands in for. */
 export class ApiServer implements Backend {
-  readonly cluster: Cluster;
+  readonly cluster: RestConfig;
   readonly transport: Transport;
   readonly discovery: Discovery;
   readonly warnings: WarningLog;
@@ -53,7 +53,7 @@ export class ApiServer implements Backend {
   readonly #endpoints: Endpoints;
   readonly #requestTimeout: number;
 
-  constructor(cluster: Cluster, options: ApiServerOptions) {
+  constructor(cluster: RestConfig, options: ApiServerOptions) {
     this.cluster = cluster;
     this.warnings = new WarningLog(options.log);
     this.transport = new Transport(cluster, {
@@ -130,7 +130,7 @@ export class ApiServer implements Backend {
     return this.#endpoints.call('watch', request, call, (http) => {
       const lines = new LineSplitter((line) => {
         const { type, object } = parseJson(line) as { type: RawEventType | 'ERROR'; object: unknown };
-        if (type === 'ERROR') throw refusal(http.action, object as FailureStatus);
+        if (type === 'ERROR') throw statusError(http.action, object as FailureStatus);
         sink.event(type, withKind(object as StoredObject, request.resource));
       });
       return this.transport.stream(http, { open: () => sink.open(), write: (chunk) => lines.write(chunk) });
@@ -169,7 +169,7 @@ export class ApiServer implements Backend {
       contentType,
       signal,
       guard,
-      redact: redactionOf(request),
+      redact: buildRedactor(request),
       onCreated,
     })) as KubeObject;
   }

@@ -1,5 +1,5 @@
 import type { FieldRequirement, IndexQuery, KubeObject, Requirement, StoredObject } from '@keelson/resource';
-import type { Signal } from '../cancellation.js';
+import type { Signal } from '@keelson/timing';
 import type { Target } from './target.js';
 
 interface Read extends Target {

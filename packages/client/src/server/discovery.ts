@@ -1,8 +1,7 @@
 import { assertKind, formatKind, groupOf, type KindRef, type KubeObject } from '@keelson/resource';
-import type { Signal } from '../cancellation.js';
+import { abortable, type Signal } from '@keelson/timing';
 import { ApiError, KindNotFoundError } from '../errors.js';
 import type { Transport } from '../http/transport.js';
-import { abortable } from '../timing.js';
 
 interface ApiSubResource {
   /** Of the body that it takes, which for `scale` is not the parent's. */

@@ -1,10 +1,10 @@
-import type { Signal } from '../cancellation.js';
+import type { Signal } from '@keelson/timing';
 import { ApiError, isNotFound } from '../errors.js';
 import type { HttpRequest } from '../http/request.js';
 import type { Transport } from '../http/transport.js';
 import { kindNotFound, type Discovery } from './discovery.js';
 import { explain, subResourceNotFound } from './explain.js';
-import { describeTarget, pathOf, type Target } from './target.js';
+import { describeTarget, buildPath, type Target } from './target.js';
 
 export const metadataOnlyObject = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 export const metadataOnlyList = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
@@ -31,7 +31,9 @@ export class Endpoints {
     send: (request: HttpRequest) => Promise<T>,
   ): Promise<T> {
     // A create names its object in the body, not in the path.
-    const path = pathOf(verb === 'create' && !target.subResource ? { ...target, name: undefined } : target);
+    const path = buildPath(
+      verb === 'create' && !target.subResource ? { ...target, name: undefined } : target,
+    );
     const route = target.resource.plural + (target.subResource ? `/${target.subResource}` : '');
     const request = { path, route, action: `${verb} ${describeTarget(target)}`, ...call };
     for (let attempt = 0; ; attempt++) {
@@ -75,7 +77,7 @@ export class Endpoints {
     try {
       await this.#transport.json({
         method: 'GET',
-        path: pathOf(parent),
+        path: buildPath(parent),
         accept: metadataOnlyObject,
         action,
         signal,

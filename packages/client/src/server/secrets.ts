@@ -12,7 +12,7 @@ const quotations = [
 ];
 
 /** For a write of a Secret or a TokenReview, what keeps its values out of the server's refusals and warnings. */
-export function redactionOf({ resource: { plural, group }, body }: WriteRequest): Redact | undefined {
+export function buildRedactor({ resource: { plural, group }, body }: WriteRequest): Redact | undefined {
   if (!(plural === 'secrets' && group === '') && plural !== 'tokenreviews') return undefined;
   return (text) =>
     hideSecrets(
@@ -22,12 +22,12 @@ export function redactionOf({ resource: { plural, group }, body }: WriteRequest)
 }
 
 /** The values in a Secret, a patch of one, or a request for or review of a token. Other kinds have none. */
-export function secretValuesOf(kind: string, body: object): string[] {
+export function listSecretValues(kind: string, body: object): string[] {
   return ['Secret', 'TokenRequest', 'TokenReview'].includes(kind) ? confidentialValues(body, false) : [];
 }
 
 export function hideSecrets(text: string, values: Iterable<string>): string {
-  return hide(text, [...values].flatMap(formsOf));
+  return hide(text, [...values].flatMap(listEncodings));
 }
 
 /** Walks an object, a merge patch or a JSON patch. */
@@ -45,7 +45,7 @@ function confidentialValues(value: unknown, isConfidential: boolean): string[] {
 }
 
 /** As sent, in and out of base64, and each of those as a quoted string would hold it. */
-function formsOf(value: string): string[] {
+function listEncodings(value: string): string[] {
   const decoded = Buffer.from(value, 'base64');
   const forms = [value, Buffer.from(value).toString('base64')];
   if (decoded.toString('base64') === value) forms.push(decoded.toString());

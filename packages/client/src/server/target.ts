@@ -10,7 +10,7 @@ export interface Target {
   subResource?: string | undefined;
 }
 
-export function pathOf({ resource, namespace, name, subResource }: Target): string {
+export function buildPath({ resource, namespace, name, subResource }: Target): string {
   let path = apiPath(resource.apiVersion);
   if (namespace !== undefined) path += `/namespaces/${encodeURIComponent(namespace)}`;
   path += `/${resource.plural}`;

@@ -1,11 +1,11 @@
 import { groupOf, type KindRef, type KubeObject, type StoredObject } from '@keelson/resource';
+import { jitteredBackoff, sleep, toError } from '@keelson/timing';
 import { Observable, type Subscriber } from 'rxjs';
-import { ApiError, hasCause, isExpired, KindNotFoundError, toError } from '../errors.js';
+import { ApiError, hasCause, isExpired, KindNotFoundError } from '../errors.js';
 import { retryAfter } from '../http/retry.js';
 import type { ApiServer, RawEventType } from '../server/api-server.js';
 import type { ListRequest, Selection } from '../server/backend.js';
 import { isBuiltInGroup, type ApiResource } from '../server/discovery.js';
-import { jitteredBackoff, sleep } from '../timing.js';
 import { untraced } from '../tracing.js';
 import { isNewer, isOrdered } from './resource-version.js';
 

@@ -19,7 +19,7 @@ export function toWatchEvents(
     let listed = new Map<string, StoredObject>();
     let hasWatched = false;
 
-    function changesOf(event: ListWatchEvent): WatchEvent<StoredObject>[] {
+    function toChanges(event: ListWatchEvent): WatchEvent<StoredObject>[] {
       switch (event.type) {
         case 'listing':
           listed = new Map();
@@ -49,7 +49,7 @@ export function toWatchEvents(
           return [{ type: event.type, object: event.object }];
       }
     }
-    return source.pipe(mergeMap((event) => changesOf(event).map(clone)));
+    return source.pipe(mergeMap((event) => toChanges(event).map(clone)));
   });
 }
 

@@ -7,7 +7,7 @@ import { ConfigMap, SelfSubjectReview, ServiceAccount } from '@keelson/resource/
 import { stdSerializers } from 'pino';
 import { firstValueFrom } from 'rxjs';
 import { stringify } from 'yaml';
-import { locateCluster } from '../../src/connection/locate.js';
+import { loadRestConfig } from '../../src/connection/locate.js';
 import {
   ApiClient,
   openConnection,
@@ -83,7 +83,7 @@ export function kubeconfig({ cluster, user = { token: plane.token } }: Entries =
 }
 
 export function openSettings(options: ConnectOptions = {}): ClientSettings {
-  const cluster = locateCluster(options, {
+  const cluster = loadRestConfig(options, {
     env,
     home: directory,
     serviceAccountDirectory: join(directory, 'account'),

@@ -1,13 +1,6 @@
-import {
-  ApiError,
-  isAlreadyExists,
-  isNotFound,
-  jitteredBackoff,
-  sleep,
-  type Client,
-  type Signal,
-} from '@keelson/client';
+import { ApiError, isAlreadyExists, isNotFound, type Client } from '@keelson/client';
 import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import { jitteredBackoff, sleep, type Signal } from '@keelson/timing';
 import type { OwnOptions } from '../context.js';
 
 export const propagationPolicies = { replace: 'Background', 'replace-orphan': 'Orphan' } as const;

@@ -1,4 +1,4 @@
-import { outlineOf, type SentWrite } from '../echoes.js';
+import { stripValues, type SentWrite } from '../echoes.js';
 import type { ReconcileReport } from './reports.js';
 
 const objectsKept = 1000;
@@ -45,7 +45,7 @@ export class Histories {
     const { reconciles = [], writes = [] } = this.get(key) ?? {};
     this.#keep(key, {
       reconciles: [reconcile, ...reconciles].slice(0, reconcilesKept),
-      writes: [...writes, ...sent].slice(-writesKept).map(outlineOf),
+      writes: [...writes, ...sent].slice(-writesKept).map(stripValues),
     });
   }
 

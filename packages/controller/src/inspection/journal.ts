@@ -64,11 +64,11 @@ export class Journal {
   end(key: string, outcome: Outcome, followUp: FollowUp | undefined): void {
     const underWay = this.#running.get(key);
     if (!underWay) return;
-    const report = reportOf(underWay);
+    const report = buildReport(underWay);
     const { pass, notes } = underWay;
     const error = 'error' in outcome ? outcome.error : pass.deletedError;
     const nextAt = new Date(Date.now() + (followUp?.delay ?? NaN));
-    report.result = resultOf(error, followUp);
+    report.result = nameResult(error, followUp);
     report.error = error && notes.describe(error);
     report.nextAt = Number.isNaN(nextAt.getTime()) ? undefined : nextAt.toISOString();
     this.#running.delete(key);
@@ -113,7 +113,7 @@ export class Journal {
       problems: this.#problems(problemsShown, key).problems,
       queued: this.#triggersOf(key),
       reconciles: [
-        ...(underWay ? [reportOf(underWay)] : []),
+        ...(underWay ? [buildReport(underWay)] : []),
         ...(this.#histories.get(key)?.reconciles ?? []),
       ],
     };
@@ -139,7 +139,7 @@ export class Journal {
     const latest = new Map(
       [...this.#histories.entries()].map(([key, { reconciles }]) => [key, reconciles[0]]),
     );
-    for (const [key, underWay] of this.#running) latest.set(key, reportOf(underWay));
+    for (const [key, underWay] of this.#running) latest.set(key, buildReport(underWay));
     return [...latest]
       .flatMap(([key, reconcile]) => (reconcile ? { key, reconcile } : []))
       .sort((a, b) => Date.parse(b.reconcile.startedAt) - Date.parse(a.reconcile.startedAt))
@@ -154,7 +154,7 @@ export class Journal {
   }
 }
 
-function reportOf({ pass, notes, began, start }: UnderWay): ReconcileReport {
+function buildReport({ pass, notes, began, start }: UnderWay): ReconcileReport {
   return {
     reconcileID: pass.id,
     traceID: pass.trace?.trace_id,
@@ -167,7 +167,7 @@ function reportOf({ pass, notes, began, start }: UnderWay): ReconcileReport {
   };
 }
 
-function resultOf(error: Error | undefined, followUp: FollowUp | undefined): ReconcileReport['result'] {
+function nameResult(error: Error | undefined, followUp: FollowUp | undefined): ReconcileReport['result'] {
   const { label = 'success' } = followUp ?? {};
   if (!error) return label;
   // A conflict counts as a requeue.

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { ApiError, hideSecrets, secretValuesOf, type Backend, type WriteRequest } from '@keelson/client';
+import { ApiError, hideSecrets, listSecretValues, type Backend, type WriteRequest } from '@keelson/client';
 import { getField, type KubeObject } from '@keelson/resource';
 import type { ErrorReport, WriteReport } from './reports.js';
 
@@ -41,17 +41,17 @@ export class PassNotes {
         ? Buffer.from(`${hidden.slice(0, longestMessage)}…`).toString()
         : hidden;
     };
-    const message = textOf(error.message);
+    const message = toText(error.message);
     const causes: string[] = [];
     for (let { cause } = error; cause instanceof Error && causes.length < causesFollowed; { cause } = cause)
-      causes.push(textOf(cause.message));
+      causes.push(toText(cause.message));
     // The message may hold anything, so the frames are sought after it.
     const frames =
-      textOf(error.stack)
+      toText(error.stack)
         .replace(message, '')
         .match(/(?<=^ +)at .*/gm) ?? [];
     return {
-      name: shown(textOf(error.name)),
+      name: shown(toText(error.name)),
       message: shown([message, ...causes.filter((text) => !message.includes(text))].join(': ')),
       stack: frames.slice(0, framesKept).map(shown),
     };
@@ -87,11 +87,11 @@ export class PassNotes {
   }
 
   #keepSecret(kind: string, body: object): void {
-    for (const value of secretValuesOf(kind, body)) this.#secrets.add(value);
+    for (const value of listSecretValues(kind, body)) this.#secrets.add(value);
   }
 }
 
 /** An error's fields may have been overwritten, as by `Object.assign(error, responseBody)`. */
-function textOf(value: unknown): string {
+function toText(value: unknown): string {
   return typeof value === 'string' ? value : inspect(value);
 }

@@ -29,7 +29,7 @@ export function findProblems(
     if ((only ?? key) === key && ++found.count <= limit)
       found.problems.push({ ...parseKey(key), ...describe() });
   };
-  const timeOf = (moment: number): string => new Date(Date.now() - (now - moment)).toISOString();
+  const toTimestamp = (moment: number): string => new Date(Date.now() - (now - moment)).toISOString();
 
   for (const [key, { began }] of running) {
     if (now - began <= Math.min(timeout, patience)) continue;
@@ -37,20 +37,20 @@ export function findProblems(
       now - began > timeout
         ? `Its reconcile is past its timeout of ${timeout} ms, and has not stopped. Pass "signal" to all that it waits for.`
         : 'Its reconcile has been running for over a minute.';
-    add(key, () => ({ type: 'overdue', since: timeOf(began), message }));
+    add(key, () => ({ type: 'overdue', since: toTimestamp(began), message }));
   }
   for (const [key, failure] of histories.failing) add(key, () => ({ type: 'failing', ...failure }));
   for (const [key, { description, since }] of fights.fights)
     add(key, () => ({
       type: 'fighting',
-      since: timeOf(since),
+      since: toTimestamp(since),
       message: `It is slowed down: ${description}`,
     }));
   for (const { key, change, since, lastAt } of loops.loops.sort((a, b) => a.since - b.since)) {
     if (now - lastAt > loopPause && !running.has(key) && !queue.waiting.has(key)) continue;
     add(key, () => ({
       type: 'looping',
-      since: timeOf(since),
+      since: toTimestamp(since),
       message: `It keeps triggering itself: ${change}.`,
     }));
   }
@@ -59,7 +59,7 @@ export function findProblems(
     if (running.has(key)) continue;
     const message =
       'It has been in the queue for over a minute. Raise "concurrency", or look for a reconcile that is stuck.';
-    add(key, () => ({ type: 'overdue', since: timeOf(since), message }));
+    add(key, () => ({ type: 'overdue', since: toTimestamp(since), message }));
   }
   return found;
 }

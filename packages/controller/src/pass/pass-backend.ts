@@ -48,7 +48,7 @@ export class AppliedBodies extends WeakMap<StoredObject, Map<string, LastApply>>
   }
 }
 
-export function digestOf(body: unknown): string {
+export function hashJson(body: unknown): string {
   return hash('sha256', JSON.stringify(body), 'base64');
 }
 
@@ -101,7 +101,7 @@ export class PassBackend implements Backend {
     if (request.dryRun) return this.#send(request);
 
     const slot = `${request.fieldManager ?? ''}/${subResource}`;
-    const digest = digestOf({ ...body, metadata });
+    const digest = hashJson({ ...body, metadata });
     const wouldConflict =
       isOtherObject ||
       (resourceVersion !== undefined && resourceVersion !== cached?.metadata.resourceVersion);

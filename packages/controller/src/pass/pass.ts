@@ -4,8 +4,6 @@ import {
   ApiClient,
   KindNotFoundError,
   objectTarget,
-  toError,
-  type Cancellation,
   type Client,
   type ClientSettings,
   type Logger,
@@ -24,9 +22,12 @@ import {
   type Stored,
   type StoredObject,
 } from '@keelson/resource';
+import { toError, type Cancellation } from '@keelson/timing';
 import type { Context, StatusContext } from '../context.js';
 import { includesKind, type Definition } from '../definition.js';
+import { Dependents } from '../dependents/dependents.js';
 import type { EventRecorder } from '../event-recorder.js';
+import { describePrune, describeRepair, type Change, type FightDetector } from '../fight-detector.js';
 import type { PassNotes } from '../inspection/pass-notes.js';
 import type { CacheView, ClusterView } from '../mandate.js';
 import { TerminalError, type Reconciler, type Result } from '../reconciler.js';
@@ -34,8 +35,6 @@ import { trackingId, type Tracker } from '../sources/tracker.js';
 import { addFinalizer, removeFinalizer } from '../status/finalizers.js';
 import { needsStatusTakeover, takeOverStatus, warnOfStatusLeftovers } from '../status/status-takeover.js';
 import { StatusWriter, type StatusScope } from '../status/status-writer.js';
-import { Dependents } from '../dependents/dependents.js';
-import { describePrune, describeRepair, type Change, type FightDetector } from '../fight-detector.js';
 import { PassBackend, type AppliedBodies, type WriteRecord } from './pass-backend.js';
 
 /** What the passes of one controller share. */

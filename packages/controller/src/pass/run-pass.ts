@@ -1,4 +1,5 @@
-import { toError, traceWork } from '@keelson/client';
+import { traceWork } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import type { Definition } from '../definition.js';
 import type { Result } from '../reconciler.js';
 import type { Pass } from './pass.js';

@@ -1,4 +1,4 @@
-import { longestTimer } from '@keelson/client';
+import { longestTimer } from '@keelson/timing';
 import { Fifo } from './fifo.js';
 
 /** `backlog` is for objects that did not change: those found at start-up, and resyncs. */

@@ -1,5 +1,4 @@
 import type { InformerEvent, KindCache, ObjectEvent } from '@keelson/cache';
-import { jitteredBackoff, sleep } from '@keelson/client';
 import {
   clone,
   controllerOf,
@@ -12,10 +11,11 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
+import { jitteredBackoff, sleep } from '@keelson/timing';
 import { filter, map, merge, mergeMap, Observable, retry, tap, timer } from 'rxjs';
 import type { Definition } from '../definition.js';
 import type { Predicate } from './predicates.js';
-import type { WatchDefinition, WatchContext } from './watch.js';
+import type { WatchContext, WatchDefinition } from './watch.js';
 
 /** A trigger that is a matter of time. */
 export type Occasion = 'resync' | 'retry' | 'requeue_after';
@@ -127,7 +127,7 @@ export class Sources {
     return this.#cacheOf(owned).changes.pipe(
       filter(this.#filter(owned)),
       mergeMap((event) =>
-        statesOf(event).flatMap((object) => {
+        listStates(event).flatMap((object) => {
           const owner = controllerOf(object);
           const isOurs = owner && isSameGroupKind(owner, this.#definition.kind);
           return isOurs ? { key: { namespace: object.metadata.namespace, name: owner.name }, event } : [];
@@ -159,7 +159,7 @@ export class Sources {
     if (kind) {
       return this.#eventsOf(this.#cacheOf(kind, cluster)).pipe(
         filter(this.#filter(kind, predicates)),
-        mergeMap((event) => statesOf(event).map((object) => ({ value: clone(object), event }))),
+        mergeMap((event) => listStates(event).map((object) => ({ value: clone(object), event }))),
       );
     }
     const resubscribe = (err: unknown, failures: number): Observable<unknown> => {
@@ -197,7 +197,7 @@ export class Sources {
   }
 }
 
-function statesOf(event: ObjectEvent): StoredObject[] {
+function listStates(event: ObjectEvent): StoredObject[] {
   return event.type === 'updated' ? [event.previous, event.object] : [event.object];
 }
 

@@ -1,5 +1,4 @@
 import { untilStarted, type Cache, type CacheHold, type KindCache } from '@keelson/cache';
-import type { Signal } from '@keelson/client';
 import {
   formatKey,
   formatKind,
@@ -9,6 +8,7 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
+import type { Signal } from '@keelson/timing';
 import type { Subscription } from 'rxjs';
 import type { Trigger } from './sources.js';
 

@@ -15,7 +15,7 @@ import {
 } from '@keelson/resource';
 import type { Definition } from '../definition.js';
 import { stripToIdentity } from '../locked-patch.js';
-import { digestOf, type AppliedBodies } from '../pass/pass-backend.js';
+import { hashJson, type AppliedBodies } from '../pass/pass-backend.js';
 import { writeLatest, type Reconciled } from './latest-object.js';
 import { toValidName } from './valid-condition.js';
 
@@ -93,7 +93,7 @@ export class StatusWriter {
       const status = { ...kept, ...fields, conditions: this.#mergeConditions(before) };
       if (isEqual(before, status)) return;
       // The server adds defaults and drops unknown fields, so what it stores may never equal what is wanted.
-      const digest = digestOf([fields, isWhole, [...this.#conditions], object.metadata.generation]);
+      const digest = hashJson([fields, isWhole, [...this.#conditions], object.metadata.generation]);
       if (applied.repeats(latest, statusSlot, digest)) return;
 
       const identity = stripToIdentity(latest);

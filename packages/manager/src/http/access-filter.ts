@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
-import { toError, type Client, type Logger } from '@keelson/client';
+import type { Client, Logger } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import { DecisionCache } from './decision-cache.js';
 import { reviewAccess, type Access } from './reviews.js';
 import type { TextAnswer } from './text-server.js';

@@ -1,4 +1,5 @@
-import { abortable, toError, type Logger } from '@keelson/client';
+import type { Logger } from '@keelson/client';
+import { abortable, toError } from '@keelson/timing';
 
 /** Passes by returning, and fails by throwing or by taking 3 s, at which `signal` aborts. */
 export type HealthCheck = (context: { signal: AbortSignal }) => Promise<void> | void;

@@ -4,11 +4,11 @@ import { hash } from 'node:crypto';
 export class DecisionCache<Decision> {
   readonly #entries = new Map<string, { decision: Promise<Decision>; expiresAt: number }>();
   readonly #capacity: number;
-  readonly #lifetimeOf: (decision: Decision) => number;
+  readonly #getLifetime: (decision: Decision) => number;
 
-  constructor(capacity: number, lifetimeOf: (decision: Decision) => number) {
+  constructor(capacity: number, getLifetime: (decision: Decision) => number) {
     this.#capacity = capacity;
-    this.#lifetimeOf = lifetimeOf;
+    this.#getLifetime = getLifetime;
   }
 
   /** Concurrent callers share one call of `decide`. A rejection is not remembered. */
@@ -18,7 +18,7 @@ export class DecisionCache<Decision> {
     if (!entry || entry.expiresAt <= performance.now()) {
       const fresh = (entry = { decision: decide(), expiresAt: Infinity });
       fresh.decision.then(
-        (decision) => (fresh.expiresAt = performance.now() + this.#lifetimeOf(decision)),
+        (decision) => (fresh.expiresAt = performance.now() + this.#getLifetime(decision)),
         () => (fresh.expiresAt = 0),
       );
     }

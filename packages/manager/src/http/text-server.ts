@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { Server as TlsServer } from 'node:https';
 import type { Socket } from 'node:net';
-import { toError, type Logger } from '@keelson/client';
+import type { Logger } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import { urlOf, type KeyPair } from '@keelson/webhook';
 import type { BindAddress } from './bind-address.js';
 

@@ -36,10 +36,10 @@ export interface Overview {
 /** Each tracked object has an informer, so there may be thousands. */
 const informersShown = 200;
 
-export function overviewOf({ runtime, clusters }: Inspected): Overview {
+export function buildOverview({ runtime, clusters }: Inspected): Overview {
   const informers = clusters.opened.flatMap(({ name, cache }) =>
     cache.kindCaches.flatMap(({ informers: open, scope, state }): InformerReport[] => {
-      if (open.length > 0) return open.map((informer) => reportOf(informer, name));
+      if (open.length > 0) return open.map((informer) => buildReport(informer, name));
       // With a list of namespaces, a kind has no informer until the server is seen to serve it.
       const { apiVersion, kind } = scope.kind;
       return [
@@ -50,7 +50,7 @@ export function overviewOf({ runtime, clusters }: Inspected): Overview {
           namespace: undefined,
           selector: undefined,
           objects: 0,
-          ...healthOf(state.value),
+          ...describeHealth(state.value),
         },
       ];
     }),
@@ -65,7 +65,7 @@ export function overviewOf({ runtime, clusters }: Inspected): Overview {
   };
 }
 
-function reportOf({ scope, state, store }: Informer, cluster: string | undefined): InformerReport {
+function buildReport({ scope, state, store }: Informer, cluster: string | undefined): InformerReport {
   const { kind, namespace, labels, fields } = scope;
   return {
     cluster,
@@ -74,10 +74,10 @@ function reportOf({ scope, state, store }: Informer, cluster: string | undefined
     namespace,
     selector: [formatLabels(labels), formatFields(fields)].filter(Boolean).join(',') || undefined,
     objects: store.watched.size,
-    ...healthOf(state.value),
+    ...describeHealth(state.value),
   };
 }
 
-function healthOf(state: InformerState): Pick<InformerReport, 'state' | 'error'> {
+function describeHealth(state: InformerState): Pick<InformerReport, 'state' | 'error'> {
   return { state: state.name, error: 'error' in state ? state.error.message : undefined };
 }

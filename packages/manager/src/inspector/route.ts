@@ -5,7 +5,7 @@ import { isOwnHost } from './host-check.js';
 import type { Html } from './html.js';
 import { objectPage } from './object-page.js';
 import { overviewPage } from './overview-page.js';
-import { overviewOf, type Inspected } from './overview.js';
+import { buildOverview, type Inspected } from './overview.js';
 import { script } from './script.js';
 import { style } from './style.js';
 
@@ -46,8 +46,8 @@ export function inspectorRoute(inspected: Inspected, boundHost: string | undefin
     return { code: key ? 404 : 400, body };
   };
   const answers = new Map<string, (query: URLSearchParams) => TextAnswer>([
-    ['/', () => page(overviewPage(overviewOf(inspected)))],
-    ['/api/overview', () => json(overviewOf(inspected))],
+    ['/', () => page(overviewPage(buildOverview(inspected)))],
+    ['/api/overview', () => json(buildOverview(inspected))],
     ['/object', (query) => aboutObject(query, (report) => page(objectPage(report)))],
     ['/api/object', (query) => aboutObject(query, json)],
     ['/inspector.css', () => ok('text/css', style)],

@@ -1,6 +1,7 @@
 import type { Cache, KindCache } from '@keelson/cache';
-import { abortable, type Backend, type GetRequest, type ListRequest } from '@keelson/client';
+import type { Backend, GetRequest, ListRequest } from '@keelson/client';
 import type { CacheView, ClusterView, Takeover } from '@keelson/controller';
+import { abortable } from '@keelson/timing';
 import type { Recheck, Rechecks } from './rechecks.js';
 
 /** Keeps the work of one tenure from reading anything older than its beginning. */

@@ -1,4 +1,4 @@
-import type { Stepper } from '@keelson/client';
+import type { Poller } from '@keelson/timing';
 import type { LeaseContext } from './lease-table.js';
 import type { Tenure } from './tenure.js';
 
@@ -28,12 +28,12 @@ export async function endTerm({ tenure, drain }: Term): Promise<void> {
   else tenure.abandon();
 }
 
-export function keepStepping(
-  stepper: Stepper,
+export function startPolling(
+  poller: Poller,
   step: () => Promise<number>,
   { log, retryPeriod }: LeaseContext,
 ): void {
-  stepper.start(step, retryPeriod, (error) =>
+  poller.start(step, retryPeriod, (error) =>
     log.warn(`A Lease could not be taken, and is tried again. ${error.message}`),
   );
 }

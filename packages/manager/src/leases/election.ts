@@ -1,5 +1,5 @@
-import { Stepper } from '@keelson/client';
-import { endTerm, keepStepping, type Coordinator, type Serve, type Term } from './coordinator.js';
+import { Poller, systemClock } from '@keelson/timing';
+import { endTerm, startPolling, type Coordinator, type Serve, type Term } from './coordinator.js';
 import { isRefusal, LeaseTable, type LeaseContext } from './lease-table.js';
 import { Tenure } from './tenure.js';
 
@@ -8,7 +8,7 @@ export class Election implements Coordinator {
   readonly name: string;
   readonly #context: LeaseContext;
   readonly #serve: Serve;
-  readonly #stepper = new Stepper();
+  readonly #poller = new Poller(systemClock);
   readonly #table: LeaseTable;
   #term: Term | undefined;
   #firstStep: Promise<unknown> | undefined;
@@ -17,7 +17,7 @@ export class Election implements Coordinator {
     this.#context = context;
     this.name = name;
     this.#serve = serve;
-    this.#table = new LeaseTable(context, { fields: { 'metadata.name': name } }, this.#stepper.wake);
+    this.#table = new LeaseTable(context, { fields: { 'metadata.name': name } }, this.#poller.wake);
   }
 
   get isLeader(): boolean {
@@ -25,28 +25,28 @@ export class Election implements Coordinator {
   }
 
   get leader(): string | null {
-    return this.#table.holderOf(this.name);
+    return this.#table.findHolder(this.name);
   }
 
   async start(): Promise<void> {
-    if (this.#stepper.signal.aborted) return;
+    if (this.#poller.signal.aborted) return;
     await this.#table.open();
     // A missing right or namespace would otherwise look like a standby that never gets its turn.
     await (this.#firstStep = this.#step().catch((error: unknown) => {
       if (isRefusal(error)) throw error;
     }));
     if (!this.isLeader) this.#context.log.info(`Standing by for the Lease ${this.name}`);
-    keepStepping(this.#stepper, () => this.#step(), this.#context);
+    startPolling(this.#poller, () => this.#step(), this.#context);
   }
 
   async stop(): Promise<void> {
-    await Promise.allSettled([this.#stepper.stop(), this.#firstStep]);
+    await Promise.allSettled([this.#poller.stop(), this.#firstStep]);
     this.#table.close();
     if (this.#term) await endTerm(this.#term);
   }
 
   async #step(): Promise<number> {
-    const { signal, wake } = this.#stepper;
+    const { signal, wake } = this.#poller;
     if (this.isLeader || signal.aborted) return Infinity;
     const wait = this.#table.freeIn(this.name);
     if (wait > 0) return wait;

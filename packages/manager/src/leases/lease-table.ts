@@ -89,7 +89,7 @@ export class LeaseTable {
   }
 
   /** Null for a Lease that is free or has run out. */
-  holderOf(name: string): string | null {
+  findHolder(name: string): string | null {
     const seen = this.#observations.get(name);
     return (seen && remaining(seen) > 0 && seen.lease.spec.holderIdentity) || null;
   }

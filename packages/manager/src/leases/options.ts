@@ -1,4 +1,4 @@
-import { assertDuration } from '@keelson/client';
+import { assertDuration } from '@keelson/timing';
 
 /** The Lease by which replicas choose the one that reconciles, and its timing. */
 export interface LeaderElectionOptions {
@@ -28,7 +28,7 @@ export interface LeaseTiming {
   retryPeriod: number;
 }
 
-export function timingOf(option: string, given: Omit<LeaderElectionOptions, 'name'>): LeaseTiming {
+export function resolveTiming(option: string, given: Omit<LeaderElectionOptions, 'name'>): LeaseTiming {
   const {
     leaseDuration = 15_000,
     renewDeadline = (leaseDuration * 2) / 3,
@@ -50,12 +50,12 @@ export function assertLeaseOptions(
 ): void {
   if (leaderElection) {
     assertLeaseName('leaderElection.name', leaderElection.name, 253);
-    timingOf('leaderElection', leaderElection);
+    resolveTiming('leaderElection', leaderElection);
   }
   if (!shards) return;
   // It is a label's value too.
   assertLeaseName('shards.name', shards.name ?? leaderElection?.name, 63);
-  timingOf('shards', shards);
+  resolveTiming('shards', shards);
   if (!Number.isInteger(shards.count) || shards.count < 1 || shards.count > 256) {
     throw new RangeError(`shards.count is ${shards.count}. Give a whole number from 1 to 256.`);
   }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { recheck, type Informer } from '@keelson/cache';
-import { jitteredBackoff, sleep, toError, type ApiServer, type Logger } from '@keelson/client';
+import type { ApiServer, Logger } from '@keelson/client';
+import { jitteredBackoff, sleep, toError } from '@keelson/timing';
 
 /** The progress of a comparison with a list that was asked for after it began. */
 export interface Recheck {

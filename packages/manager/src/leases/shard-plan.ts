@@ -1,20 +1,20 @@
 import { hash } from 'node:crypto';
 
-let last = { key: '', digest: digestOf('') };
+let last = { key: '', digest: hashKey('') };
 
 /** Replicas of different releases work side by side in a rolling update, so this may never change. */
-export function shardOf(key: string, count: number): number {
+export function chooseShard(key: string, count: number): number {
   // Each shard that a replica holds asks about the same key in turn.
-  if (key !== last.key) last = { key, digest: digestOf(key) };
+  if (key !== last.key) last = { key, digest: hashKey(key) };
   return last.digest % count;
 }
 
-function digestOf(key: string): number {
+function hashKey(key: string): number {
   return Number.parseInt(hash('sha256', key).slice(0, 8), 16);
 }
 
 /** A member's fair share. Every member works out the same shares from the same list, and they add up to `count`. */
-export function shareOf(
+export function computeShare(
   member: string,
   members: readonly string[],
   count: number,
@@ -33,16 +33,19 @@ export function shareOf(
  * The free shards that a member should take. They are dealt out by rank to those who lack some, so members
  * with the same view do not race, and what one of them takes does not shift the picks of the others.
  */
-export function picksOf(
+export function pickShards(
   member: string,
   members: readonly string[],
   holders: readonly (string | null)[],
 ): number[] {
   const all = [...new Set([member, ...members])];
-  const lackOf = (each: string): number =>
-    Math.max(0, shareOf(each, all, holders.length).size - holders.filter((holder) => holder === each).length);
-  const lack = lackOf(member);
+  const countMissing = (each: string): number =>
+    Math.max(
+      0,
+      computeShare(each, all, holders.length).size - holders.filter((holder) => holder === each).length,
+    );
+  const lack = countMissing(member);
   if (lack === 0) return [];
-  const dealt = all.reduce((sum, each) => (each < member ? sum + lackOf(each) : sum), 0);
+  const dealt = all.reduce((sum, each) => (each < member ? sum + countMissing(each) : sum), 0);
   return holders.flatMap((holder, shard) => (holder === null ? shard : [])).slice(dealt, dealt + lack);
 }

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
-import { sleep, Stepper, toError } from '@keelson/client';
-import { endTerm, keepStepping, type Coordinator, type Serve, type Term } from './coordinator.js';
+import { Poller, sleep, systemClock, toError } from '@keelson/timing';
+import { endTerm, startPolling, type Coordinator, type Serve, type Term } from './coordinator.js';
 import { isRefusal, LeaseTable, remaining, type LeaseContext, type Observation } from './lease-table.js';
-import { picksOf, shareOf } from './shard-plan.js';
+import { pickShards, computeShare } from './shard-plan.js';
 import { Tenure } from './tenure.js';
 
 const groupLabel = 'keelson.dev/shards';
@@ -29,7 +29,7 @@ class CountMismatchError extends Error {}
 export class Shards implements Coordinator {
   readonly #context: LeaseContext;
   readonly #settings: ShardSettings;
-  readonly #stepper = new Stepper();
+  readonly #poller = new Poller(systemClock);
   readonly #table: LeaseTable;
   readonly #held = new Map<number, Holding>();
   #membership: { tenure: Tenure; isAdmitted: boolean } | undefined;
@@ -38,7 +38,7 @@ export class Shards implements Coordinator {
   constructor(context: LeaseContext, settings: ShardSettings) {
     this.#context = context;
     this.#settings = settings;
-    this.#table = new LeaseTable(context, { labels: { [groupLabel]: settings.name } }, this.#stepper.wake);
+    this.#table = new LeaseTable(context, { labels: { [groupLabel]: settings.name } }, this.#poller.wake);
   }
 
   get held(): number[] {
@@ -54,18 +54,18 @@ export class Shards implements Coordinator {
   /** By shard. */
   get holders(): (string | null)[] {
     return Array.from({ length: this.#settings.count }, (_, shard) =>
-      this.#table.holderOf(this.#leaseName(`shard-${shard}`)),
+      this.#table.findHolder(this.#leaseName(`shard-${shard}`)),
     );
   }
 
   async start(): Promise<void> {
     await this.#table.open();
     await (this.#joining = this.#join(true));
-    keepStepping(this.#stepper, () => this.#step(), this.#context);
+    startPolling(this.#poller, () => this.#step(), this.#context);
   }
 
   async stop(): Promise<void> {
-    await Promise.allSettled([this.#stepper.stop(), this.#joining]);
+    await Promise.allSettled([this.#poller.stop(), this.#joining]);
     this.#table.close();
     // Leaving raises the others' shares, so that they take each shard as it is released.
     await Promise.all([
@@ -90,7 +90,7 @@ export class Shards implements Coordinator {
 
   /** Announces itself before it looks, so of two replicas with different counts at least one sees the other. */
   async #join(isFirst: boolean): Promise<void> {
-    const { signal } = this.#stepper;
+    const { signal } = this.#poller;
     const { name, count } = this.#settings;
     while (!this.#membership?.isAdmitted || this.#membership.tenure.signal.aborted) {
       signal.throwIfAborted();
@@ -126,7 +126,7 @@ export class Shards implements Coordinator {
     const members = this.#table.observations
       .filter((seen) => this.#isMember(seen) && this.#agrees(seen) && !seen.isDeleted && remaining(seen) > 0)
       .map(({ lease }) => lease.spec.holderIdentity ?? '');
-    const { size, firstChoice } = shareOf(identity, members, count);
+    const { size, firstChoice } = computeShare(identity, members, count);
     const preferred = Array.from({ length: count }, (_, offset) => (firstChoice + offset) % count);
     const kept = preferred.filter((shard) => this.#held.has(shard) && !this.#held.get(shard)?.handover);
     for (const shard of kept.slice(size)) void this.#handOver(shard);
@@ -135,7 +135,7 @@ export class Shards implements Coordinator {
     const holders = this.holders.map((holder, shard) => (this.#held.has(shard) ? identity : holder));
     // A Lease that still names this replica is free for it alone.
     const own = preferred.filter((shard) => holders[shard] === identity && !this.#held.has(shard));
-    const wanted = [...own, ...picksOf(identity, members, holders)].slice(0, size - kept.length);
+    const wanted = [...own, ...pickShards(identity, members, holders)].slice(0, size - kept.length);
     await this.#settle(wanted.map((shard) => this.#take(shard)));
   }
 
@@ -163,7 +163,7 @@ export class Shards implements Coordinator {
 
   #forget(shard: number, holding: Holding): void {
     if (this.#held.get(shard) === holding) this.#held.delete(shard);
-    this.#stepper.wake();
+    this.#poller.wake();
   }
 
   /** A replica that was killed leaves its member Lease behind, and an earlier `count` leaves its shards. */
@@ -188,7 +188,7 @@ export class Shards implements Coordinator {
 
   async #remove(seen: Observation): Promise<void> {
     const { client } = this.#context;
-    const { signal } = this.#stepper;
+    const { signal } = this.#poller;
     let { lease } = seen;
     // The others would wait out a shard that was deleted with a holder.
     if (this.#isShard(seen) && lease.spec.holderIdentity)
@@ -203,7 +203,7 @@ export class Shards implements Coordinator {
   async #settle(writes: Promise<boolean>[]): Promise<void> {
     const outcomes = await Promise.allSettled(writes);
     if (outcomes.some((outcome) => outcome.status === 'fulfilled' && !outcome.value))
-      await this.#table.refresh(this.#stepper.signal);
+      await this.#table.refresh(this.#poller.signal);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   }
 

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
-import { isAlreadyExists, isConflict, isNotFound, sleep, toError } from '@keelson/client';
-import { microTime } from '@keelson/controller';
-import type { Draft, ObjectMeta } from '@keelson/resource';
+import { isAlreadyExists, isConflict, isNotFound } from '@keelson/client';
+import { microTime, type Draft, type ObjectMeta } from '@keelson/resource';
 import type { Lease } from '@keelson/resource/kinds';
+import { sleep, toError } from '@keelson/timing';
 import { leaseKind, type LeaseContext, type LeaseTable } from './lease-table.js';
 
 /** The reason with which work is aborted, and a write refused, once this replica may no longer act. */

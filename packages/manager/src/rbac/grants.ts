@@ -1,6 +1,6 @@
 import type { CacheOptions } from '@keelson/cache';
 import { isBuiltInGroup } from '@keelson/client';
-import { allow, definitionOf, Reconciler, type Permission } from '@keelson/controller';
+import { allow, readDefinition, Reconciler, type Permission } from '@keelson/controller';
 import {
   formatKind,
   groupOf,
@@ -21,7 +21,7 @@ import {
 } from '@keelson/webhook';
 import type { Component } from '../components.js';
 import type { Declarations } from '../interior.js';
-import { webhookOptionsOf, type ManagerOptions } from '../options.js';
+import { resolveWebhookOptions, type ManagerOptions } from '../options.js';
 
 /** One verb on one resource. */
 export interface Grant {
@@ -42,55 +42,55 @@ const Lease = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' };
 export function grantsFor({ components, options }: Declarations, home: string): Grant[] {
   const { cache = {}, leaderElection, shards } = options;
   const grants = components.flatMap((component) => {
-    const scoped = permissionsOf(component).flatMap((permission) =>
-      grantsOf(permission, namespacesOf(permission.kind, cache)),
+    const scoped = listPermissions(component).flatMap((permission) =>
+      toGrants(permission, findNamespaces(permission.kind, cache)),
     );
     if (!(component instanceof Reconciler)) return scoped;
     // The events of a cluster-scoped object are filed under default.
     const { kind } = component;
     return [
       ...scoped,
-      ...grantsOf(
+      ...toGrants(
         allow(Event, ['create', 'patch']),
-        kind.scope === 'Cluster' ? ['default'] : namespacesOf(kind, cache),
+        kind.scope === 'Cluster' ? ['default'] : findNamespaces(kind, cache),
       ),
     ];
   });
   if (shards)
     grants.push(
-      ...grantsOf(allow(Lease, [...read, 'create', 'update', 'delete']), [shards.namespace ?? home]),
+      ...toGrants(allow(Lease, [...read, 'create', 'update', 'delete']), [shards.namespace ?? home]),
     );
   if (leaderElection) {
     const namespaces = [leaderElection.namespace ?? home];
     // RBAC cannot limit a create by name.
-    grants.push(...grantsOf(allow(Lease, ['create']), namespaces));
-    grants.push(...grantsOf(allow(Lease, [...read, 'update'], { names: [leaderElection.name] }), namespaces));
+    grants.push(...toGrants(allow(Lease, ['create']), namespaces));
+    grants.push(...toGrants(allow(Lease, [...read, 'update'], { names: [leaderElection.name] }), namespaces));
   }
   grants.push(...certificateGrants({ components, options }, home));
-  return [...grants, ...clusterPermissions(options).flatMap((permission) => grantsOf(permission, undefined))];
+  return [...grants, ...clusterPermissions(options).flatMap((permission) => toGrants(permission, undefined))];
 }
 
 /** None for mounted files: the right to patch a webhook configuration is close to cluster-admin. */
 function certificateGrants({ components, options }: Declarations, home: string): Grant[] {
   const webhooks = components.filter(isWebhook);
-  const serving = webhookOptionsOf(options);
+  const serving = resolveWebhookOptions(options);
   const { name, namespace = home, certificate } = serving;
   if (webhooks.length === 0 || !servesWebhooks(serving) || certificate || name === undefined) return [];
   return [
-    ...grantsOf(allow(secretKind, [...read, 'create', 'patch'], { names: [secretNameOf(name)] }), [
+    ...toGrants(allow(secretKind, [...read, 'create', 'patch'], { names: [secretNameOf(name)] }), [
       namespace,
     ]),
     ...trustTargetsOf(definitionsOf(webhooks), name).flatMap((target) =>
-      grantsOf(allow(target.kind, [...read, 'patch'], { names: [target.name] }), undefined),
+      toGrants(allow(target.kind, [...read, 'patch'], { names: [target.name] }), undefined),
     ),
   ];
 }
 
-function permissionsOf(component: Component): Permission[] {
+function listPermissions(component: Component): Permission[] {
   if (component instanceof ConversionWebhook) return [];
   if (!(component instanceof Reconciler)) return [...(component.permissions ?? [])];
   const { kind, owns, cached, tracks, permissions, finalizer, previousFieldManagers } =
-    definitionOf(component);
+    readDefinition(component);
   // The status of a built-in kind is Kubernetes' own, unless the reconciler says otherwise.
   const writesStatus = isResource(kind)
     ? versionsOf(kind).some(({ status }) => status)
@@ -126,7 +126,7 @@ function clusterPermissions({
 }
 
 /** `undefined` for the whole cluster. */
-function namespacesOf(kind: KindRef<KubeObject>, cache: CacheOptions): readonly string[] | undefined {
+function findNamespaces(kind: KindRef<KubeObject>, cache: CacheOptions): readonly string[] | undefined {
   const namespaces =
     cache.scopes?.find((entry) => formatKind(entry.kind) === formatKind(kind))?.namespaces ??
     cache.namespaces;
@@ -135,7 +135,7 @@ function namespacesOf(kind: KindRef<KubeObject>, cache: CacheOptions): readonly 
     : namespaces;
 }
 
-export function grantsOf(
+export function toGrants(
   { kind, verbs, subResource, names }: Permission,
   namespaces: readonly string[] | undefined,
 ): Grant[] {

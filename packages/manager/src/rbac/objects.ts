@@ -59,8 +59,8 @@ function toRules(grants: Grant[]): PolicyRule[] {
 }
 
 /** In the order of the keys. */
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): [T, ...T[]][] {
-  return [...new Set(items.map(keyOf))]
+function groupBy<T>(items: readonly T[], getKey: (item: T) => string): [T, ...T[]][] {
+  return [...new Set(items.map(getKey))]
     .sort()
-    .map((key) => items.filter((item) => keyOf(item) === key) as [T, ...T[]]);
+    .map((key) => items.filter((item) => getKey(item) === key) as [T, ...T[]]);
 }

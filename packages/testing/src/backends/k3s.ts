@@ -1,7 +1,7 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { toError } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import type { TestCluster } from './backend.js';
 
 export const defaultK3sImage = 'rancher/k3s:v1.34.1-k3s1';

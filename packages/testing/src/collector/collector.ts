@@ -1,5 +1,6 @@
-import { ApiClient, jitteredBackoff, openConnection, toError, type Logger } from '@keelson/client';
+import { ApiClient, openConnection, type Logger } from '@keelson/client';
 import { describeObject } from '@keelson/resource';
+import { jitteredBackoff, toError } from '@keelson/timing';
 import type { Chore, Tools } from './chore.js';
 import { claimChores } from './claims.js';
 import { dependentChores } from './dependents.js';

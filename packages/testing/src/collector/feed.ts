@@ -1,6 +1,6 @@
-import { isNewer, jitteredBackoff, KindNotFoundError, listWatch, sleep } from '@keelson/client';
-import type { ApiServer, ListWatchEvent } from '@keelson/client';
+import { isNewer, KindNotFoundError, listWatch, type ApiServer, type ListWatchEvent } from '@keelson/client';
 import type { StoredObject } from '@keelson/resource';
+import { jitteredBackoff, sleep } from '@keelson/timing';
 import type { ServedKind } from './served-kinds.js';
 
 export interface FeedListener {

@@ -1,6 +1,7 @@
-import { currentVersion, sleep, type ApiServer } from '@keelson/client';
+import { currentVersion, type ApiServer } from '@keelson/client';
 import type { StoredObject } from '@keelson/resource';
 import { CustomResourceDefinition, Namespace } from '@keelson/resource/kinds';
+import { sleep } from '@keelson/timing';
 import { Feed } from './feed.js';
 import { Graph } from './graph.js';
 import { Ledger } from './ledger.js';

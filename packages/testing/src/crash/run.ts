@@ -3,13 +3,13 @@ import {
   ConnectionError,
   describeTarget,
   mergePatch,
-  toError,
   type Backend,
   type WriteRequest,
 } from '@keelson/client';
 import type { Fault, Relay } from '@keelson/control-plane';
 import type { Manager } from '@keelson/manager';
 import { clone, describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import { toError } from '@keelson/timing';
 import { isWebhook } from '@keelson/webhook';
 import type { ClusterAccess } from '../cluster-access.js';
 import { isWork, withWrite, type Operators } from '../operators.js';

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { toError } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import { formatSize, limits } from './limits.js';
 import { errorAt } from './place.js';
 

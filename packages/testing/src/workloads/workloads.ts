@@ -1,6 +1,7 @@
-import { connect, sleep, type Logger } from '@keelson/client';
+import { connect, type Logger } from '@keelson/client';
 import type { ControlPlane } from '@keelson/control-plane';
 import { activityOf, Manager } from '@keelson/manager';
+import { sleep } from '@keelson/timing';
 import type { SimulatedNodes } from '../backends/backend.js';
 import { Nodes } from './nodes.js';
 import { PodReaper } from './pod-reaper.js';

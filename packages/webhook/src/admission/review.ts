@@ -1,5 +1,6 @@
-import { abortable, ApiClient, toError, type ClientSettings, type Logger } from '@keelson/client';
+import { ApiClient, type ClientSettings, type Logger } from '@keelson/client';
 import { clone, describeObject, getField, isJsonObject, type KubeObject } from '@keelson/resource';
+import { abortable, toError } from '@keelson/timing';
 import type { AdmissionDefinition } from '../definition.js';
 import { LargeIntegers } from '../numbers/large-integers.js';
 import { BadReviewError, type ReviewHandler } from '../server/reviews.js';

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { toError, type Logger } from '@keelson/client';
+import type { Logger } from '@keelson/client';
+import { toError } from '@keelson/timing';
 import { assertKeyPair, type KeyPair } from './key-pair.js';
 
 /** A certificate and its key on disk, which are read again when they change. */

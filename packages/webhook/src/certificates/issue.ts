@@ -1,6 +1,6 @@
 import { createPrivateKey, KeyObject, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
-import { assertDuration, toError } from '@keelson/client';
+import { assertDuration, toError } from '@keelson/timing';
 import type * as X509 from '@peculiar/x509';
 import { assertKeyPair, type KeyPair } from './key-pair.js';
 

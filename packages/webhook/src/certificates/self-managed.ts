@@ -1,6 +1,7 @@
-import { mergePatch, retryOnConflict, Stepper, type Client, type Logger } from '@keelson/client';
+import { mergePatch, retryOnConflict, type Client, type Logger } from '@keelson/client';
 import { formatKey, type KindRef } from '@keelson/resource';
 import type { Secret } from '@keelson/resource/kinds';
+import { Poller, systemClock } from '@keelson/timing';
 import { retry, Subscription } from 'rxjs';
 import { injection, type TrustTarget } from './injection.js';
 import type { KeyPair } from './key-pair.js';
@@ -35,7 +36,7 @@ export interface SelfManagedOptions extends Issuance {
  */
 export class SelfManagedCertificate {
   readonly #options: SelfManagedOptions;
-  readonly #stepper = new Stepper();
+  readonly #poller = new Poller(systemClock);
   readonly #watches = new Subscription();
   readonly #missing = new Set<TrustTarget>();
   #state: CertificateState | undefined;
@@ -49,7 +50,7 @@ export class SelfManagedCertificate {
   /** Resolves once there is a certificate that the existing targets trust. */
   async start(): Promise<void> {
     const { client, log, secret, targets } = this.#options;
-    const { signal, wake } = this.#stepper;
+    const { signal, wake } = this.#poller;
     const step = (): Promise<number> => retryOnConflict(() => this.#step(), { signal });
     await step();
     for (const { kind, name, namespace } of [
@@ -63,20 +64,20 @@ export class SelfManagedCertificate {
           .subscribe(wake),
       );
     }
-    this.#stepper.start(step, 2000, (error) =>
+    this.#poller.start(step, 2000, (error) =>
       log.error(`The webhook certificate cannot be kept up to date. ${error.message}`),
     );
   }
 
   async stop(): Promise<void> {
     this.#watches.unsubscribe();
-    await this.#stepper.stop();
+    await this.#poller.stop();
   }
 
   /** Resolves to the time until there is more to do. */
   async #step(): Promise<number> {
     const { client, secret: key, targets } = this.#options;
-    const options = { live: true, signal: this.#stepper.signal };
+    const options = { live: true, signal: this.#poller.signal };
     // The targets before the Secret: then the lock keeps a slow replica from putting an older bundle over a newer.
     const objects = await Promise.all(targets.map(({ kind, name }) => client.find(kind, { name }, options)));
     const secret = await client.find(secretKind, key, options);
@@ -128,7 +129,7 @@ export class SelfManagedCertificate {
 
   async #store(state: CertificateState, secret: Secret | undefined): Promise<void> {
     const { client, log, secret: key } = this.#options;
-    const options = { signal: this.#stepper.signal };
+    const options = { signal: this.#poller.signal };
     const data = toSecretData(state);
     if (secret) {
       await client.patch(

@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { Duplex } from 'node:stream';
-import { abortable, sleep, toError, traceCall, type Logger, type Span } from '@keelson/client';
+import { traceCall, type Logger, type Span } from '@keelson/client';
+import { abortable, sleep, toError } from '@keelson/timing';
 import type { Registry } from 'prom-client';
 import type { KeyPair } from '../certificates/key-pair.js';
-import { urlOf } from './url.js';
 import { measureWebhooks } from './metrics.js';
 import { BadReviewError, review, type ReviewHandler } from './reviews.js';
+import { urlOf } from './url.js';
 
 const limits = {
   handshakeTimeout: 10_000,

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { Cancellation } from '../src/cancellation.js';
-import { sleep } from '../src/timing.js';
+import { sleep } from '../src/index.js';
 
 describe('Cancellation', () => {
   const reason = new Error('late');

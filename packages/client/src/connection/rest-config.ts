@@ -47,7 +47,7 @@ export interface KubeConfigLike {
 }
 
 /** Where a cluster is, and how to sign in to it. */
-export interface Cluster {
+export interface RestConfig {
   readonly server: URL;
   /** For objects of namespaced kinds that name none. */
   readonly namespace: string;

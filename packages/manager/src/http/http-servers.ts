@@ -1,7 +1,7 @@
 import type { Client, Logger } from '@keelson/client';
 import type { Registry } from 'prom-client';
 import type { Inspected } from '../inspector/overview.js';
-import { inspectorAddressOf, type ManagerOptions } from '../options.js';
+import { parseInspectorAddress, type ManagerOptions } from '../options.js';
 import { parseBindAddress } from './bind-address.js';
 import { Checks } from './checks.js';
 import { serveMetrics } from './metrics-server.js';
@@ -9,7 +9,7 @@ import { probeRoute } from './probes.js';
 import { TextServer } from './text-server.js';
 
 /** The manager's own HTTP servers: probes, metrics and the inspector. */
-export class Endpoints {
+export class HttpServers {
   readonly urls: { metrics?: string; healthProbes?: string; inspector?: string } = {};
   readonly healthChecks: Checks;
   readonly readinessChecks: Checks;
@@ -63,7 +63,7 @@ export class Endpoints {
   }
 
   async #serveInspector(inspected: Inspected): Promise<void> {
-    const address = inspectorAddressOf(this.#options);
+    const address = parseInspectorAddress(this.#options);
     if (!address) return;
     const { inspectorRoute } = await import('../inspector/route.js');
     const server = await TextServer.listen(address, inspectorRoute(inspected, address.host), this.#log);

@@ -1,0 +1,4 @@
+/** A `MicroTime`, as in Leases and Events. The server takes exactly six digits of fraction. */
+export function microTime(time: Date): string {
+  return time.toISOString().replace('Z', '000Z');
+}
