@@ -29,6 +29,7 @@ export {
   withOwner,
 } from '@keelson/resource';
 export type {
+  CelRuleOptions,
   Condition,
   ConditionInput,
   ConditionStatus,
@@ -39,9 +40,11 @@ export type {
   CustomObject,
   Draft,
   FieldSelection,
+  ImmutableOptions,
   Index,
   IndexQuery,
   Kind,
+  KindOptions,
   KindRef,
   KubeObject,
   LabelSelection,
@@ -50,12 +53,17 @@ export type {
   ObjectKey,
   ObjectMeta,
   ObjectOf,
+  OwnerOptions,
   OwnerReference,
   PrinterColumn,
   Resource,
+  ResourceOptions,
+  ScaleOptions,
   Stored,
   StoredMeta,
   StoredObject,
+  VersionOptions,
+  VersionsOptions,
 } from '@keelson/resource';
 
 export {
@@ -100,8 +108,10 @@ export type {
   JsonPatchOperation,
   KnownSubResources,
   KubeConfigLike,
+  KubeconfigOptions,
   ListOptions,
   Logger,
+  MergeFromOptions,
   MergePatchBody,
   Mutate,
   PageOptions,
@@ -121,7 +131,7 @@ export type {
 } from '@keelson/client';
 
 export { scope } from '@keelson/cache';
-export type { CacheOptions, KindScope, ObjectEvent } from '@keelson/cache';
+export type { CacheOptions, KindScope, ObjectEvent, ScopeOptions } from '@keelson/cache';
 
 export {
   allow,
@@ -139,6 +149,7 @@ export {
   watch,
 } from '@keelson/controller';
 export type {
+  AllowOptions,
   BaseContext,
   Context,
   EventInput,
@@ -149,6 +160,7 @@ export type {
   StatusContext,
   Watch,
   WatchContext,
+  WatchOptions,
 } from '@keelson/controller';
 
 export { ConversionWebhook, MutatingWebhook, ValidatingWebhook } from '@keelson/webhook';
@@ -167,6 +179,7 @@ export type {
   CertificateFiles,
   ClusterOptions,
   Component,
+  FlagOptions,
   HealthCheck,
   LeaderElectionOptions,
   ManagerOptions,

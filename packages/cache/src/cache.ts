@@ -1,4 +1,4 @@
-import type { ApiServer, Backend, Logger } from '@keelson/client';
+import type { Connection, Logger } from '@keelson/client';
 import {
   formatKey,
   formatKind,
@@ -9,7 +9,7 @@ import {
   type ObjectKey,
 } from '@keelson/resource';
 import { assertDuration } from '@keelson/timing';
-import { CachedBackend } from './cached-backend.js';
+import { CacheMiddleware } from './cache-middleware.js';
 import { FieldManagers } from './field-managers.js';
 import type { InformerContext } from './informer.js';
 import { KindCache } from './kind-cache.js';
@@ -29,8 +29,8 @@ export interface CacheOptions {
   syncTimeout?: number | undefined;
 }
 
-/** One user's hold on a cached kind. */
-export interface CacheHold {
+/** Keeps a kind cached until it is released. */
+export interface CacheHandle {
   readonly kindCache: KindCache;
   release(): void;
 }
@@ -65,30 +65,21 @@ export function assertCacheOptions({
   }
 }
 
-/** Shares informers between their users, and stops each with its last one. */
+/** Shares informers between their users, and stops each informer when its last user releases it. */
 export class Cache {
-  readonly options: CacheOptions;
+  readonly #options: CacheOptions;
   readonly fieldManagers = new FieldManagers();
-  readonly #backend: CachedBackend;
+  readonly middleware: CacheMiddleware;
   readonly #context: InformerContext;
   readonly #entries = new Map<string, { kindCache: KindCache; users: number }>();
   readonly #byGroupKind = new Map<string, Set<KindCache>>();
 
-  constructor(connection: { server: ApiServer; backend: Backend }, log: Logger, options: CacheOptions = {}) {
+  constructor(connection: Connection, log: Logger, options: CacheOptions = {}) {
+    const { fieldManagers } = this;
     const sequence = new Sequence();
-    this.options = options;
-    this.#context = {
-      server: connection.server,
-      sequence,
-      log,
-      stallTimeout: options.stallTimeout,
-      fieldManagers: this.fieldManagers,
-    };
-    this.#backend = new CachedBackend(this, connection.backend, sequence);
-  }
-
-  get backend(): Backend {
-    return this.#backend;
+    this.#options = options;
+    this.#context = { connection, sequence, fieldManagers, log, ...options };
+    this.middleware = new CacheMiddleware(this, sequence);
   }
 
   get kindCaches(): KindCache[] {
@@ -96,44 +87,31 @@ export class Cache {
   }
 
   /** Caches a kind, within the scope that the options give it. */
-  hold(kind: KindRef<KubeObject>): CacheHold {
+  acquire(kind: KindRef<KubeObject>): CacheHandle {
     const id = formatKind(kind);
-    const given = this.options.scopes?.find((entry) => formatKind(entry.kind) === id);
-    const scope = { ...given, kind, namespaces: given?.namespaces ?? this.options.namespaces };
+    const given = this.#options.scopes?.find((entry) => formatKind(entry.kind) === id);
+    const scope = { ...given, kind, namespaces: given?.namespaces ?? this.#options.namespaces };
     // A list from the server's own cache might not show what this process has written.
-    return this.#hold(id, () => new KindCache(this.#context, scope, () => !this.#backend.hasWritten));
+    return this.#acquire(id, () => new KindCache(this.#context, scope, () => !this.middleware.hasWritten));
   }
 
-  /** Caches one whole object, through the kind's informer where that surely has it. */
-  holdObject(kind: KindRef<KubeObject>, key: ObjectKey): CacheHold {
+  /** Caches one whole object. It shares the kind's informer if that is sure to have the object. */
+  acquireObject(kind: KindRef<KubeObject>, key: ObjectKey): CacheHandle {
     const shared = this.find(kind);
-    const scope = shared?.scope;
-    const isSteady =
-      scope?.namespaces === undefined ||
-      typeof scope.namespaces === 'string' ||
-      Array.isArray(scope.namespaces);
-    if (
-      scope &&
-      isSteady &&
-      !scope.labels &&
-      !scope.fields &&
-      !isPartial(scope) &&
-      shared.readerFor(key.namespace)
-    ) {
-      return this.hold(kind);
-    }
+    if (shared && holdsWholeNamespaces(shared.scope) && shared.readerFor(key.namespace))
+      return this.acquire(kind);
     const narrow = {
       kind,
       namespaces: key.namespace ? [key.namespace] : undefined,
       fields: { 'metadata.name': key.name },
     };
-    return this.#hold(
+    return this.#acquire(
       `${formatKind(kind)} ${formatKey(key)}`,
       () => new KindCache(this.#context, narrow, () => false),
     );
   }
 
-  /** The cache of a kind that someone holds. */
+  /** The kind's cache, if someone has acquired it. */
   find(kind: KindRef<KubeObject>): KindCache | undefined {
     return this.#entries.get(formatKind(kind))?.kindCache;
   }
@@ -143,7 +121,7 @@ export class Cache {
     for (const kindCache of this.#byGroupKind.get(groupKind(kind)) ?? []) yield* kindCache.readers;
   }
 
-  #hold(id: string, create: () => KindCache): CacheHold {
+  #acquire(id: string, create: () => KindCache): CacheHandle {
     const entry = this.#entries.get(id) ?? { kindCache: create(), users: 0 };
     const { kindCache } = entry;
     const group = groupKind(kindCache.scope.kind);
@@ -163,6 +141,13 @@ export class Cache {
     };
     return { kindCache, release };
   }
+}
+
+/** Namespaces that are selected by label do not count, as one may leave the scope at any time. */
+function holdsWholeNamespaces(scope: KindScope): boolean {
+  const { namespaces, labels, fields } = scope;
+  const followsLabels = typeof namespaces === 'object' && 'labels' in namespaces;
+  return !followsLabels && !labels && !fields && !isPartial(scope);
 }
 
 function groupKind(kind: KindRef<KubeObject>): string {

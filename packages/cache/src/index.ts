@@ -1,7 +1,9 @@
-export { assertCacheOptions, Cache, type CacheHold, type CacheOptions } from './cache.js';
+export { CacheBarrier } from './cache-barrier.js';
+export { assertCacheOptions, type Cache, type CacheHandle, type CacheOptions } from './cache.js';
+export { Cluster } from './cluster.js';
+export type { FieldManager, FieldManagers } from './field-managers.js';
+export { findLag } from './find-lag.js';
 export type { Informer, InformerEvent, InformerState } from './informer.js';
 export type { KindCache } from './kind-cache.js';
-export { isPartial, scope, type KindScope } from './scope.js';
+export { isPartial, scope, type KindScope, type ScopeOptions } from './scope.js';
 export { isSameVersion, type ObjectEvent } from './store.js';
-export { findLag, recheck, untilStarted } from './sync.js';
-export type { FieldManager, FieldManagers } from './field-managers.js';

@@ -1,7 +1,7 @@
 import { clone, type Index, type StoredObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 
-/** The keys under each value. */
+/** The keys of the objects that have each value. */
 class KeysByValue {
   readonly #keys = new Map<string, Set<string>>();
 
@@ -16,7 +16,7 @@ class KeysByValue {
       keys?.delete(key);
       if (keys?.size === 0) this.#keys.delete(value);
     }
-    for (const value of to) if (!this.#keys.get(value)?.add(key)) this.#keys.set(value, new Set([key]));
+    for (const value of to) this.#keys.set(value, (this.#keys.get(value) ?? new Set<string>()).add(key));
   }
 }
 

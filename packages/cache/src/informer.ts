@@ -2,14 +2,14 @@ import {
   ApiError,
   currentVersion,
   KindNotFoundError,
-  listWatch,
-  type ApiServer,
+  listAndWatch,
+  type Connection,
   type ListRequest,
-  type ListWatchEvent,
   type Logger,
+  type ReflectorEvent,
 } from '@keelson/client';
 import { describeObject, formatKey, formatKind, type StoredObject } from '@keelson/resource';
-import type { Signal } from '@keelson/timing';
+import { jitteredBackoff, pause, shareNextRun, toError, type Clock, type Signal } from '@keelson/timing';
 import { BehaviorSubject, Subject, type Subscription } from 'rxjs';
 import type { FieldManagers } from './field-managers.js';
 import { Indexes } from './indexes.js';
@@ -20,11 +20,12 @@ import { trim } from './trim.js';
 
 /** What the informers of one cache share. */
 export interface InformerContext {
-  server: ApiServer;
+  connection: Connection;
   sequence: Sequence;
   fieldManagers: FieldManagers;
   log: Logger;
-  stallTimeout: number | undefined;
+  stallTimeout?: number | undefined;
+  syncTimeout?: number | undefined;
 }
 
 export type InformerState =
@@ -32,10 +33,10 @@ export type InformerState =
   /** `waiting`: the kind is not served. `refused`: asking again will not help until someone acts. */
   | { name: 'waiting' | 'refused' | 'broken'; error: Error; since: number };
 
-/** `initial` events are of objects that were there before the informer or the subscriber. */
+/** An `initial` event is for an object that existed before the informer started, or before the subscriber came. */
 export type InformerEvent = ObjectEvent & { initial?: boolean };
 
-/** Tombstones and marks that the watch never clears are left alone until there are this many. */
+/** The watch never clears some overrides, such as the deletion of an object that it has not seen. Above this many, they are expired. */
 const overridesToExpire = 100;
 
 /** Keeps one store filled from one list-and-watch, and announces each change. */
@@ -50,10 +51,12 @@ export class Informer {
   readonly #subscription: Subscription;
   #listing: { objects: Map<string, StoredObject>; askedAt: number } | undefined;
   #hasListed = false;
+  #recheckFailures = 0;
+  readonly #stopped = new AbortController();
   #isFilled = false;
 
   constructor(context: InformerContext, scope: InformerScope, allowStale: boolean) {
-    const { server, sequence, stallTimeout } = context;
+    const { connection, sequence, stallTimeout } = context;
     this.scope = scope;
     this.#context = context;
     const indexes = new Indexes((err, object) =>
@@ -63,12 +66,12 @@ export class Informer {
       ),
     );
     this.store = new Store({ sequence, indexes, hasSelector: this.hasSelector });
-    this.#subscription = listWatch(server, { ...scope, allowStale, stallTimeout }).subscribe((event) =>
+    this.#subscription = listAndWatch(connection, { ...scope, allowStale, stallTimeout }).subscribe((event) =>
       this.#receive(event),
     );
   }
 
-  /** Whether the store can answer reads. It does through an outage, with what it last knew. */
+  /** Whether the store can response reads. It does through an outage, with what it last knew. */
   get isFilled(): boolean {
     return this.#isFilled;
   }
@@ -84,6 +87,7 @@ export class Informer {
   }
 
   stop(): void {
+    this.#stopped.abort();
     this.#subscription.unsubscribe();
     this.#isFilled = false;
     this.events.complete();
@@ -91,7 +95,7 @@ export class Informer {
     this.state.complete();
   }
 
-  /** The form in which this informer caches `object`, which it takes over. */
+  /** Returns `object` in the form that is cached. It may change `object`, so pass a private copy. */
   trim(object: StoredObject, managedFields = object.metadata.managedFields): StoredObject {
     const trimmed = trim(object, this.scope, (err) =>
       this.#context.log.error(
@@ -106,11 +110,57 @@ export class Informer {
   /** A request for all that this informer holds. */
   async listRequest(signal?: Signal): Promise<ListRequest> {
     const { kind, namespace, labels, fields, metadataOnly } = this.scope;
-    const resource = await this.#context.server.discovery.resolve(kind, signal);
+    const resource = await this.#context.connection.discovery.resolve(kind, signal);
     return { resource, namespace, labels, fields, metadataOnly, signal };
   }
 
-  #receive(event: ListWatchEvent): void {
+  /**
+   * Marks as dirty every key that a fresh list shows otherwise, so that no later read is older than this call.
+   * Resolves to whether that worked. Shards arrive in bunches, and their calls share one list.
+   */
+  readonly recheck = shareNextRun(async (): Promise<boolean> => {
+    const { connection, log } = this.#context;
+    if (this.#recheckFailures > 0)
+      await pause(
+        jitteredBackoff(this.#recheckFailures - 1, 100, 2000),
+        this.#stopped.signal,
+        connection.clock,
+      );
+    try {
+      const keys = this.#isFilled ? await this.findDifferences(() => this.store.entries()) : [];
+      for (const key of keys) this.store.markDirty(key);
+      this.#recheckFailures = 0;
+      return true;
+    } catch (error) {
+      if (this.#recheckFailures++ > 0 || connection.closed.aborted) return false;
+      log.warn(
+        `The cache of ${this.describe()} cannot be checked, so the reconcilers that declare it wait. ${toError(error).message}`,
+      );
+      return false;
+    }
+  });
+
+  /** Lists the server's versions, and then resolves to the keys for which `getCached` gives another, or none. */
+  async findDifferences(
+    getCached: () => Iterable<[string, StoredObject]>,
+    { streams } = this.#context.connection,
+  ): Promise<string[]> {
+    const formatVersion = ({ metadata }: StoredObject): string =>
+      `${metadata.uid} ${metadata.resourceVersion}`;
+    const listed = new Map<string, string>();
+    const request = { ...(await this.listRequest()), metadataOnly: true };
+    await streams.listEach(request, {}, (object) =>
+      listed.set(formatKey(object.metadata), formatVersion(object)),
+    );
+    const keys = new Set(listed.keys());
+    for (const [key, object] of getCached()) {
+      if (listed.get(key) === formatVersion(object)) keys.delete(key);
+      else keys.add(key);
+    }
+    return [...keys];
+  }
+
+  #receive(event: ReflectorEvent): void {
     switch (event.type) {
       case 'listing':
         this.#listing = { objects: new Map(), askedAt: event.consistent ? this.#context.sequence.tick() : 0 };
@@ -165,12 +215,12 @@ export class Informer {
 
   async #expireOverrides(): Promise<void> {
     const askedAt = this.#context.sequence.tick();
-    this.store.expireAt(await currentVersion(this.#context.server, await this.listRequest()), askedAt);
+    this.store.expireAt(await currentVersion(this.#context.connection, await this.listRequest()), askedAt);
   }
 
   #fail(error: Error): void {
     const was = this.state.value;
-    const state = failedState(error, was);
+    const state = failedState(error, was, this.#context.connection.clock);
     this.#listing = undefined;
     // The store stays as it was: a 404 from a starting server is no proof that the objects are gone.
     if (state.name === 'waiting') this.#isFilled = false;
@@ -182,8 +232,8 @@ export class Informer {
   }
 }
 
-export function failedState(error: Error, was: InformerState): InformerState {
-  const since = 'since' in was ? was.since : performance.now();
+export function failedState(error: Error, was: InformerState, clock: Clock): InformerState {
+  const since = 'since' in was ? was.since : clock.monotonic();
   if (error instanceof KindNotFoundError) return { name: 'waiting', error, since };
   const isRefusal = error instanceof ApiError && [400, 401, 403, 405].includes(error.code);
   return { name: isRefusal ? 'refused' : 'broken', error, since };

@@ -6,8 +6,8 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
-import { jitteredBackoff, sleep, toError, type Signal } from '@keelson/timing';
-import { BehaviorSubject, Subject, type Observable } from 'rxjs';
+import { abortable, Cancellation, jitteredBackoff, pause, toError, type Signal } from '@keelson/timing';
+import { BehaviorSubject, first, firstValueFrom, Subject, type Observable } from 'rxjs';
 import {
   failedState,
   Informer,
@@ -18,13 +18,13 @@ import {
 import { Reader, type Query } from './reader.js';
 import { toSelection, type KindScope } from './scope.js';
 
-/** From the state that says most to the one that says least. */
+/** From the least healthy state to the healthiest. */
 const precedence: InformerState['name'][] = ['refused', 'waiting', 'broken', 'syncing', 'watching'];
 
 /** All that is cached of one kind: an informer for each namespace in scope, or one for the whole cluster. */
 export class KindCache {
   readonly scope: KindScope;
-  /** That of the informer which is worst off. */
+  /** The least healthy state among this kind's informers. */
   readonly state = new BehaviorSubject<InformerState>({ name: 'syncing' });
   readonly #context: InformerContext;
   readonly #mayListStale: () => boolean;
@@ -34,9 +34,9 @@ export class KindCache {
   readonly #indexUsers = new Map<Index, number>();
   readonly #stopped = new AbortController();
   #namespaces: Informer | undefined;
-  /** The kind's scope when the informers were laid out, if they depend on it. */
+  /** Whether the kind was namespaced when its informers started. Set only if the cache is limited to some namespaces. */
   #wasNamespaced: boolean | undefined;
-  /** Until the informers exist. */
+  /** The state to report until the informers exist. */
   #opening: InformerState | undefined = { name: 'syncing' };
 
   constructor(context: InformerContext, scope: KindScope, mayListStale: () => boolean) {
@@ -60,12 +60,12 @@ export class KindCache {
     return this.#changes;
   }
 
-  /** As the watches have delivered them. */
+  /** The objects as the watches have delivered them, without this process's later writes. */
   objects(): StoredObject[] {
     return [...this.#readers.values()].flatMap(({ informer }) => [...informer.store.watched.values()]);
   }
 
-  /** The reader whose store covers a namespace (or all of them), if it can answer yet. */
+  /** The reader whose store covers a namespace (or all of them), if it can response yet. */
   readerFor(namespace: string | undefined): Reader | undefined {
     const reader = this.#readers.get('') ?? this.#readers.get(namespace ?? '');
     return reader?.informer.isFilled ? reader : undefined;
@@ -98,6 +98,27 @@ export class KindCache {
     };
   }
 
+  /** Resolves once the kind is watched, or is found not to be served yet. Rejects at once if the server refuses. */
+  async untilStarted(signal?: Signal): Promise<void> {
+    const { syncTimeout = 120_000, connection } = this.#context;
+    const decided = firstValueFrom(
+      this.state.pipe(first(({ name }) => name !== 'syncing' && name !== 'broken', undefined)),
+    );
+    const late = new Cancellation();
+    const cancelTimer = connection.clock.setTimer(() => {
+      const { value } = this.state;
+      const reason =
+        'error' in value ? value.error.message : 'Raise cache.syncTimeout, or narrow it with cache.scopes.';
+      late.abort(
+        new Error(
+          `The cache of ${formatKind(this.scope.kind)} did not sync within ${syncTimeout} ms. ${reason}`,
+        ),
+      );
+    }, syncTimeout);
+    const state = await abortable(abortable(decided, late), signal).finally(cancelTimer);
+    if (state?.name === 'refused') throw state.error;
+  }
+
   stop(): void {
     this.#stopped.abort();
     for (const informer of this.informers) informer.stop();
@@ -119,8 +140,13 @@ export class KindCache {
 
   /** A CRD that is made again may have the other scope, which calls for other informers. */
   #followScope(): void {
-    const isNamespaced = this.#context.server.discovery.known(this.scope.kind)?.namespaced;
-    if (this.#wasNamespaced === undefined || isNamespaced !== !this.#wasNamespaced) return;
+    const isNamespaced = this.#context.connection.discovery.known(this.scope.kind)?.namespaced;
+    if (
+      this.#wasNamespaced === undefined ||
+      isNamespaced === undefined ||
+      isNamespaced === this.#wasNamespaced
+    )
+      return;
     this.#opening = { name: 'syncing' };
     this.#namespaces?.stop();
     this.#namespaces = undefined;
@@ -131,16 +157,17 @@ export class KindCache {
   async #isNamespaced(): Promise<boolean> {
     const { signal } = this.#stopped;
     const { kind } = this.scope;
+    const { clock } = this.#context.connection;
     for (let failures = 0; !signal.aborted; failures++) {
       try {
-        return (await this.#context.server.discovery.resolve(kind, signal)).namespaced;
+        return (await this.#context.connection.discovery.resolve(kind, signal)).namespaced;
       } catch (thrown) {
         const error = toError(thrown);
         if (error === signal.reason) break;
         if (failures === 0) this.#context.log.warn(`Waiting for ${formatKind(kind)}. ${error.message}`);
-        this.#opening = failedState(error, this.state.value);
+        this.#opening = failedState(error, this.state.value, clock);
         this.#publishState();
-        await sleep(jitteredBackoff(failures, 100, 2000), signal).catch(() => undefined);
+        await pause(jitteredBackoff(failures, 100, 2000), signal, clock);
       }
     }
     return false;
@@ -175,7 +202,7 @@ export class KindCache {
     const informer = this.#readers.get(namespace)?.informer;
     this.#readers.delete(namespace);
     informer?.stop();
-    // As when an object leaves a label selector.
+    // Subscribers see the namespace's objects go, as they do when an object leaves a label selector.
     for (const object of informer?.store.watched.values() ?? [])
       this.#changes.next({ type: 'deleted', object });
     this.#publishState();

@@ -16,34 +16,34 @@ import type { Informer, InformerContext } from './informer.js';
 import { isKeyField, matchesFields } from './scope.js';
 import { isSameVersion } from './store.js';
 
-/** With more stale keys than this, one list of the namespace is cheaper than a request for each. */
+/** With more dirty keys than this, one list of the namespace is cheaper than a request for each. */
 const singleFetches = 8;
 
 export type Query = Omit<ListRequest, 'resource'>;
 
-/** Reads one informer's store, after fetching whatever this process's writes have put in doubt. */
+/** Reads one informer's store, after fetching the dirty keys: those for which a write of this process had an unknown outcome. */
 export class Reader {
   readonly informer: Informer;
   readonly #context: InformerContext;
-  /** Namespaces (`''` without one) where a write of unknown outcome had no name, and since when. */
-  readonly #staleNamespaces = new Map<string, number>();
+  /** Namespaces (`''` for none) in which a write with no name, such as by `generateName`, had an unknown outcome, and when. */
+  readonly #dirtyNamespaces = new Map<string, number>();
 
   constructor(context: InformerContext, informer: Informer) {
     this.informer = informer;
     this.#context = context;
   }
 
-  markNamespaceStale(namespace = ''): void {
-    this.#staleNamespaces.set(namespace, this.#context.sequence.tick());
+  markNamespaceDirty(namespace = ''): void {
+    this.#dirtyNamespaces.set(namespace, this.#context.sequence.tick());
   }
 
   /** The store's own object: not to be changed. */
   async get(key: ObjectKey, signal: Signal | undefined): Promise<StoredObject | undefined> {
     const { store } = this.informer;
     const text = formatKey(key);
-    if (this.#staleNamespaces.has(key.namespace ?? ''))
+    if (this.#dirtyNamespaces.has(key.namespace ?? ''))
       await this.#fetch({ namespace: key.namespace }, signal);
-    else if (store.stale.has(text)) await this.#fetch(key, signal);
+    else if (store.dirty.has(text)) await this.#fetch(key, signal);
     return store.get(text);
   }
 
@@ -64,8 +64,9 @@ export class Reader {
   async list(query: Query): Promise<[string, StoredObject][]> {
     const { namespace, labels = [], fields = [], ownerUid, index } = query;
     const { store } = this.informer;
-    await this.#fetchStale(namespace, query.signal);
+    await this.#fetchDirty(namespace, query.signal);
 
+    // Start from the narrowest index that the query allows, and check the other conditions on each object.
     const indexed = index && store.indexes.lookUp(index.index, index.value);
     let keys = indexed;
     if (ownerUid !== undefined) keys ??= store.indexes.byOwner.get(ownerUid);
@@ -84,12 +85,12 @@ export class Reader {
     return found;
   }
 
-  async #fetchStale(namespace: string | undefined, signal: Signal | undefined): Promise<void> {
-    const { stale } = this.informer.store;
-    if (stale.size === 0 && this.#staleNamespaces.size === 0) return;
+  async #fetchDirty(namespace: string | undefined, signal: Signal | undefined): Promise<void> {
+    const { dirty } = this.informer.store;
+    if (dirty.size === 0 && this.#dirtyNamespaces.size === 0) return;
     const isCovered = (other = ''): boolean => namespace === undefined || other === namespace;
-    const keys = [...stale].map(parseKey).filter((key) => isCovered(key.namespace));
-    const namespaces = new Set([...this.#staleNamespaces.keys()].filter(isCovered));
+    const keys = [...dirty].map(parseKey).filter((key) => isCovered(key.namespace));
+    const namespaces = new Set([...this.#dirtyNamespaces.keys()].filter(isCovered));
     if (keys.length > singleFetches) for (const key of keys) namespaces.add(key.namespace ?? '');
     const parts: Partial<ObjectKey>[] = [
       ...[...namespaces].map((name) => ({ namespace: name || undefined })),
@@ -111,7 +112,7 @@ export class Reader {
       request.fields = [...informer.scope.fields, { field: 'metadata.name', operator: '=', value: name }];
 
     const fetched = new Map<string, StoredObject>();
-    const { resourceVersion } = await this.#context.server.listEach(request, {}, (object) => {
+    const { resourceVersion } = await this.#context.connection.streams.listEach(request, {}, (object) => {
       const key = formatKey(object.metadata);
       fetched.set(key, store.intern(key, informer.trim(object)));
     });
@@ -120,16 +121,17 @@ export class Reader {
       store.record(key, fetched.get(key), resourceVersion, askedAt);
       return;
     }
-    const held = [...store.entries()].map(([key]) => key).concat([...store.stale]);
+    // A whole namespace was listed, so the keys that the list lacks are known to be absent.
+    const held = [...store.entries()].map(([key]) => key).concat([...store.dirty]);
     for (const key of new Set([...held, ...fetched.keys()])) {
       if (namespace !== undefined && parseKey(key).namespace !== namespace) continue;
       const object = fetched.get(key);
-      const isUpToDate = object && isSameVersion(store.watched.get(key), object) && !store.stale.has(key);
+      const isUpToDate = object && isSameVersion(store.watched.get(key), object) && !store.dirty.has(key);
       if (!isUpToDate) store.record(key, object, resourceVersion, askedAt);
     }
-    for (const [marked, at] of this.#staleNamespaces) {
+    for (const [marked, at] of this.#dirtyNamespaces) {
       if (at < askedAt && (namespace === undefined || marked === namespace))
-        this.#staleNamespaces.delete(marked);
+        this.#dirtyNamespaces.delete(marked);
     }
   }
 }

@@ -1,8 +1,8 @@
-/** Orders what happens in this process, where resource versions cannot: a deletion is answered without one. */
+/** Numbers what happens in this process. It orders news that has no resourceVersion, such as the response to a delete. */
 export class Sequence {
-  #now = 0;
+  #last = 0;
 
   tick(): number {
-    return ++this.#now;
+    return ++this.#last;
   }
 }

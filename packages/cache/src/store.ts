@@ -7,31 +7,37 @@ import type { Indexes } from './indexes.js';
 export type ObjectEvent<T = StoredObject> =
   { type: 'added'; object: T } | { type: 'updated'; object: T; previous: T } | { type: 'deleted'; object: T };
 
-/** What this process knows of a key ahead of the watch. */
+/** What this process knows of a key, from its own requests, before the watch has caught up. */
 interface Override {
-  /** `known`: as of the version `until`. `deleted`: `uid` is gone. `stale`: only the server can say. */
-  state: 'known' | 'deleted' | 'stale';
+  /**
+   * - `known`: the key held `object` at the version `until`.
+   * - `deleted`: the object with `uid` is gone. The server reports a deletion without a version.
+   * - `dirty`: a write had an unknown outcome, so the key has to be fetched before it is read.
+   */
+  state: 'known' | 'deleted' | 'dirty';
   object: StoredObject | undefined;
-  /** When it was learnt. */
+  /** When this process learnt it, by the sequence. */
   at: number;
-  /** It is dropped once the watch has reached this version. */
+  /** The override is dropped once the watch has reached this version. */
   until?: string;
   uid?: string;
-  /** Of a stale key: when the request began that `object` came from. */
+  /** For a dirty key: when the request began that `object` came from. */
   askedAt?: number;
 }
 
 /**
- * The objects of one informer, in two layers. The lower is exactly what the watch has delivered, and is
- * the source of events, so none is lost for looking like our own write. Overrides lie on top, for reads.
+ * The objects of one informer, in two layers. The lower layer is exactly what the watch has delivered. Events
+ * come from it alone, so no event is lost because it looks like this process's own write. The upper layer holds
+ * overrides, which let a read see a write of this process before the watch has reported it.
  */
 export class Store {
   readonly indexes: Indexes;
   readonly #sequence: Sequence;
   readonly #hasSelector: boolean;
   readonly #overrides = new Map<string, Override>();
-  readonly #stale = new Set<string>();
+  readonly #dirty = new Set<string>();
   #watched = new Map<string, StoredObject>();
+  /** The resourceVersion that the watch has reached. */
   #position: string | undefined;
 
   constructor(options: { sequence: Sequence; indexes: Indexes; hasSelector: boolean }) {
@@ -40,14 +46,14 @@ export class Store {
     this.#hasSelector = options.hasSelector;
   }
 
-  /** As the watch has delivered them. */
+  /** The objects as the watch has delivered them. */
   get watched(): ReadonlyMap<string, StoredObject> {
     return this.#watched;
   }
 
   /** The keys that have to be fetched before they are read. */
-  get stale(): ReadonlySet<string> {
-    return this.#stale;
+  get dirty(): ReadonlySet<string> {
+    return this.#dirty;
   }
 
   get overrideCount(): number {
@@ -84,8 +90,9 @@ export class Store {
     const override = this.#overrides.get(key);
     if (override && this.#isOvertaken(override)) this.#override(key, undefined);
     else if (override?.state === 'deleted') {
-      // Another uid may be a successor or a predecessor. Under a selector, DELETED may mean only that it left.
-      if (received.metadata.uid !== override.uid) this.markStale(key);
+      // An event with another uid may be of a successor or a predecessor, so only the server can say which exists.
+      // Under a selector, DELETED may mean only that the object left the selection, so the override has to stay.
+      if (received.metadata.uid !== override.uid) this.markDirty(key);
       else if (isDeletion && !this.#hasSelector) this.#override(key, undefined);
     }
     return object ? changes(previous, object) : [{ type: 'deleted', object: received }];
@@ -119,48 +126,63 @@ export class Store {
     for (const [key, { at, state, uid }] of this.#overrides) {
       if (at < askedAt) this.#override(key, undefined);
       else if (state === 'deleted' && objects.has(key) && objects.get(key)?.metadata.uid !== uid)
-        this.markStale(key);
+        this.markDirty(key);
     }
     this.advance(version);
     return events;
   }
 
-  /** Takes the answer to a request that began at `askedAt`: at `version`, the key held `object`. */
+  /**
+   * Takes the response to a request that began at `askedAt`: at `version`, the key held `object`. Responses
+   * arrive in any order, and race with the watch, so this has to decide which news is the latest.
+   */
   record(key: string, object: StoredObject | undefined, version: string, askedAt: number): void {
     const current = this.#overrides.get(key);
-    const isOvertakenByDoubt = current && current.state !== 'known' && current.at > askedAt;
-    if (isOvertakenByDoubt && current.state === 'deleted' && (!object || object.metadata.uid === current.uid))
+    // A deletion or a dirty mark has no version. If it came after the request began, it may be newer than the response.
+    const mayBeOutdated = current !== undefined && current.state !== 'known' && current.at > askedAt;
+
+    // 1. The response shows nothing, or the very object that has been deleted since. The deletion stands.
+    if (mayBeOutdated && current.state === 'deleted' && (!object || object.metadata.uid === current.uid))
       return;
-    if (isOvertakenByDoubt || !isOrdered(version)) {
-      // Still stale for later reads, but good enough for the read that asked.
+
+    // The response cannot be ordered against what is known, or against the watch if versions are opaque.
+    if (mayBeOutdated || !isOrdered(version)) {
+      // 2. A request that began later has been answered already.
       if (askedAt < (current?.askedAt ?? 0)) return;
-      this.#override(key, { state: 'stale', object, at: current?.at ?? this.#sequence.tick(), askedAt });
-    } else if (current?.state !== 'known' || !isNewer(current.until ?? '', version)) {
-      const known: Override = {
-        state: 'known',
-        object: object && this.intern(key, object),
-        at: this.#sequence.tick(),
-        until: version,
-      };
-      this.#override(key, this.#isOvertaken(known) ? undefined : known);
+      // 3. The response is good enough for the read that asked for it, but later reads have to fetch again.
+      this.#override(key, { state: 'dirty', object, at: current?.at ?? this.#sequence.tick(), askedAt });
+      return;
     }
+
+    // 4. A response with a newer version came first.
+    if (current?.state === 'known' && isNewer(current.until ?? '', version)) return;
+
+    // 5. The response is the latest news. It is needed only until the watch has reached its version.
+    const known: Override = {
+      state: 'known',
+      object: object && this.intern(key, object),
+      at: this.#sequence.tick(),
+      until: version,
+    };
+    this.#override(key, this.#isOvertaken(known) ? undefined : known);
   }
 
-  /** Takes the server's word that this uid is gone. */
+  /** Takes the response to a delete: the object with this uid is gone. */
   recordDeletion(key: string, uid: string): void {
     const [current, visible] = [this.#overrides.get(key), this.get(key)];
-    const isUnambiguous = visible ? visible.metadata.uid === uid && current?.state !== 'stale' : !current;
+    // Unless the store shows that very object, or has no news of the key at all, a successor may hold the name.
+    const isUnambiguous = visible ? visible.metadata.uid === uid && current?.state !== 'dirty' : !current;
     if (isUnambiguous)
       this.#override(key, { state: 'deleted', object: undefined, at: this.#sequence.tick(), uid });
-    else this.markStale(key);
+    else this.markDirty(key);
   }
 
-  markStale(key: string): void {
+  markDirty(key: string): void {
     const { askedAt } = this.#overrides.get(key) ?? {};
-    this.#override(key, { state: 'stale', object: this.get(key), at: this.#sequence.tick(), askedAt });
+    this.#override(key, { state: 'dirty', object: this.get(key), at: this.#sequence.tick(), askedAt });
   }
 
-  /** Lets tombstones and marks expire: the server was at `version` after `askedAt`. */
+  /** The server was at `version` after `askedAt`. So once the watch reaches it, all earlier overrides can go. */
   expireAt(version: string, askedAt: number): void {
     if (!isOrdered(version)) return;
     for (const override of this.#overrides.values()) if (override.at < askedAt) override.until ??= version;
@@ -175,8 +197,8 @@ export class Store {
     const visible = this.get(key);
     if (override) this.#overrides.set(key, override);
     else this.#overrides.delete(key);
-    if (override?.state === 'stale') this.#stale.add(key);
-    else this.#stale.delete(key);
+    if (override?.state === 'dirty') this.#dirty.add(key);
+    else this.#dirty.delete(key);
     this.indexes.update(key, visible, this.get(key));
   }
 }

@@ -1,7 +1,7 @@
 import { clone, isJsonObject, type StoredObject } from '@keelson/resource';
 import type { InformerScope } from './scope.js';
 
-/** The form in which an object is cached. It takes `object` over. */
+/** Returns the form in which an object is cached. It changes `object`, so pass a private copy. */
 export function trim(
   object: StoredObject,
   scope: InformerScope,

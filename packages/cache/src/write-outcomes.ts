@@ -9,26 +9,30 @@ export type Outcome =
   | { type: 'deleted'; name: string; uid: string }
   | { type: 'unknown'; name: string | undefined };
 
-type Answer = Partial<StoredObject> & { items?: StoredObject[] | null; details?: { uid?: string } };
+type WriteResponse = Partial<StoredObject> & { items?: StoredObject[] | null; details?: { uid?: string } };
 
-export function outcomesOfAnswer(request: WriteRequest, given: KubeObject | undefined): Outcome[] {
+export function readResponse(request: WriteRequest, given: KubeObject | undefined): Outcome[] {
   const { verb, resource, name } = request;
-  const answer = (given ?? {}) as Answer;
-  if (verb === 'deleteAllOf' && answer.items !== undefined) {
-    // The items are as they were before, those that a finalizer holds included.
-    return (answer.items ?? []).map(({ metadata }) => ({ type: 'unknown', name: metadata.name }));
+  const response = (given ?? {}) as WriteResponse;
+  if (verb === 'deleteAllOf' && response.items !== undefined) {
+    // The items show the objects before the delete, so they do not tell which of them a finalizer holds.
+    return (response.items ?? []).map(({ metadata }) => ({ type: 'unknown', name: metadata.name }));
   }
-  if (answer.kind === resource.kind && answer.apiVersion === resource.apiVersion && answer.metadata?.uid) {
-    const object = answer as StoredObject;
+  if (
+    response.kind === resource.kind &&
+    response.apiVersion === resource.apiVersion &&
+    response.metadata?.uid
+  ) {
+    const object = response as StoredObject;
     const { name: storedName, uid, deletionTimestamp } = object.metadata;
-    if (deletionTimestamp ? isPastHolding(object) : verb === 'delete')
-      return [{ type: 'deleted', name: storedName, uid }];
+    const isGone = deletionTimestamp ? isPastHolding(object) : verb === 'delete';
+    if (isGone) return [{ type: 'deleted', name: storedName, uid }];
     // The last write to a terminating namespace removes it, and is answered with the version before.
     if (verb === 'delete' || (deletionTimestamp && isNamespace(object)))
       return [{ type: 'unknown', name: storedName }];
     return [{ type: 'stored', name: storedName, object }];
   }
-  const uid = answer.details?.uid;
+  const uid = response.details?.uid;
   return [
     verb === 'delete' && name !== undefined && uid
       ? { type: 'deleted', name, uid }
@@ -36,7 +40,7 @@ export function outcomesOfAnswer(request: WriteRequest, given: KubeObject | unde
   ];
 }
 
-export function outcomesOfFailure({ verb, name }: WriteRequest, error: unknown): Outcome[] {
+export function readFailure({ verb, name }: WriteRequest, error: unknown): Outcome[] {
   // A collection is deleted one by one, so a refusal may come after some are gone.
   const wasRefused = error instanceof ApiError && error.code < 500 && verb !== 'deleteAllOf';
   // After a conflict or a 404 nothing was written, but the cache is likely behind, and a retry needs the truth.
@@ -44,7 +48,7 @@ export function outcomesOfFailure({ verb, name }: WriteRequest, error: unknown):
   return !wasRefused || isCacheBehind ? [{ type: 'unknown', name }] : [];
 }
 
-/** Whether the server removed a terminating object in this very write. */
+/** Whether nothing holds a terminating object any more, so that the server removed it in this very write. */
 function isPastHolding(object: StoredObject): boolean {
   const { finalizers, deletionGracePeriodSeconds } = object.metadata;
   return !finalizers?.length && !deletionGracePeriodSeconds && !isNamespace(object);
@@ -66,7 +70,7 @@ export function noteOutcome(
   const { name } = outcome;
   if (scope.namespace !== undefined && scope.namespace !== namespace) return;
   if (name === undefined) {
-    reader.markNamespaceStale(namespace);
+    reader.markNamespaceDirty(namespace);
     return;
   }
   const fieldsMatch = matchesFields(scope.fields, { namespace, name });
@@ -75,7 +79,7 @@ export function noteOutcome(
   const key = formatKey({ namespace, name });
   if (outcome.type === 'deleted') store.recordDeletion(key, outcome.uid);
   else if (outcome.type === 'unknown' || !fieldsMatch || outcome.object.apiVersion !== scope.kind.apiVersion)
-    store.markStale(key);
+    store.markDirty(key);
   else {
     const { managedFields, ...metadata } = outcome.object.metadata;
     const isInScope = matchesLabels(scope.labels, metadata.labels);

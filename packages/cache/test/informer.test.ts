@@ -14,7 +14,6 @@ import {
 } from '../../../test/support/cluster.js';
 import { newKind } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
-import { untilStarted } from '../src/index.js';
 import { cacheOf, namesOf, openCache } from './support/open-cache.js';
 
 const fullLists = () => relay.matching({ verb: 'list' }).filter(({ query }) => !query.has('limit'));
@@ -63,7 +62,7 @@ describe('an informer', () => {
   it('is shared, and stops with its last user', async () => {
     const { cache, hold } = openCache();
     const [first, second] = [hold(ConfigMap), hold(ConfigMap)];
-    await untilStarted(second.kindCache, cache);
+    await second.kindCache.untilStarted();
     assert.equal(fullLists().length, 1);
     first.release();
     first.release();

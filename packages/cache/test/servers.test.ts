@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { ConfigMap, Secret } from '@keelson/resource/kinds';
 import { admin, complaints, configMap, namespace, plane, relay } from '../../../test/support/cluster.js';
 import { until } from '../../../test/support/until.js';
-import { untilStarted } from '../src/index.js';
 import { cacheOf, namesOf } from './support/open-cache.js';
 
 const streamingLists = () => relay.matching(({ query }) => query.has('sendInitialEvents'));
@@ -16,7 +15,7 @@ describe('the first sync', () => {
   async function syncTwoKinds() {
     await admin.create(configMap('a'));
     const opened = await cacheOf(ConfigMap);
-    await untilStarted(opened.hold(Secret).kindCache, opened.cache);
+    await opened.hold(Secret).kindCache.untilStarted();
     await admin.create(configMap('b'));
     await until(() => opened.events.length === 1);
     assert.deepEqual(namesOf(await opened.client.list(ConfigMap, { namespace })), ['a', 'b']);
@@ -39,7 +38,7 @@ describe('the first sync', () => {
   it('is a consistent list once this process has written', async () => {
     const { client, cache, hold } = await cacheOf(ConfigMap);
     await client.create(Secret.make({ metadata: { name: 'a' } }));
-    await untilStarted(hold(Secret).kindCache, cache);
+    await hold(Secret).kindCache.untilStarted();
     assert.equal(
       relay.matching({ verb: 'list', resource: 'secrets' })[0]!.query.get('resourceVersion'),
       null,

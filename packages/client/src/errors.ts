@@ -45,7 +45,7 @@ export class EvictionBlockedError extends ApiError {
   override readonly name: string = 'EvictionBlockedError';
 }
 
-/** No whole answer came. A write that fails this way may or may not have been stored. */
+/** No whole response came. A write that fails this way may or may not have been stored. */
 export class ConnectionError extends Error {
   override readonly name: string = 'ConnectionError';
   /** Node's code for the failure, such as `ECONNREFUSED`, or `ETIMEDOUT` for a request timeout. */

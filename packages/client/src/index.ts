@@ -1,25 +1,33 @@
 export { ApiClient } from './api/api-client.js';
+export { toApplyBody } from './api/bodies.js';
 export type { Client } from './api/client.js';
 export { foldStringData } from './api/fold-string-data.js';
 export type * from './api/options.js';
-export { objectTarget, type ClientSettings } from './api/requests.js';
+export { objectTarget, sendWrite, type ClientSettings } from './api/requests.js';
 export type * from './api/sub-resources.js';
-export { connect, openConnection, type ConnectionHooks, type ConnectOptions } from './connect.js';
+export type * from './backend.js';
+export { connect } from './connect.js';
+export type { KubeconfigOptions } from './connection/locate.js';
 export type { KubeConfigLike } from './connection/rest-config.js';
 export * from './errors.js';
 export * from './helpers/create-or-update.js';
 export type { Mutate } from './helpers/mutate.js';
 export { retryOnConflict, type RetryOptions } from './helpers/retry-on-conflict.js';
-export { createLogger, type Logger } from './log.js';
+export { createLogger, neverThrowing, type Logger } from './log.js';
+export {
+  openConnection,
+  type Connection,
+  type ConnectionHooks,
+  type ConnectOptions,
+} from './open-connection.js';
 export * from './patch/diff-patches.js';
 export type { Patch } from './patch/patch.js';
 export * from './patch/raw-patches.js';
-export type { ApiServer } from './server/api-server.js';
-export type * from './server/backend.js';
-export { isBuiltInGroup, type ApiResource } from './server/discovery.js';
-export { hideSecrets, listSecretValues } from './server/secrets.js';
-export { describeTarget, type Target } from './server/target.js';
+export type { ClientMiddleware } from './request-chain.js';
+export { isBuiltInGroup } from './rest/discovery.js';
+export { hideSecrets, listSecretValues } from './rest/secrets.js';
+export { describeTarget, type Target } from './rest/target.js';
 export { loadTracing, traceCall, traceWork, untraced, type Span, type TraceFields } from './tracing.js';
-export { currentVersion, listWatch, type ListWatchEvent, type ListWatchOptions } from './watch/list-watch.js';
+export { currentVersion, listAndWatch, type ReflectorEvent } from './watch/reflector.js';
 export { isNewer, isOrdered } from './watch/resource-version.js';
 export type { WatchEvent } from './watch/watch-objects.js';

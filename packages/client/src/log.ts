@@ -26,3 +26,40 @@ function readableLines(): DestinationStream {
   const pretty = import('pino-pretty').then(({ build }) => build({ sync: true, singleLine: true }));
   return { write: (line) => void pretty.then((stream) => stream.write(line)) };
 }
+
+/**
+ * Returns a logger whose methods never throw. Keelson logs from timers and event handlers, where a throw
+ * would end the process. pino throws on a frozen Error, for one, and so may a user's destination.
+ */
+export function neverThrowing(log: Logger): Logger {
+  const safe = Object.create(log) as Logger;
+  for (const level of ['debug', 'info', 'warn', 'error'] as const) {
+    safe[level] = (...args: unknown[]): void => {
+      const write = (first: unknown): void => void Reflect.apply(log[level], log, [first, ...args.slice(1)]);
+      if (!succeeds(() => write(args[0]))) succeeds(() => write(withPlainError(args[0])));
+    };
+  }
+  const child = (...args: Parameters<Logger['child']>): Logger => {
+    let made = safe;
+    succeeds(() => (made = neverThrowing(log.child(...args) as unknown as Logger)));
+    return made;
+  };
+  return Object.assign(safe, { child });
+}
+
+function succeeds(work: () => void): boolean {
+  try {
+    work();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The same log fields, with a copy of the error that holds nothing but text. */
+function withPlainError(fields: unknown): unknown {
+  const { err } = fields as { err?: Error };
+  return err
+    ? { ...(fields as object), err: Object.assign(new Error(err.message), { stack: err.stack }) }
+    : fields;
+}

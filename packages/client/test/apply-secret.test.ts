@@ -21,11 +21,11 @@ describe('an apply', () => {
   });
 
   it('takes over the keys that it names from an apply that sent stringData, and leaves the rest', async () => {
-    const { server } = openConnection({ kubeconfig: plane.kubeconfig, log: silent });
-    const target = { resource: await server.discovery.resolve(Secret, undefined), namespace, name: 'a' };
+    const connection = openConnection({ kubeconfig: plane.kubeconfig, log: silent });
+    const target = { resource: await connection.discovery.resolve(Secret, undefined), namespace, name: 'a' };
     const body = secret({ kept: 'one', changed: 'two', forgotten: 'three' });
-    await server.write({ ...target, verb: 'apply', body, fieldManager: 'keelson' });
-    server.transport.close();
+    await connection.backend.write({ ...target, verb: 'apply', body, fieldManager: 'keelson' });
+    connection.close();
 
     await client.apply(secret({ kept: 'one', changed: 'four' }));
     const stored = await client.apply(secret({ new: 'five' }));

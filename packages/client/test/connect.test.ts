@@ -5,19 +5,25 @@ import { inspect } from 'node:util';
 import { Namespace, SelfSubjectReview } from '@keelson/resource/kinds';
 import { KubeConfig } from '@kubernetes/client-node';
 import { loadRestConfig, type KubeconfigOptions, type Surroundings } from '../src/connection/locate.js';
-import { ApiClient, ConnectionError, isUnauthorized, type Client } from '../src/index.js';
-import { ApiServer } from '../src/server/api-server.js';
+import {
+  ApiClient,
+  ConnectionError,
+  isUnauthorized,
+  openConnection,
+  type Client,
+  type Connection,
+} from '../src/index.js';
 import { failureOf } from './support/fixture.js';
 import { plane, silent } from './support/server.js';
 
 describe('connecting', () => {
   let surroundings: Surroundings;
-  const servers: ApiServer[] = [];
+  const connections: Connection[] = [];
   beforeEach(() => {
     const home = mkdtempSync(join(plane.directory, 'home-'));
     surroundings = { env: {}, home, serviceAccountDirectory: join(home, 'account') };
   });
-  afterEach(() => servers.splice(0).forEach((server) => server.transport.close()));
+  afterEach(() => connections.splice(0).forEach((connection) => connection.close()));
 
   function write(name: string, text: string): string {
     const path = join(surroundings.home, name);
@@ -50,10 +56,9 @@ describe('connecting', () => {
   }
 
   async function open(options: KubeconfigOptions = {}): Promise<Client> {
-    const cluster = loadRestConfig(options, surroundings);
-    const server = new ApiServer(cluster, { userAgent: 'test', requestTimeout: 10_000, log: silent });
-    servers.push(server);
-    return new ApiClient({ server, backend: server, fieldManager: 'test' });
+    const connection = openConnection({ log: silent }, { config: loadRestConfig(options, surroundings) });
+    connections.push(connection);
+    return new ApiClient({ connection });
   }
 
   /** Makes a request, and gives the default namespace, which shows what source was used. */

@@ -3,7 +3,7 @@ import { writeVerbs } from '@keelson/control-plane';
 import type { Draft } from '@keelson/resource';
 import { ConfigMap, Lease } from '@keelson/resource/kinds';
 import { until } from '../../../test/support/until.js';
-import { createOrPatch, createOrUpdate, isNotFound, mergePatch } from '../src/index.js';
+import { createOrPatch, createOrUpdate, isNotFound, mergePatch, type Client } from '../src/index.js';
 import { client, configMap, failureOf, namespace, relay, useCluster, warnings } from './support/fixture.js';
 import { Gadget, Widget } from './support/kinds.js';
 import { draftPod, frozen } from './support/samples.js';
@@ -36,6 +36,15 @@ for (const [upsert, verb] of [
 ] as const) {
   describe(upsert.name, () => {
     useCluster();
+
+    it("works on a user's wrapper, which has only the public methods", async () => {
+      const methods = ['find', 'create', 'update', 'patch', 'status'] as const;
+      const wrapper = Object.fromEntries(
+        methods.map((name) => [name, client[name].bind(client)]),
+      ) as unknown as Client;
+      const { object } = await upsert(wrapper, widget(), resize(2));
+      assert.deepEqual([object.status?.ready, writes()], [2, ['create', `${verb} status`]]);
+    });
 
     it('creates, then sends nothing, then writes a change', async () => {
       const draft = frozen(ConfigMap.make({ metadata: { name: 'a' }, data: { once: 'a' } }));

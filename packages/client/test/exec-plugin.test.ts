@@ -15,7 +15,7 @@ import {
   kubeconfig,
   namespace,
   open,
-  openSettings,
+  openTransport,
   tokenOf,
   useKubeconfigs,
   whoami,
@@ -108,9 +108,9 @@ describe('an exec plugin', () => {
     answer({ token: plane.token });
     write('good', readFileSync(join(directory, 'answer'), 'utf8'));
     answer({ token: 'revoked' });
-    const { server } = openSettings();
+    const transport = openTransport();
     const request = { method: 'GET', path: '/api', action: 'get' } as const;
-    await Promise.all(Array.from({ length: 10 }, () => server.transport.json(request)));
+    await Promise.all(Array.from({ length: 10 }, () => transport.json(request)));
     assert.equal(runs().length, 2);
   });
 

@@ -13,7 +13,8 @@ import {
   kubeconfig,
   namespace,
   open,
-  openSettings,
+  openTestConnection,
+  openTransport,
   useKubeconfigs,
   whoami,
 } from './support/kubeconfigs.js';
@@ -54,7 +55,8 @@ describe('proxies', () => {
         const error = await failureOf(whoami(open()));
         assert.equal(error.name, 'ConnectionError');
         assert.ok(error.message.includes(`proxy ${scheme}://${proxy.address}`), error.message);
-        for (const shown of [error, open(), openSettings()]) assertHides(shown, 'hunter2', plane.token);
+        for (const shown of [error, open(), openTestConnection(), openTransport()])
+          assertHides(shown, 'hunter2', plane.token);
       });
 
       it('leaves the last word to the guard', async () => {
@@ -64,7 +66,7 @@ describe('proxies', () => {
         const body = JSON.stringify({ metadata: { name: 'late' } });
         const path = `/api/v1/namespaces/${namespace}/configmaps`;
         await assert.rejects(
-          openSettings().server.transport.json({ method: 'POST', path, body, guard, action: 'create' }),
+          openTransport().json({ method: 'POST', path, body, guard, action: 'create' }),
           /The lease ran out/,
         );
         assert.equal(await admin.find(ConfigMap, { namespace, name: 'late' }), undefined);
@@ -156,7 +158,7 @@ describe('proxies', () => {
         assert.equal(choose(`https://${host}`, variables), undefined);
       Object.assign(env, variables);
       kubeconfig({ cluster: { server: 'https://api.test' } });
-      assert.equal(openSettings().server.cluster.proxy?.label, 'http://127.0.0.1:1');
+      assert.equal(openTestConnection().config.proxy?.label, 'http://127.0.0.1:1');
     });
 
     it('follow NO_PROXY', () => {

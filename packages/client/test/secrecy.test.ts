@@ -12,7 +12,8 @@ import {
   kubeconfig,
   namespace,
   open,
-  openSettings,
+  openTestConnection,
+  openTransport,
   useKubeconfigs,
   whoami,
   write,
@@ -89,7 +90,7 @@ describe('errors and logs', () => {
       kubeconfig({ cluster: { server: `https://${login}${address}` } });
       const error = await failureOf(whoami(open()));
       assert.match(error.message, /bad (Bearer|Basic) \[redacted\]/);
-      for (const shown of [error, open(), openSettings()])
+      for (const shown of [error, open(), openTestConnection(), openTransport()])
         assertHides(shown, plane.token, 'hunter2', 'me:hunter2');
     }
   });
@@ -121,10 +122,7 @@ describe('an answer', () => {
       response.writeHead(200, { 'content-encoding': 'gzip' }).end(body),
     );
     kubeconfig({ cluster: { server: `https://${await listen(server)}` } });
-    await assert.rejects(
-      openSettings().server.transport.json(request),
-      /Cannot get it: .*over the limit of 64 MiB/,
-    );
+    await assert.rejects(openTransport().json(request), /Cannot get it: .*over the limit of 64 MiB/);
   });
 
   it('is asked for again no sooner than Retry-After says', async () => {
@@ -133,7 +131,7 @@ describe('an answer', () => {
       response.writeHead(times.push(performance.now()) === 1 ? 429 : 200, { 'retry-after': '1' }).end('{}');
     });
     kubeconfig({ cluster: { server: `https://${await listen(server)}` } });
-    await openSettings().server.transport.json(request);
+    await openTransport().json(request);
     assert.ok(times[1]! - times[0]! >= 1000);
   });
 });

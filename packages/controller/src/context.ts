@@ -32,8 +32,8 @@ export interface EventInput {
  * The tools for one reconcile of one object. Its members can be destructured. With the object's type, as in
  * `Context<Website>`, it also has `setStatus` and `removeCondition`.
  */
-export type Context<T extends KubeObject = never> = BaseContext &
-  ([T] extends [never] ? unknown : StatusContext<T>);
+export type Context<T extends KubeObject | undefined = undefined> = BaseContext &
+  (T extends KubeObject ? StatusContext<T> : unknown);
 
 /** Any of the fields of a `T`'s status, except `conditions`. */
 type StatusFields<T> = 'status' extends keyof T
@@ -72,13 +72,13 @@ export interface BaseContext {
   readonly own: <T extends KubeObject>(dependent: T, options?: OwnOptions) => Promise<Stored<T>>;
   /** Deletes what this reconciler owned for the object before, and did not pass to `own` in this reconcile. Await it. */
   readonly prune: () => Promise<void>;
-  /** The last value of each type is written when the pass ends, also by a throw, if it changed. */
+  /** The last value of each type is written when the reconcile ends, also by a throw, if it changed. */
   readonly setCondition: (condition: ConditionInput) => void;
   /**
    * Reads one object of a kind in `tracks`, and reconciles again when it appears, changes or goes.
    * Its namespace defaults to that of the reconciled object.
    */
   readonly track: <T extends KubeObject>(kind: KindRef<T>, key: ObjectKey) => Promise<T | undefined>;
-  /** Records an Event in the background. It never blocks or fails the pass, and repeats fold into a series. */
+  /** Records an Event in the background. It never blocks or fails the reconcile, and repeats fold into a series. */
   readonly recordEvent: (event: EventInput) => void;
 }

@@ -1,32 +1,34 @@
 import { setMaxListeners } from 'node:events';
-import { untilStarted, type CacheHold, type KindCache } from '@keelson/cache';
+import type { CacheHandle, Cluster, KindCache, ObjectEvent } from '@keelson/cache';
 import { ApiClient, type Logger } from '@keelson/client';
-import {
-  formatKey,
-  formatKind,
-  groupOf,
-  type KindRef,
-  type KubeObject,
-  type ObjectKey,
-} from '@keelson/resource';
-import { abortable, longestTimer } from '@keelson/timing';
-import { combineLatest, Subscription } from 'rxjs';
-import { readDefinition, findSharedNameWarning, includesKind, type Definition } from './definition.js';
+import { formatKey, formatKind, groupOf, type KindRef, type KubeObject } from '@keelson/resource';
+import { abortable, toError } from '@keelson/timing';
+import { combineLatest, fromEvent, Subscription, take } from 'rxjs';
+import type { Assignment } from './assignment.js';
+import { deleteKeys } from './collections.js';
+import { findSharedNameWarning, includesKind, readDefinition, type Definition } from './definition.js';
 import { EventRecorder } from './event-recorder.js';
-import { FightDetector } from './fight-detector.js';
-import type { ControllerReport, ObjectReport } from './inspection/reports.js';
-import type { ClusterAccess, Mandate } from './mandate.js';
-import type { ControllerMetrics } from './metrics.js';
-import { AppliedBodies } from './pass/pass-backend.js';
+import { Journal } from './inspection/journal.js';
+import type { ControllerReport } from './inspection/reports.js';
+import { LoopDetector } from './observers/loop-detector.js';
+import type { ControllerMetrics } from './observers/metrics.js';
+import { Observers, type Observer } from './observers/observer.js';
+import { traceReconciles } from './observers/tracing.js';
+import type { WorkQueue } from './queue/work-queue.js';
+import { ReconcileLoop } from './reconcile-loop.js';
 import type { Reconciler } from './reconciler.js';
-import { Sources, type Occasion, type Trigger } from './sources/sources.js';
+import { Reconciliation } from './reconciliation/reconciliation.js';
+import type { ControllerDependencies } from './reconciliation/scope.js';
+import type { ReconcileRequest, RequestReason } from './sources/request.js';
+import { Sources } from './sources/sources.js';
 import { Tracker } from './sources/tracker.js';
-import { Workers } from './workers.js';
+import { AppliedBodies } from './writes/applied-bodies.js';
+import { FightDetector } from './writes/fight-detector.js';
 
 /** What a manager gives each of its controllers. */
 export interface ControllerEnvironment {
-  /** Without a name, the manager's own. */
-  cluster: (name?: string) => ClusterAccess;
+  /** Without a name, the manager's own cluster. */
+  getCluster: (name?: string) => Cluster;
   log: Logger;
   metrics: ControllerMetrics;
   /** Whether to keep the history that the inspector shows. */
@@ -35,119 +37,145 @@ export interface ControllerEnvironment {
 
 const eventFlushTimeout = 2000;
 
-const holdId = (kind: KindRef<KubeObject>, cluster = ''): string => `${formatKind(kind)} ${cluster}`;
+const formatCacheId = (kind: KindRef<KubeObject>, cluster = ''): string => `${formatKind(kind)} ${cluster}`;
 
-/** Wires one reconciler to the cache: sources feed its queue, and workers drain it. */
+/** Wires one reconciler to the cache: its sources feed the queue of its reconcile loop. */
 export class Controller {
   readonly definition: Definition;
-  readonly #reconciler: Reconciler;
-  readonly #cluster: ControllerEnvironment['cluster'];
-  readonly #log: Logger;
-  readonly #holds = new Map<string, CacheHold & ClusterAccess>();
-  readonly #recorder: EventRecorder;
-  readonly #workers: Workers;
+  /** Only while the inspector is on. */
+  readonly journal: Journal | undefined;
+  readonly #dependencies: ControllerDependencies;
+  readonly #cluster: Cluster;
+  readonly #caches = new Map<string, CacheHandle>();
+  readonly #loop: ReconcileLoop;
+  readonly #loopDetector: LoopDetector;
+  /** By key, the uid of each deleted object that the reconciler has yet to hear of. */
+  readonly #deletions = new Map<string, string>();
   readonly #teardown = new Subscription();
   readonly #stopping = new AbortController();
   readonly #stopped = new AbortController();
-  /** While it has a mandate. On a standby none of the reconciler's code runs but its indexes. */
+  /** Set only while this replica leads or holds a shard. On a standby none of the reconciler's code runs but its indexes. */
   #listening: { sources: Sources; subscription: Subscription } | undefined;
-  #isServed = false;
-  #missing = '';
+  /** Whether the caches have synced, and the server serves all their kinds. */
+  #isSynced = false;
+  #missingKinds = '';
   #ended: Promise<void> | undefined;
 
-  /** Starts to fill the caches, and reconciles nothing without a mandate. */
+  /** Starts to fill the caches. Nothing is reconciled before `serve`. */
   constructor(reconciler: Reconciler, environment: ControllerEnvironment) {
+    const { getCluster } = environment;
     const definition = (this.definition = readDefinition(reconciler));
     const { name, kind } = definition;
-    const log = (this.#log = environment.log.child({
+    const log = environment.log.child({
       controller: name,
       controllerGroup: groupOf(kind),
       controllerKind: kind.kind,
-    }));
-    const cluster = (this.#cluster = (clusterName?: string): ClusterAccess => {
-      const { cache, connection } = environment.cluster(clusterName);
-      return { cache, connection: { ...connection, fieldManager: name } };
     });
     const warning = findSharedNameWarning(reconciler, definition);
     if (warning) log.warn(warning);
-    const home = cluster();
-    this.#reconciler = reconciler;
+    const cluster = (this.#cluster = getCluster());
+    const { clock } = cluster.connection;
     setMaxListeners(0, this.#stopping.signal, this.#stopped.signal);
+    this.#acquireCaches(getCluster);
 
-    // Every cluster is looked up before anything is held, as an unknown name throws.
-    const wanted = [
-      ...definition.cached.map((each) => ({ id: holdId(each), kind: each, access: home })),
-      ...definition.watches.flatMap((watch) =>
-        watch.kind && watch.cluster !== undefined
-          ? { id: holdId(watch.kind, watch.cluster), kind: watch.kind, access: cluster(watch.cluster) }
-          : [],
-      ),
-    ];
-    for (const { id, kind: each, access } of wanted)
-      if (!this.#holds.has(id)) this.#holds.set(id, { ...access, ...access.cache.hold(each) });
-    for (const index of definition.indexes) this.#teardown.add(this.#cacheOf(index.kind).addIndex(index));
-
-    const tracker = new Tracker(home.cache, (trigger) => this.#workers.enqueue(trigger));
-    const recorder = (this.#recorder = new EventRecorder(
+    const tracker = new Tracker(cluster.cache, (request) => this.#loop.enqueue(request));
+    const recorder = new EventRecorder(
       name,
-      { ...home.connection, signal: this.#stopped.signal },
+      cluster.buildSettings({ fieldManager: name, signal: this.#stopped.signal }),
       log,
-    ));
-    const tools = { ...home, cluster, reconciler, definition, tracker, recorder, log };
-    this.#workers = new Workers(
-      { ...tools, primary: this.#cacheOf(kind), applied: new AppliedBodies(), fights: new FightDetector() },
-      environment.metrics,
-      environment.isInspected,
     );
+    const fights = new FightDetector(kind, clock);
+    const [primary, applied] = [this.#getCache(kind), new AppliedBodies()];
+    this.#dependencies = {
+      reconciler,
+      definition,
+      getCluster,
+      primary,
+      applied,
+      fights,
+      tracker,
+      recorder,
+      log,
+    };
+
+    const getQueue = (): WorkQueue => this.#loop.queue;
+    const metrics = environment.metrics.observe(definition, clock, () => getQueue().depth);
+    const loops = (this.#loopDetector = new LoopDetector(clock));
+    this.journal = environment.isInspected
+      ? new Journal({ definition, clock, loops, fights, getQueue })
+      : undefined;
+    const observers = [
+      metrics,
+      traceReconciles(definition),
+      loops,
+      fights,
+      this.journal ?? {},
+      this.#observeLoop(),
+    ];
+    this.#loop = new ReconcileLoop({
+      ...definition,
+      clock,
+      observers: new Observers(observers, log),
+      begin: (key, assignment) =>
+        new Reconciliation(this.#dependencies, key, assignment, this.#deletions.get(key)),
+      delayFor: (key) => fights.remainingDelay(key),
+    });
+    this.#teardown.add(() => metrics.remove());
     this.#teardown.add(
       combineLatest(this.kindCaches.map(({ state }) => state)).subscribe(() => this.#followCaches()),
     );
   }
 
   get kindCaches(): KindCache[] {
-    return [...this.#holds.values()].map(({ kindCache }) => kindCache);
+    return [...this.#caches.values()].map(({ kindCache }) => kindCache);
+  }
+
+  get state(): ControllerReport['state'] {
+    if (!this.#isSynced) return 'waiting';
+    return this.#loop.hasAssignment ? 'working' : 'standby';
   }
 
   /** Resolves when each kind is cached or known to be missing, or on a stop. Rejects if one may not be listed. */
   async synced(): Promise<void> {
     const { signal } = this.#stopping;
-    await Promise.all(
-      [...this.#holds.values()].map(({ kindCache, cache }) => untilStarted(kindCache, cache, signal)),
-    ).catch((error: unknown) => {
-      if (!signal.aborted) throw error;
-    });
+    await Promise.all(this.kindCaches.map((kindCache) => kindCache.untilStarted(signal))).catch(
+      (error: unknown) => {
+        if (!signal.aborted) throw error;
+      },
+    );
   }
 
-  /** Reconciles the mandate's keys. The function that it returns starts no more of them, and waits for those under way. */
-  serve(mandate: Mandate): () => Promise<void> {
+  /** Reconciles the assignment's keys. The returned function starts no more of them, and waits for those under way. */
+  serve(assignment: Assignment): (() => Promise<void>) | undefined {
+    const { covers, signal, barrier } = assignment;
+    if (!covers) return undefined;
     let isWithdrawn = false;
     const withdraw = (): Promise<void> => {
       isWithdrawn = true;
-      const drained = this.#workers.withdraw(mandate);
-      if (!this.#workers.hasMandate) this.#stopListening();
+      const drained = this.#loop.withdraw(assignment);
+      if (!this.#loop.hasAssignment) this.#stopListening();
       return drained;
     };
-    const lose = (): void => {
+    const onLost = (): void => {
       void withdraw();
-      this.#workers.abort(mandate);
-      listener.unsubscribe();
+      this.#loop.abort(toError(signal.reason), assignment);
     };
-    const listener = new Subscription(() => mandate.signal.removeEventListener('abort', lose));
-    mandate.signal.addEventListener('abort', lose);
-    this.#teardown.add(listener);
+    // This subscription leaves the teardown when the signal aborts, so past assignments are not kept.
+    const lost = fromEvent(signal, 'abort').pipe(take(1));
+    this.#teardown.add(lost.subscribe(onLost));
     const begin = (): void => {
-      if (isWithdrawn) return;
-      this.#workers.grant(mandate);
-      this.#work(mandate.covers);
+      if (isWithdrawn || this.#stopping.signal.aborted) return;
+      this.#loop.assign(assignment);
+      this.#startWork(covers);
     };
-    if (mandate.takeover) void mandate.takeover.untilChecked(this.#declaredCaches()).then(begin);
+    if (barrier) void barrier.untilChecked(this.#listDeclaredCaches()).then(begin);
     else begin();
     return withdraw;
   }
 
-  /** Whether a pass of one of these keys is running, even one that is no longer waited for. */
-  isRunning(covers: Mandate['covers']): boolean {
-    return this.#workers.isRunning(covers);
+  /** Whether a reconcile of one of these keys is running, even one that is no longer waited for. */
+  isRunning({ covers }: Pick<Assignment, 'covers'>): boolean {
+    return [...this.#loop.running.keys()].some((key) => covers?.(key));
   }
 
   /** Queues every object, behind real changes. */
@@ -155,112 +183,157 @@ export class Controller {
     this.#queueExisting(() => true, 'resync');
   }
 
-  /** Absent unless it is inspected. */
-  report(): ControllerReport | undefined {
-    return this.#workers.journal?.report(
-      !this.#isServed ? 'waiting' : this.#workers.hasMandate ? 'working' : 'standby',
-    );
-  }
-
-  reportOn(key: ObjectKey): ObjectReport | undefined {
-    return this.#workers.journal?.reportOn(formatKey(key));
-  }
-
-  /** What keeps it from being at rest. A future `requeueAfter` does not. */
+  /** What keeps the controller from being at rest. A future `requeueAfter` does not. */
   activity(): string[] {
-    const activity = this.#workers.activity();
-    if (!this.#isServed) activity.push('it waits for its caches');
-    if (this.#listening?.sources.pending) activity.push('events are being mapped to keys');
-    if (this.#recorder.isBusy) activity.push('events are being recorded');
-    return activity;
+    const { queue, running, lastErrors } = this.#loop;
+    const { fights, recorder } = this.#dependencies;
+    const loops = this.#loopDetector.loops.filter(({ key }) => running.has(key) || queue.waiting.has(key));
+    return [
+      ...[...fights.fights].flatMap(([key, { description }]) =>
+        fights.isWaiting(key) ? `${key} is in a fight: ${description}` : [],
+      ),
+      ...loops.map(({ key, change }) => `${key} keeps triggering itself: ${change}`),
+      ...[...running.keys()].map((key) => `${key} is being reconciled`),
+      ...[...queue.waiting.keys()].map((key) => `${key} is queued`),
+      ...queue.backingOff.map(
+        (key) => `${key} waits for a retry: ${lastErrors.get(key)?.message ?? 'it asked for one'}`,
+      ),
+      ...(this.#isSynced ? [] : ['it waits for its caches']),
+      ...(this.#listening?.sources.pending ? ['events are being mapped to keys'] : []),
+      ...(recorder.isBusy ? ['events are being recorded'] : []),
+    ];
   }
 
-  /** Lets running passes finish until `deadline`, then frees everything. */
+  /** Lets running reconciles finish until `deadline`, then frees everything. */
   stop(deadline: AbortSignal): Promise<void> {
     return (this.#ended ??= this.#stop(deadline));
   }
 
   async #stop(deadline: AbortSignal): Promise<void> {
+    const { tracker, recorder } = this.#dependencies;
     this.#stopping.abort(new Error(`The ${this.definition.name} controller is stopping.`));
     this.#stopListening();
-    await this.#workers.stop(deadline);
+    await this.#loop.stop(deadline);
+    tracker.drop(() => true);
     const flushDeadline = AbortSignal.timeout(eventFlushTimeout);
-    await abortable(abortable(this.#recorder.close(), deadline), flushDeadline).catch(() => undefined);
+    await abortable(abortable(recorder.close(), deadline), flushDeadline).catch(() => undefined);
     this.#stopped.abort(new Error(`The ${this.definition.name} controller has stopped.`));
     this.#teardown.unsubscribe();
-    for (const hold of this.#holds.values()) hold.release();
+    for (const handle of this.#caches.values()) handle.release();
   }
 
-  /** What its passes read without a client. A tracked object may come from a cache that another controller holds. */
-  #declaredCaches(): KindCache[] {
-    const { tracks } = this.definition;
-    const tracked = this.#cluster().cache.kindCaches.filter(({ scope }) => includesKind(tracks, scope.kind));
+  #acquireCaches(getCluster: ControllerEnvironment['getCluster']): void {
+    const { cached, watches, indexes } = this.definition;
+    const remote = watches.flatMap(({ kind, cluster }) =>
+      kind && cluster !== undefined ? { kind, cluster } : [],
+    );
+    // Every cluster is looked up before anything is acquired, as an unknown name throws.
+    const wanted = [...cached.map((kind) => ({ kind, cluster: undefined })), ...remote].map(
+      ({ kind, cluster }) => ({
+        id: formatCacheId(kind, cluster),
+        kind,
+        cache: getCluster(cluster).cache,
+      }),
+    );
+    for (const { id, kind, cache } of wanted)
+      if (!this.#caches.has(id)) this.#caches.set(id, cache.acquire(kind));
+    for (const index of indexes) this.#teardown.add(this.#getCache(index.kind).addIndex(index));
+  }
+
+  /** Logs each result, and frees what the controller keeps for a key once the key is no longer this replica's. */
+  #observeLoop(): Observer {
+    const { tracker, log } = this.#dependencies;
+    return {
+      started: ({ key }) => this.#deletions.delete(key),
+      finished: (reconciliation, { result }) => {
+        const wasCalled = reconciliation.method !== undefined || result !== 'success';
+        if (!result) tracker.keepOnly(reconciliation.key);
+        else if (wasCalled && log.isLevelEnabled('debug')) reconciliation.log.debug({ result }, 'Reconciled');
+      },
+      dropped: (covers) => {
+        deleteKeys(this.#deletions, covers);
+        tracker.drop((key) => covers(key) && !this.#loop.running.has(key));
+      },
+    };
+  }
+
+  /** The caches that its reconciles read directly. A tracked object may come from a cache that another controller acquired. */
+  #listDeclaredCaches(): KindCache[] {
+    const tracked = this.#cluster.cache.kindCaches.filter(({ scope }) =>
+      includesKind(this.definition.tracks, scope.kind),
+    );
     return [...this.kindCaches, ...tracked];
   }
 
-  /** Once under way it carries on through an outage. Only a missing kind pauses it. */
+  /** Once it has synced, the controller carries on through an outage. Only a missing kind pauses it. */
   #followCaches(): void {
-    const states = this.kindCaches.map(({ state, scope }) => ({
-      state: state.value.name,
-      kind: formatKind(scope.kind),
-    }));
-    const missing = states.flatMap(({ state, kind }) => (state === 'waiting' ? kind : [])).join(', ');
-    if (missing && missing !== this.#missing) this.#log.warn(`The controller waits for ${missing}`);
-    this.#missing = missing;
-    const isServed = this.#isServed ? !missing : states.every(({ state }) => state === 'watching');
-    if (isServed === this.#isServed) return;
-    this.#isServed = isServed;
-    this.#workers.setPaused(!isServed);
+    const { kindCaches } = this;
+    const missing = kindCaches.filter(({ state }) => state.value.name === 'waiting');
+    const missingKinds = missing.map(({ scope }) => formatKind(scope.kind)).join(', ');
+    if (missingKinds && missingKinds !== this.#missingKinds)
+      this.#dependencies.log.warn(`The controller waits for ${missingKinds}`);
+    this.#missingKinds = missingKinds;
+    const isSynced = this.#isSynced
+      ? missing.length === 0
+      : kindCaches.every(({ state }) => state.value.name === 'watching');
+    if (isSynced === this.#isSynced) return;
+    this.#isSynced = isSynced;
+    this.#loop.setPaused(!isSynced);
     // A kind that came back may have lost objects that this controller owned.
-    this.#work(() => true);
+    this.#startWork(() => true);
   }
 
-  #work(covers: Mandate['covers']): void {
-    if (!this.#isServed || !this.#workers.hasMandate || this.#stopping.signal.aborted) return;
+  #startWork(covers: (key: string) => boolean): void {
+    if (!this.#isSynced || !this.#loop.hasAssignment || this.#stopping.signal.aborted) return;
     if (this.#listening) this.#queueExisting(covers);
     else this.#listen();
   }
 
-  #queueExisting(covers: Mandate['covers'], occasion?: Occasion): void {
-    if (!this.#listening) return;
-    const { sources, subscription } = this.#listening;
-    subscription.add(
-      sources.existing(covers).subscribe(({ key, event }) => this.#workers.enqueue({ key, event, occasion })),
+  #queueExisting(covers: (key: string) => boolean, reason?: RequestReason): void {
+    const { sources, subscription } = this.#listening ?? {};
+    subscription?.add(
+      sources?.existing(covers).subscribe(({ key, event }) => this.#loop.enqueue({ key, event, reason })),
     );
   }
 
   #listen(): void {
-    const { kind, concurrency } = this.definition;
+    const { name, concurrency, resyncPeriod } = this.definition;
+    const { reconciler, primary, log } = this.#dependencies;
+    const { clock } = this.#cluster.connection;
     const unsubscribed = new AbortController();
     const { signal } = unsubscribed;
     setMaxListeners(0, signal);
-    const client = new ApiClient({ ...this.#cluster().connection, signal });
-    const sources = new Sources(this.definition, (each, cluster) => this.#cacheOf(each, cluster), {
-      client,
-      log: this.#log,
-      signal,
-    });
+    const client = new ApiClient(this.#cluster.buildSettings({ fieldManager: name, signal }));
+    const sources = new Sources(
+      this.definition,
+      (kind, cluster) => this.#getCache(kind, cluster),
+      { client, log, signal },
+      clock,
+    );
     const subscription = new Subscription(() => unsubscribed.abort());
     this.#listening = { sources, subscription };
-    this.#log.info({ workers: concurrency }, 'Starting workers');
+    log.info({ workers: concurrency }, 'Starting workers');
 
-    if (this.#reconciler.deleted) {
-      const deletions = this.#cacheOf(kind).changes.subscribe((event) => {
-        const { metadata } = event.object;
-        if (event.type === 'deleted' && sources.passes(event))
-          this.#workers.noteDeletion(formatKey(metadata), metadata.uid);
-      });
-      subscription.add(deletions);
-    }
+    const noteDeletion = (event: ObjectEvent): void => {
+      if (event.type !== 'deleted' || !sources.passes(event)) return;
+      const key = formatKey(event.object.metadata);
+      if (this.#loop.findAssignment(key)) this.#deletions.set(key, event.object.metadata.uid);
+    };
+    if (reconciler.deleted) subscription.add(primary.changes.subscribe(noteDeletion));
     subscription.add(
       sources
-        .triggers((trigger) => this.#withScope(trigger))
-        .subscribe((trigger) => this.#workers.enqueue(trigger)),
+        .requests((request) => this.#withScope(request))
+        .subscribe((request) => this.#loop.enqueue(request)),
     );
-    const period = this.definition.resyncPeriod * (0.9 + Math.random() * 0.2);
-    const resyncs =
-      period === Infinity ? undefined : setInterval(() => this.resync(), Math.min(period, longestTimer));
-    subscription.add(() => clearInterval(resyncs));
+
+    // The jitter keeps controllers from all resyncing at once.
+    const period = resyncPeriod * (0.9 + Math.random() * 0.2);
+    const resync = (): void => {
+      cancelResync = clock.setTimer(resync, period);
+      this.resync();
+    };
+    let cancelResync = clock.setTimer(resync, period);
+    subscription.add(() => cancelResync());
   }
 
   #stopListening(): void {
@@ -268,21 +341,21 @@ export class Controller {
     this.#listening = undefined;
   }
 
-  /** A dependent's namespace is not that of a cluster-scoped owner, and a mapping function may leave it out. */
-  #withScope(trigger: Trigger): Trigger {
-    const { discovery, cluster } = this.#cluster().connection.server;
-    const { name, namespace } = trigger.key;
+  /** A dependent's namespace is not that of a cluster-scoped owner, and a mapping function may leave the namespace out. */
+  #withScope(request: ReconcileRequest): ReconcileRequest {
+    const { discovery, config } = this.#cluster.connection;
+    const { name, namespace } = request.key;
     const isNamespaced = discovery.known(this.definition.kind)?.namespaced ?? Boolean(namespace);
-    if (isNamespaced === Boolean(namespace)) return trigger;
-    return { ...trigger, key: { name, namespace: isNamespaced ? cluster.namespace : undefined } };
+    if (isNamespaced === Boolean(namespace)) return request;
+    return { ...request, key: { name, namespace: isNamespaced ? config.namespace : undefined } };
   }
 
-  #cacheOf(kind: KindRef<KubeObject>, cluster?: string): KindCache {
-    const hold = this.#holds.get(holdId(kind, cluster));
-    if (!hold)
+  #getCache(kind: KindRef<KubeObject>, cluster?: string): KindCache {
+    const handle = this.#caches.get(formatCacheId(kind, cluster));
+    if (!handle)
       throw new Error(
         `${formatKind(kind)} is not among the kinds of the ${this.definition.name} controller.`,
       );
-    return hold.kindCache;
+    return handle.kindCache;
   }
 }

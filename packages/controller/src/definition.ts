@@ -17,6 +17,8 @@ import type { WatchDefinition } from './sources/watch.js';
 /** What a reconciler's class declares, checked and with its defaults. */
 export interface Definition {
   name: string;
+  /** The field manager of `setStatus`. It is not `name`, so that it can tell its fields from those patched through the client. */
+  statusFieldManager: string;
   previousFieldManagers: readonly string[];
   kind: KindRef<KubeObject>;
   owns: readonly KindRef<KubeObject>[];
@@ -25,7 +27,7 @@ export interface Definition {
   indexes: readonly Index[];
   predicates: readonly Predicate[];
   permissions: readonly Permission[];
-  /** In the manager's own cluster, each kind once. */
+  /** The kinds to cache in the manager's own cluster, each once. */
   cached: readonly KindRef<KubeObject>[];
   finalizer: string | undefined;
   concurrency: number;
@@ -105,7 +107,7 @@ export function readDefinition(reconciler: Reconciler): Definition {
 function resolveNames(
   reconciler: Reconciler,
   refuse: (problem: string) => never,
-): Pick<Definition, 'name' | 'finalizer'> {
+): Pick<Definition, 'name' | 'statusFieldManager' | 'finalizer'> {
   const { kind } = reconciler;
   const group = groupOf(kind);
   if (isBuiltInGroup(group)) {
@@ -133,7 +135,7 @@ function resolveNames(
       `has the finalizer ${JSON.stringify(finalizer)}. Give "<domain>/<name>", such as "example.com/cleanup".`,
     );
   }
-  return { name, finalizer };
+  return { name, statusFieldManager: `${name}/status`, finalizer };
 }
 
 /** The default name comes from the kind, so every operator that reconciles someone else's kind gets the same one. */

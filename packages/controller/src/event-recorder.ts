@@ -9,7 +9,8 @@ import {
   type Logger,
 } from '@keelson/client';
 import { describeObject, microTime, type KubeObject, type StoredObject } from '@keelson/resource';
-import { sleep, toError } from '@keelson/timing';
+import { pause, toError } from '@keelson/timing';
+import { setRecent } from './collections.js';
 import type { EventInput } from './context.js';
 
 /** A repeat this long after the last starts a new Event, as in client-go. */
@@ -26,14 +27,14 @@ interface Series {
   count: number;
   lastSeen: Date;
   isStored: boolean;
-  /** That of the pass which recorded it last. */
+  /** The Lease guard of the reconcile that recorded the Event last. */
   guard?: ClientSettings['guard'];
 }
 
 /** Writes Events one at a time, in the background. When the server cannot keep up, it drops them. */
 export class EventRecorder {
   readonly #controller: string;
-  readonly #connection: ClientSettings;
+  readonly #settings: ClientSettings;
   readonly #log: Logger;
   readonly #series = new Map<string, Series>();
   readonly #pending = new Set<Series>();
@@ -42,9 +43,9 @@ export class EventRecorder {
   #isWriting = false;
   #hasWarned = false;
 
-  constructor(controller: string, connection: ClientSettings, log: Logger) {
+  constructor(controller: string, settings: ClientSettings, log: Logger) {
     this.#controller = controller;
-    this.#connection = connection;
+    this.#settings = settings;
     this.#log = log;
   }
 
@@ -56,7 +57,7 @@ export class EventRecorder {
     const { type = 'Normal', action = 'Reconcile', reason } = input;
     const note = cutToBytes(toError(input.message).message, longestNote);
     const id = JSON.stringify([object.metadata.uid, type, action, reason, note]);
-    const now = new Date();
+    const now = new Date(this.#settings.connection.clock.now());
     let series = this.#series.get(id);
     if (!series || now.getTime() - series.lastSeen.getTime() > seriesWindow) {
       const event = this.#makeEvent(object, { type, action, reason, note, eventTime: microTime(now) });
@@ -65,10 +66,7 @@ export class EventRecorder {
     series.count++;
     series.guard = guard;
     series.lastSeen = now;
-    // Moved to the end, so that the first is the one seen longest ago.
-    this.#series.delete(id);
-    this.#series.set(id, series);
-    if (this.#series.size > remembered) this.#series.delete(this.#series.keys().next().value ?? id);
+    setRecent(this.#series, id, series, remembered);
 
     if (this.#closing.signal.aborted) return;
     if (this.#pending.size < mostPending) this.#pending.add(series);
@@ -92,14 +90,14 @@ export class EventRecorder {
         await this.#send(series).catch((error: unknown) => this.#warn(series, toError(error)));
       }
       this.#isWriting = false;
-      await sleep(hasRepeats ? seriesPause : 0, this.#closing.signal).catch(() => undefined);
+      await pause(hasRepeats ? seriesPause : 0, this.#closing.signal, this.#settings.connection.clock);
     } while (this.#pending.size > 0);
     this.#sending = undefined;
   }
 
   async #send(series: Series): Promise<void> {
     const { event, count, lastSeen, guard } = series;
-    const client = new ApiClient({ ...this.#connection, guard });
+    const client = new ApiClient({ ...this.#settings, guard });
     const repeats = count > 1 ? { series: { count, lastObservedTime: microTime(lastSeen) } } : {};
     if (series.isStored) {
       try {
@@ -110,7 +108,7 @@ export class EventRecorder {
         if (!isNotFound(error)) throw error;
       }
     }
-    // Set first: if the answer is lost, the next repeat tries a patch and then a create.
+    // Set first: if the response is lost, the next repeat tries a patch and then a create.
     series.isStored = true;
     await client.create({ ...event, ...repeats });
     this.#hasWarned = false;

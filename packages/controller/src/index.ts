@@ -1,12 +1,12 @@
-export { changedPaths } from './changes.js';
+export type { Assignment } from './assignment.js';
 export type { BaseContext, Context, EventInput, OwnOptions, StatusContext } from './context.js';
 export { Controller, type ControllerEnvironment } from './controller.js';
 export { readDefinition } from './definition.js';
-export type { CacheView, ClusterAccess, ClusterView, Mandate, Takeover } from './mandate.js';
 export type * from './inspection/reports.js';
-export { ControllerMetrics } from './metrics.js';
-export { allow, type Permission } from './permission.js';
+export { ControllerMetrics } from './observers/metrics.js';
+export { allow, type AllowOptions, type Permission } from './permission.js';
 export { Reconciler, TerminalError, type Result } from './reconciler.js';
 export { and, annotationsChanged, changed, generationChanged, hasLabels } from './sources/predicates.js';
 export { labelsChanged, not, or, predicate, type Predicate } from './sources/predicates.js';
-export { watch, type Watch, type WatchContext } from './sources/watch.js';
+export { watch, type Watch, type WatchContext, type WatchOptions } from './sources/watch.js';
+export { changedPaths } from './writes/changes.js';

@@ -30,7 +30,8 @@ export abstract class Reconciler<T extends KubeObject = KubeObject> {
   /** The kind that is reconciled. */
   abstract readonly kind: KindRef<T>;
   /**
-   * The field manager, and the label on dependents, so a new name disowns what the old one wrote.
+   * The field manager, and the label on dependents. If you rename a reconciler, it stops pruning the dependents
+   * that it made under the old name.
    * Default: the lower-case kind. Required for a built-in kind.
    */
   declare readonly name?: string;
@@ -57,12 +58,12 @@ export abstract class Reconciler<T extends KubeObject = KubeObject> {
   declare readonly needsLeadership?: boolean;
   /** How many objects are reconciled at once. One object never is twice at once. Default: 1. */
   declare readonly concurrency?: number;
-  /** When a pass's `signal` aborts, in milliseconds, or `Infinity`. Default: 10 minutes. */
+  /** When a reconcile's `signal` aborts, in milliseconds, or `Infinity`. Default: 10 minutes. */
   declare readonly timeout?: number;
   /** How often every object is reconciled unprompted, in milliseconds ± 10%, or `Infinity`. Default: 10 hours. */
   declare readonly resyncPeriod?: number;
 
-  /** `object` is this pass's own copy. A throw is retried with backoff, unless it is a `TerminalError`. */
+  /** `object` is this reconcile's own copy. A throw is retried with backoff, unless it is a `TerminalError`. */
   abstract reconcile(object: T, context: Context): Promise<Result> | Result;
 
   /**

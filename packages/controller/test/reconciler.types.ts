@@ -132,3 +132,8 @@ export type PlainMembers = Expect<
     'client' | 'cluster' | 'log' | 'signal' | 'own' | 'prune' | 'setCondition' | 'track' | 'recordEvent'
   >
 >;
+
+export function inGenericCode<T extends Database>({ removeCondition, setStatus }: Context<T>): void {
+  removeCondition('Ready');
+  setStatus({ readyReplicas: 1 });
+}

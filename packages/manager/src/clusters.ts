@@ -1,44 +1,26 @@
-import { assertCacheOptions, Cache } from '@keelson/cache';
-import {
-  ApiClient,
-  openConnection,
-  type Backend,
-  type Client,
-  type ConnectionHooks,
-  type Logger,
-} from '@keelson/client';
-import type { ClusterAccess } from '@keelson/controller';
-import { Rechecks } from './leases/rechecks.js';
+import { assertCacheOptions, Cluster } from '@keelson/cache';
+import { openConnection, type ConnectionHooks, type Logger, type Middleware } from '@keelson/client';
 import type { ClusterOptions } from './options.js';
-
-export interface OpenCluster extends ClusterAccess {
-  /** Absent for the manager's own. */
-  name: string | undefined;
-  client: Client;
-  rechecks: Rechecks;
-}
 
 /** The manager's own cluster and those that were added, each opened on first use. */
 export class Clusters {
   readonly #options = new Map<string | undefined, ClusterOptions>();
-  readonly #open = new Map<string | undefined, OpenCluster>();
+  readonly #open = new Map<string | undefined, Cluster>();
   readonly #log: Logger;
-  readonly #hooks: ConnectionHooks;
-  readonly #wrapHome: (backend: Backend) => Backend;
+  readonly #hooks: ConnectionHooks & { interceptor?: Middleware | undefined };
 
+  /** The interceptor is for the manager's own cluster alone. */
   constructor(
-    home: ClusterOptions,
+    own: ClusterOptions,
     log: Logger,
-    hooks: ConnectionHooks,
-    wrapHome: (backend: Backend) => Backend,
+    hooks: ConnectionHooks & { interceptor?: Middleware | undefined },
   ) {
-    this.#wrapHome = wrapHome;
-    this.#options.set(undefined, home);
+    this.#options.set(undefined, own);
     this.#log = log;
     this.#hooks = hooks;
   }
 
-  get opened(): OpenCluster[] {
+  get opened(): Cluster[] {
     return [...this.#open.values()];
   }
 
@@ -52,7 +34,7 @@ export class Clusters {
   }
 
   /** Without a name, the manager's own. */
-  readonly get = (name?: string): OpenCluster => {
+  readonly get = (name?: string): Cluster => {
     const options = this.#options.get(name);
     if (!options)
       throw new Error(
@@ -61,21 +43,18 @@ export class Clusters {
     let cluster = this.#open.get(name);
     if (!cluster) {
       const log = name === undefined ? this.#log : this.#log.child({ cluster: name });
-      const direct = openConnection({ ...options, log }, this.#hooks);
-      if (name === undefined) direct.backend = this.#wrapHome(direct.backend);
-      const cache = new Cache(direct, log, options.cache);
-      const connection = { ...direct, backend: cache.backend };
-      const rechecks = new Rechecks(direct.server, log);
-      cluster = { name, cache, connection, client: new ApiClient(connection), rechecks };
+      const interceptor = name === undefined ? this.#hooks.interceptor : undefined;
+      cluster = new Cluster(openConnection({ ...options, log }, this.#hooks), log, {
+        name,
+        cache: options.cache,
+        interceptor,
+      });
       this.#open.set(name, cluster);
     }
     return cluster;
   };
 
   close(): void {
-    for (const { connection, rechecks } of this.#open.values()) {
-      rechecks.close();
-      connection.server.transport.close();
-    }
+    for (const { connection } of this.#open.values()) connection.close();
   }
 }

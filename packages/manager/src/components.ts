@@ -1,11 +1,11 @@
+import type { Cluster } from '@keelson/cache';
 import { ApiClient, type Logger } from '@keelson/client';
 import {
   Controller,
   readDefinition,
   Reconciler,
-  type ClusterAccess,
+  type Assignment,
   type ControllerEnvironment,
-  type Mandate,
 } from '@keelson/controller';
 import { abortable, toError } from '@keelson/timing';
 import { definitionsOf, isWebhook, type Webhook } from '@keelson/webhook';
@@ -14,24 +14,16 @@ import type { Runnable } from './runnable.js';
 /** What a manager runs. */
 export type Component = Reconciler | Runnable | Webhook;
 
-/** Work that this replica may do for a while: all of it, a leader's, or one shard's. */
-export interface Duty extends Omit<Mandate, 'covers'> {
-  /** The keys to reconcile. Absent for none. */
-  readonly covers: Mandate['covers'] | undefined;
-  /** Whether runnables are part of it. */
-  readonly leads: boolean;
-}
-
 /** A component while it is in a running manager. */
-export interface Active {
+export interface ActiveComponent {
   readonly controller?: Controller;
   readonly needsLeadership: boolean;
   /** Resolves when its caches are ready. */
   synced(): Promise<void>;
-  /** The function that it returns ends the work for this duty, and resolves when that has drained. */
-  serve(duty: Duty): (() => Promise<void>) | undefined;
+  /** Starts its part of the assignment, if it has one. The returned function ends that work, and resolves when it has drained. */
+  serve(assignment: Assignment): (() => Promise<void>) | undefined;
   /** Whether any such work is running, even work that has outrun its time and is no longer waited for. */
-  isRunning(work: Pick<Duty, 'covers' | 'leads'>): boolean;
+  isRunning(work: Pick<Assignment, 'covers' | 'leads'>): boolean;
   stop(deadline: AbortSignal): Promise<void>;
 }
 
@@ -60,36 +52,38 @@ export function assertComponent(component: Component, others: Iterable<Component
   }
 }
 
-export function activateReconciler(reconciler: Reconciler, environment: ControllerEnvironment): Active {
+export function activateReconciler(
+  reconciler: Reconciler,
+  environment: ControllerEnvironment,
+): ActiveComponent {
   const controller = new Controller(reconciler, environment);
   return {
     controller,
     needsLeadership: reconciler.needsLeadership ?? true,
     synced: () => controller.synced(),
-    serve: ({ covers, ...duty }) => covers && controller.serve({ ...duty, covers }),
-    isRunning: ({ covers }) => covers !== undefined && controller.isRunning(covers),
+    serve: (assignment) => controller.serve(assignment),
+    isRunning: (work) => controller.isRunning(work),
     stop: (deadline) => controller.stop(deadline),
   };
 }
 
 export function activateRunnable(
   runnable: Runnable,
-  home: ClusterAccess,
+  cluster: Cluster,
   parentLog: Logger,
   onFailure: (error: Error) => void,
-): Active {
+): ActiveComponent {
   const log = parentLog.child({ runnable: runnable.name ?? runnable.constructor.name });
   let current = { ending: new AbortController(), ended: Promise.resolve() };
   let isStopped = false;
   let isRunning = false;
 
-  const run = async (duty: Duty, signal: AbortSignal): Promise<void> => {
+  const run = async (assignment: Assignment, signal: AbortSignal): Promise<void> => {
     isRunning = true;
     try {
-      // It declares no kinds, so there are none to wait for.
-      const { connection } = duty.takeover?.screen(home) ?? home;
-      // Its client outlasts its signal, for the writes with which it cleans up.
-      const client = new ApiClient({ ...connection, signal: duty.signal, guard: duty.assertHeld });
+      // The client outlasts the runnable's own signal, for the writes with which the runnable cleans up.
+      const settings = { signal: assignment.signal, guard: assignment.assertHeld };
+      const client = new ApiClient(cluster.buildSettings(settings, assignment.barrier));
       if (!signal.aborted) await runnable.run({ client, log, signal });
     } catch (thrown) {
       const err = toError(thrown);
@@ -103,15 +97,19 @@ export function activateRunnable(
   return {
     needsLeadership: runnable.needsLeadership ?? true,
     synced: () => Promise.resolve(),
-    serve: (duty) => {
-      if (!duty.leads || isStopped) return undefined;
+    serve: (assignment) => {
+      if (!assignment.leads || isStopped) return undefined;
       const ending = new AbortController();
-      duty.signal.addEventListener('abort', () => ending.abort(duty.signal.reason), {
+      assignment.signal.addEventListener('abort', () => ending.abort(assignment.signal.reason), {
         signal: ending.signal,
       });
-      // Never beside its run of an earlier term.
-      const term = (current = { ending, ended: current.ended.then(() => run(duty, ending.signal)) });
-      return () => (ending.abort(), term.ended);
+      // A run waits for the one from this replica's earlier time as leader to end.
+      const ended = current.ended.then(() => run(assignment, ending.signal));
+      current = { ending, ended };
+      return () => {
+        ending.abort();
+        return ended;
+      };
     },
     isRunning: ({ leads }) => leads && isRunning,
     stop: async (deadline) => {

@@ -2,28 +2,30 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import {
   ApiClient,
+  listAndWatch,
   openConnection,
-  type ApiServer,
+  type Connection,
   type ConnectionHooks,
   type Logger,
 } from '@keelson/client';
+import type { Assignment } from '@keelson/controller';
 import { Gauge, type Registry } from 'prom-client';
-import type { Duty } from './components.js';
-import type { Drain } from './leases/coordinator.js';
-import { Election } from './leases/election.js';
-import type { LeaseContext } from './leases/lease-table.js';
+import type { Drain, HeldLease } from './leases/held-lease.js';
+import { LeaderElector } from './leases/leader-elector.js';
+import { leaseKind, type LeaseContext } from './leases/lease-informer.js';
 import { resolveTiming, type LeaderElectionOptions } from './leases/options.js';
+import { ShardElector } from './leases/shard-elector.js';
 import { chooseShard } from './leases/shard-plan.js';
-import { Shards } from './leases/shards.js';
-import type { Tenure } from './leases/tenure.js';
 import type { ManagerOptions } from './options.js';
 
-export interface CoordinationTools {
-  hooks: ConnectionHooks & Required<Pick<ConnectionHooks, 'cluster'>>;
+export interface CoordinationDependencies {
+  /** The Leases get connections of their own, with this one's credentials and clock. */
+  connection: Connection;
+  onResponse: ConnectionHooks['onResponse'];
   log: Logger;
   registry: Registry;
-  /** Starts the work that a duty allows. The function that it returns drains that work. */
-  assign: (duty: Duty) => Drain;
+  /** Starts an assignment's work, and returns the function that drains it. */
+  assign: (assignment: Assignment) => Drain;
   onFailure: (error: Error) => void;
 }
 
@@ -35,20 +37,18 @@ export interface Leadership {
   shards?: { name: string; held: number[]; holders: (string | null)[] } | undefined;
 }
 
-/** Turns the manager's `leaderElection` and `shards` into duties. */
+/** Turns the manager's `leaderElection` and `shards` into assignments. */
 export class Coordination {
   readonly identity = `${hostname()}_${randomUUID()}`;
-  readonly #election: Election | undefined;
-  readonly #shards: Shards | undefined;
-  readonly #servers: ApiServer[] = [];
+  readonly #election: LeaderElector | undefined;
+  readonly #shards: ShardElector | undefined;
+  readonly #connections: Connection[] = [];
 
-  constructor({ leaderElection, shards }: ManagerOptions, tools: CoordinationTools) {
-    const { registry, assign, onFailure } = tools;
-    const duty = ({ signal, assertHeld }: Tenure, work: Pick<Duty, 'covers' | 'leads'>): Duty => ({
-      signal,
-      assertHeld,
-      ...work,
-    });
+  constructor({ leaderElection, shards }: ManagerOptions, dependencies: CoordinationDependencies) {
+    const { registry, assign, onFailure } = dependencies;
+    const startWork = (lease: HeldLease, work: Pick<Assignment, 'covers' | 'leads'>): void => {
+      lease.drain = assign({ signal: lease.signal, assertHeld: lease.assertHeld, ...work });
+    };
     const gauge = (name: string, help: string, labels: { name: string }, read: () => number): void => {
       const metric: Gauge = new Gauge({
         name,
@@ -62,10 +62,10 @@ export class Coordination {
     if (leaderElection) {
       const { name } = leaderElection;
       const work = { leads: true, covers: shards ? undefined : (): boolean => true };
-      this.#election = new Election(
-        this.#contextOf('leaderElection', leaderElection, tools),
+      this.#election = new LeaderElector(
+        this.#buildContext('leaderElection', leaderElection, dependencies),
         name,
-        (tenure) => assign(duty(tenure, work)),
+        (lease) => startWork(lease, work),
       );
       gauge('leader_election_master_status', 'Whether this replica leads', { name }, () =>
         Number(this.isLeader),
@@ -73,14 +73,18 @@ export class Coordination {
     }
     if (shards) {
       const { count, name = leaderElection?.name ?? '' } = shards;
-      const serve = (shard: number) => (tenure: Tenure) =>
-        assign(
-          duty(tenure, {
-            leads: shard === 0 && !leaderElection,
-            covers: (key) => chooseShard(key, count) === shard,
-          }),
-        );
-      this.#shards = new Shards(this.#contextOf('shards', shards, tools), { name, count, serve, onFailure });
+      // Without an election, whoever holds shard 0 leads.
+      const onAcquired = (shard: number, lease: HeldLease): void =>
+        startWork(lease, {
+          leads: shard === 0 && !leaderElection,
+          covers: (key) => chooseShard(key, count) === shard,
+        });
+      this.#shards = new ShardElector(this.#buildContext('shards', shards, dependencies), {
+        name,
+        count,
+        onAcquired,
+        onFailure,
+      });
       gauge('keelson_shards_held', 'Shards that this replica holds', { name }, () => this.heldShards.length);
     }
   }
@@ -105,32 +109,34 @@ export class Coordination {
   }
 
   async start(): Promise<void> {
-    // Shards first: a replica that they refuse has no business leading.
+    // Shards first: a replica that is refused for its shard count must not lead.
     await this.#shards?.start();
     await this.#election?.start();
   }
 
   async stop(): Promise<void> {
     await Promise.all([this.#shards?.stop(), this.#election?.stop()]);
-    for (const server of this.#servers) server.transport.close();
+    for (const connection of this.#connections) connection.close();
   }
 
-  #contextOf(
+  #buildContext(
     option: string,
     given: Omit<LeaderElectionOptions, 'name'>,
-    { hooks, log }: CoordinationTools,
+    { connection: shared, onResponse, log }: CoordinationDependencies,
   ): LeaseContext {
     const timing = resolveTiming(option, given);
     // Short enough that a renewal which hangs leaves time for another.
     const requestTimeout = (timing.renewDeadline - timing.retryPeriod) / 2.5;
-    const connection = openConnection({ log, requestTimeout }, hooks);
-    const { server } = connection;
-    this.#servers.push(server);
+    const { config, clock } = shared;
+    const connection = openConnection({ log, requestTimeout }, { config, clock, onResponse });
+    const namespace = given.namespace ?? config.namespace;
+    this.#connections.push(connection);
     return {
       ...timing,
-      server,
-      client: new ApiClient(connection),
-      namespace: given.namespace ?? hooks.cluster.namespace,
+      client: new ApiClient({ connection }),
+      watchLeases: (selection) => listAndWatch(connection, { kind: leaseKind, namespace, ...selection }),
+      clock,
+      namespace,
       identity: this.identity,
       log,
     };

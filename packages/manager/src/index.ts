@@ -1,10 +1,10 @@
 export { isComponent, type Component } from './components.js';
-export { FlagsError, optionsFromFlags } from './flags.js';
+export { FlagsError, optionsFromFlags, type FlagOptions } from './flags.js';
 export type { HealthCheck } from './http/checks.js';
-export { activityOf, interiorOf, type Declarations } from './interior.js';
+export { getInternals, type Declarations, type ManagerHooks } from './internals.js';
 export type { LeaderElectionOptions, ShardOptions } from './leases/options.js';
-export { LeaseLostError } from './leases/tenure.js';
-export { Manager } from './manager.js';
+export { LeaseLostError } from './leases/held-lease.js';
+export { createManager, Manager } from './manager.js';
 export { resolveWebhookOptions } from './options.js';
 export type { CertificateFiles, ClusterOptions, ManagerOptions } from './options.js';
 export { grantsFor, toGrants, type Grant } from './rbac/grants.js';

@@ -1,9 +1,10 @@
+import type { Cluster } from '@keelson/cache';
 import {
   createLogger,
   loadTracing,
+  neverThrowing,
   untraced,
   type Client,
-  type ClientSettings,
   type Logger,
 } from '@keelson/client';
 import { formatKind } from '@keelson/resource';
@@ -14,7 +15,7 @@ import { assertComponent, type Component } from './components.js';
 import { parseBindAddress } from './http/bind-address.js';
 import type { HealthCheck } from './http/checks.js';
 import { HttpServers } from './http/http-servers.js';
-import { interiors, type Interior } from './interior.js';
+import { internals, type ManagerHooks, type ManagerInternals } from './internals.js';
 import { countRequests, measureCaches } from './metrics.js';
 import {
   assertManagerOptions,
@@ -39,42 +40,48 @@ export class Manager {
   /** What `/metrics` serves. Register your own metrics here. */
   readonly registry: Registry = new Registry();
   readonly #options: ManagerOptions;
-  readonly #hooks = { onResponse: countRequests(this.registry) };
+  readonly #log: Logger;
+  readonly #hooks: ManagerHooks;
+  readonly #onResponse = countRequests(this.registry);
   readonly #components = new Set<Component>();
   readonly #clusters: Clusters;
   readonly #httpServers: HttpServers;
   readonly #ended: Promise<void>;
   #end = (): void => undefined;
-  readonly #interiorHooks: Interior['hooks'] = {};
   #runtime: Runtime | undefined;
   #webhooks: WebhookService | undefined;
   #phase: 'new' | 'starting' | 'running' | 'stopping' = 'new';
+  /** Whether this replica takes part in its election and shards, if it has any. */
   #hasJoined = false;
   #starting: Promise<void> | undefined;
   #stopping: Promise<void> | undefined;
   #failure: Error | undefined;
 
-  constructor(options: ManagerOptions = {}) {
+  constructor(options?: ManagerOptions);
+  /** @internal */
+  constructor(options: ManagerOptions, hooks: ManagerHooks); // eslint-disable-line @typescript-eslint/unified-signatures
+  constructor(options: ManagerOptions = {}, hooks: ManagerHooks = {}) {
     assertManagerOptions(options);
     this.#options = options;
+    this.#hooks = hooks;
     this.log = options.log ?? createLogger();
-    this.#clusters = new Clusters(
-      options,
-      this.log,
-      this.#hooks,
-      (backend) => this.#interiorHooks.wrapBackend?.(backend) ?? backend,
-    );
-    this.#httpServers = new HttpServers(options, this.registry, this.log);
+    this.#log = neverThrowing(this.log);
+    this.#clusters = new Clusters(options, this.#log, { ...hooks, onResponse: this.#onResponse });
+    this.#httpServers = new HttpServers(options, this.registry, this.#log);
     this.#ended = new Promise((resolve) => (this.#end = resolve));
     this.#httpServers.readinessChecks.add('caches', () => this.#checkCaches(), { showsReason: true });
     measureCaches(this.registry, () => this.#clusters.opened.map(({ cache }) => cache));
-    interiors.set(this, () => ({
-      options,
+  }
+
+  /** @internal */
+  get [internals](): ManagerInternals {
+    const runtime = this.#phase === 'running' ? this.#runtime : undefined;
+    return {
+      options: this.#options,
       components: [...this.#components],
-      clusters: this.#clusters,
-      hooks: this.#interiorHooks,
-      runtime: this.#phase === 'running' ? this.#runtime : undefined,
-    }));
+      controllers: runtime?.controllers ?? [],
+      activity: async (connection) => runtime?.activity(connection) ?? [],
+    };
   }
 
   /** Reads the kinds that the reconcilers declare from the cache, and all others from the server. It is never fenced. */
@@ -170,7 +177,7 @@ export class Manager {
   /** Runs until SIGTERM, SIGINT or `stop`, and then drains. A second signal ends the process at once. */
   async run(): Promise<void> {
     const onSignal = (signal: string): void => {
-      this.log.info(`Received ${signal}`);
+      this.#log.info(`Received ${signal}`);
       void this.stop();
     };
     await withStopSignals(onSignal, () => this.start().then(() => this.#ended));
@@ -179,35 +186,34 @@ export class Manager {
 
   async #start(): Promise<void> {
     this.#phase = 'starting';
-    const { client, connection } = this.#clusters.get();
+    const cluster = this.#clusters.get();
     const onFailure = (error: Error): void => {
       this.#failure ??= error;
       void this.stop();
     };
-    const { log, registry } = this;
     const runtime = (this.#runtime = new Runtime({
       options: this.#options,
       clusters: this.#clusters,
-      hooks: this.#hooks,
-      log,
-      registry,
+      onResponse: this.#onResponse,
+      log: this.#log,
+      registry: this.registry,
       onFailure,
     }));
     await Promise.all([
-      this.#httpServers.listen(client, { runtime, clusters: this.#clusters }),
+      this.#httpServers.listen(cluster.client, { runtime, clusters: this.#clusters }),
       loadTracing(),
     ]);
     // Informers retry for ever, so a wrong address or credential would otherwise look like a slow start.
-    await connection.server.discovery.resolve({ apiVersion: 'v1', kind: 'Namespace' });
+    await cluster.connection.discovery.resolve({ apiVersion: 'v1', kind: 'Namespace' });
 
     // Before the caches, which may need a conversion webhook to sync.
-    if (!this.#stopping) await this.#serveWebhooks(connection);
+    if (!this.#stopping) await this.#serveWebhooks(cluster);
 
     const inactive = (): Exclude<Component, Webhook>[] =>
       this.#stopping
         ? []
         : [...this.#components].flatMap((each) => (isWebhook(each) || runtime.has(each) ? [] : each));
-    // Again for what was added in the meantime.
+    // Components may be added while others sync, so repeat until none is left.
     while (inactive().length > 0)
       await Promise.all(inactive().map(async (each) => runtime.add(each).synced()));
     if (this.#stopping) return;
@@ -216,27 +222,27 @@ export class Manager {
     this.#hasJoined = true;
   }
 
-  async #serveWebhooks(connection: ClientSettings): Promise<void> {
+  async #serveWebhooks(cluster: Cluster): Promise<void> {
     const webhooks = [...this.#components].filter(isWebhook);
     const options = resolveWebhookOptions(this.#options);
     const address = parseBindAddress('webhooks.bindAddress', options.bindAddress ?? ':9443');
     if (webhooks.length === 0 || options.enabled === false || !address) return;
     this.#webhooks = new WebhookService(definitionsOf(webhooks), options, {
-      connection,
+      settings: cluster.buildSettings(),
       registry: this.registry,
-      log: this.log,
+      log: this.#log,
     });
     const url = await this.#webhooks.start(address);
-    if (url) await this.#interiorHooks.onWebhooks?.(url);
+    if (url) await this.#hooks.onWebhooks?.(url);
   }
 
   async #stop(): Promise<void> {
-    if (this.#phase === 'running') this.log.info('Stopping');
+    if (this.#phase === 'running') this.#log.info('Stopping');
     this.#phase = 'stopping';
     // A reconcile that is draining may still need this replica's webhooks.
-    const drained = Promise.resolve(this.#runtime?.stop()).then(this.#interiorHooks.onDrained);
+    const drained = Promise.resolve(this.#runtime?.stop()).then(this.#hooks.onDrained);
     await this.#webhooks?.stop(drained);
-    await drained.catch((err: unknown) => this.log.error({ err }, 'The manager did not drain cleanly'));
+    await drained.catch((err: unknown) => this.#log.error({ err }, 'The manager did not drain cleanly'));
     this.#clusters.close();
     await this.#httpServers.close();
   }
@@ -251,7 +257,8 @@ export class Manager {
       const current = state.value;
       if (
         'error' in current &&
-        (current.name === 'waiting' || performance.now() - current.since > brokenWatchTolerance)
+        (current.name === 'waiting' ||
+          this.#clusters.get().connection.clock.monotonic() - current.since > brokenWatchTolerance)
       ) {
         throw new Error(`the cache of ${formatKind(scope.kind)} is ${current.name}`);
       }
@@ -268,4 +275,9 @@ export class Manager {
   #assertNotStopped(): void {
     if (this.#phase === 'stopping') throw new Error('This manager has stopped. Make a new one.');
   }
+}
+
+/** For the test kit. */
+export function createManager(options: ManagerOptions, hooks: ManagerHooks): Manager {
+  return new Manager(options, hooks);
 }

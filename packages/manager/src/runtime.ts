@@ -1,27 +1,20 @@
 import { setMaxListeners } from 'node:events';
-import type { ConnectionHooks, Logger } from '@keelson/client';
-import { ControllerMetrics, Reconciler, type Controller } from '@keelson/controller';
-import { longestTimer } from '@keelson/timing';
+import { CacheBarrier, findLag } from '@keelson/cache';
+import type { Connection, ConnectionHooks, Logger } from '@keelson/client';
+import { ControllerMetrics, Reconciler, type Assignment, type Controller } from '@keelson/controller';
 import type { Registry } from 'prom-client';
-import { Assignments } from './assignments.js';
 import type { Clusters } from './clusters.js';
-import {
-  activateReconciler,
-  activateRunnable,
-  type Active,
-  type Component,
-  type Duty,
-} from './components.js';
+import { ComponentGroup } from './component-group.js';
+import { activateReconciler, activateRunnable, type ActiveComponent, type Component } from './components.js';
 import { Coordination } from './coordination.js';
-import { CatchUp } from './leases/catch-up.js';
-import type { Drain } from './leases/coordinator.js';
+import type { Drain } from './leases/held-lease.js';
 import { parseInspectorAddress, type ManagerOptions } from './options.js';
 import type { Runnable } from './runnable.js';
 
-export interface RuntimeTools {
+export interface RuntimeDependencies {
   options: ManagerOptions;
   clusters: Clusters;
-  hooks: ConnectionHooks;
+  onResponse: ConnectionHooks['onResponse'];
   log: Logger;
   registry: Registry;
   onFailure: (error: Error) => void;
@@ -30,53 +23,70 @@ export interface RuntimeTools {
 /** The components of a started manager, and what each of them may do in this replica. */
 export class Runtime {
   readonly coordination: Coordination | undefined;
-  readonly #tools: RuntimeTools;
+  readonly #dependencies: RuntimeDependencies;
   readonly #metrics: ControllerMetrics;
-  readonly #active = new Map<Component, Active>();
-  readonly #elected = new Assignments();
-  readonly #everywhere = new Assignments();
+  readonly #active = new Map<Component, ActiveComponent>();
+  /** The components that work only under a Lease, and those that work in every replica. */
+  readonly #elected = new ComponentGroup();
+  readonly #everywhere = new ComponentGroup();
   readonly #stopped = new AbortController();
-  /** Set by a stop: the end of all work that needs a Lease. */
+  /** Set by a stop. Resolves when all work that needs a Lease has ended. */
   #drained: Promise<unknown> | undefined;
 
-  constructor(tools: RuntimeTools) {
-    const { options, clusters } = tools;
-    this.#tools = tools;
-    this.#metrics = new ControllerMetrics(tools.registry);
+  constructor(dependencies: RuntimeDependencies) {
+    const { options, clusters } = dependencies;
+    this.#dependencies = dependencies;
+    this.#metrics = new ControllerMetrics(dependencies.registry);
     setMaxListeners(0, this.#stopped.signal);
-    const hooks = { ...tools.hooks, cluster: clusters.get().connection.server.cluster };
-    const isCoordinated = options.leaderElection ?? options.shards;
-    this.coordination =
-      isCoordinated && new Coordination(options, { ...tools, hooks, assign: (duty) => this.#assign(duty) });
+    const { connection } = clusters.get();
+    const assign = (assignment: Assignment): Drain => this.#assign(assignment);
+    if (options.leaderElection ?? options.shards)
+      this.coordination = new Coordination(options, { ...dependencies, connection, assign });
   }
 
   get controllers(): Controller[] {
     return [...this.#active.values()].flatMap(({ controller }) => controller ?? []);
   }
 
-  /** What keeps this replica from being at rest. */
-  activity(): string[] {
-    const work = this.controllers.flatMap((each) =>
-      each.activity().map((line) => `${each.definition.name}: ${line}`),
+  /** What keeps this replica from being at rest: work that is not done, and watches that lag a fresh list. */
+  async activity(connection: Connection | undefined): Promise<string[]> {
+    const { clusters } = this.#dependencies;
+    const listWork = (): string[] => [
+      ...(this.#elected.isChecking ? ['the cache is being checked after a takeover'] : []),
+      ...this.controllers.flatMap((each) =>
+        each.activity().map((line) => `${each.definition.name}: ${line}`),
+      ),
+    ];
+    const work = listWork();
+    if (work.length > 0) return work;
+    const lags = await Promise.all(
+      clusters.opened.map((each) =>
+        findLag(each.cache, each.name === undefined && connection ? connection : each.connection),
+      ),
     );
-    const isChecking = this.#tools.clusters.opened.some(({ rechecks }) => rechecks.isBusy);
-    return isChecking ? ['the cache is being checked after a takeover', ...work] : work;
+    // A reconcile may have started, and written, while those lists were read.
+    return [...lags.flat(), ...listWork()];
   }
 
   has(component: Component): boolean {
     return this.#active.has(component);
   }
 
-  /** Fills its caches. It works once the runtime has started, and has a duty for it. */
-  add(component: Reconciler | Runnable): Active {
-    const { options, clusters, log, onFailure } = this.#tools;
+  /** Starts to fill the component's caches. The component works once it has an assignment. */
+  add(component: Reconciler | Runnable): ActiveComponent {
+    const { options, clusters, log, onFailure } = this.#dependencies;
     const isInspected = parseInspectorAddress(options) !== undefined;
     const active =
       component instanceof Reconciler
-        ? activateReconciler(component, { cluster: clusters.get, log, metrics: this.#metrics, isInspected })
+        ? activateReconciler(component, {
+            getCluster: clusters.get,
+            log,
+            metrics: this.#metrics,
+            isInspected,
+          })
         : activateRunnable(component, clusters.get(), log, onFailure);
     this.#active.set(component, active);
-    this.#assignmentsOf(active).add(active);
+    this.#findGroup(active).add(active);
     return active;
   }
 
@@ -86,16 +96,16 @@ export class Runtime {
     await this.#withGracePeriod((deadline) => active.stop(deadline));
   }
 
-  /** Only after it has drained, so that no Lease is released under it. */
+  /** Call it only after `drain`, or a Lease could be released while the component still works under it. */
   remove(component: Component): void {
     const active = this.#active.get(component);
-    if (active) this.#assignmentsOf(active).remove(active);
+    if (active) this.#findGroup(active).remove(active);
     this.#active.delete(component);
   }
 
   async start(): Promise<void> {
     const { signal } = this.#stopped;
-    this.#everywhere.begin({ signal, assertHeld: undefined, covers: () => true, leads: true });
+    this.#everywhere.begin({ signal, covers: () => true, leads: true });
     await this.coordination?.start();
   }
 
@@ -115,28 +125,31 @@ export class Runtime {
     });
   }
 
-  #assignmentsOf({ needsLeadership }: Active): Assignments {
+  #findGroup({ needsLeadership }: ActiveComponent): ComponentGroup {
     return needsLeadership && this.coordination ? this.#elected : this.#everywhere;
   }
 
-  #assign(given: Duty): Drain {
-    // A Lease that arrives during a stop is only released again.
-    const takeover = this.#drained ? undefined : new CatchUp(this.#tools.clusters.opened, given.signal);
-    const duty: Duty = { ...given, takeover };
-    if (takeover) this.#elected.begin(duty);
+  #assign(given: Assignment): Drain {
+    // A Lease that arrives during a stop gets no work, and is only released again.
+    const caches = this.#dependencies.clusters.opened.map(({ cache }) => cache);
+    const barrier = this.#drained ? undefined : new CacheBarrier(caches, given.signal);
+    const assignment: Assignment = { ...given, barrier };
+    if (barrier) this.#elected.begin(assignment);
     return async () => {
-      await (this.#drained ?? this.#withGracePeriod((deadline) => this.#elected.end(duty, deadline)));
-      return !this.#elected.isRunning(duty);
+      await (this.#drained ?? this.#withGracePeriod((deadline) => this.#elected.end(assignment, deadline)));
+      return !this.#elected.isRunning(assignment);
     };
   }
 
   async #withGracePeriod(stop: (deadline: AbortSignal) => Promise<unknown>): Promise<void> {
-    const { shutdownGracePeriod = 30_000 } = this.#tools.options;
+    const { shutdownGracePeriod = 30_000 } = this.#dependencies.options;
     const deadline = new AbortController();
     setMaxListeners(0, deadline.signal);
     const expire = (): void =>
       deadline.abort(new Error(`The shutdown grace period of ${shutdownGracePeriod} ms is over.`));
-    const timer = setTimeout(expire, Math.min(shutdownGracePeriod, longestTimer));
-    await stop(deadline.signal).finally(() => clearTimeout(timer));
+    const cancelTimer = this.#dependencies.clusters
+      .get()
+      .connection.clock.setTimer(expire, shutdownGracePeriod);
+    await stop(deadline.signal).finally(cancelTimer);
   }
 }

@@ -7,7 +7,7 @@ import { Namespace } from '@keelson/resource/kinds';
 import { admin, complaints, namespace, putThing, relay } from '../../../test/support/cluster.js';
 import { Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
-import { interiorOf } from '../src/index.js';
+import { getInternals } from '../src/index.js';
 import { gate, getThing, resync, run, settled, TestReconciler } from './support/operator.js';
 
 const finalizers = async (name = 'a') => (await admin.find(Thing, { namespace, name }))?.metadata.finalizers;
@@ -148,7 +148,7 @@ describe('deleted', () => {
     for (const tenant of [null, namespace]) {
       await label(tenant);
       await until(
-        () => interiorOf(manager).clusters.get().cache.find(Thing)!.objects().length === (tenant ? 1 : 0),
+        () => getInternals(manager).controllers[0]!.kindCaches[0]!.objects().length === (tenant ? 1 : 0),
       );
     }
     open();

@@ -2,18 +2,28 @@ import assert from 'node:assert/strict';
 import { scope } from '@keelson/cache';
 import { mergePatch, strategicMergePatch } from '@keelson/client';
 import type { Context, OwnOptions } from '@keelson/controller';
-import { isControlledBy, withOwner, type KubeObject } from '@keelson/resource';
+import { getField, isControlledBy, toCrd, withOwner, type KubeObject } from '@keelson/resource';
 import {
   ConfigMap,
   Deployment,
   Job,
+  Pod,
   RoleBinding,
+  RuntimeClass,
   Secret,
   Service,
   StatefulSet,
 } from '@keelson/resource/kinds';
-import { admin, complaints, configMap, namespace, putThing, relay } from '../../../test/support/cluster.js';
-import { Thing } from '../../../test/support/kinds.js';
+import {
+  admin,
+  complaints,
+  configMap,
+  install,
+  namespace,
+  putThing,
+  relay,
+} from '../../../test/support/cluster.js';
+import { newKind, type Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import type { Manager, ManagerOptions } from '../src/index.js';
 import { getThing, owning, resync, run, settled, writes } from './support/operator.js';
@@ -21,7 +31,7 @@ import { deployment, getContainer, getDeployment, job, statefulSet } from './sup
 
 const asGo = { fieldManager: 'manager' };
 const previous = { previousFieldManagers: ['manager'] };
-const kinds = [ConfigMap, Deployment, Job, RoleBinding, Secret, Service, StatefulSet];
+const kinds = [ConfigMap, Deployment, Job, Pod, RoleBinding, Secret, Service, StatefulSet];
 
 /** Owns the first body while the Thing has size 1, the second at size 2, and so on. Resolves at size 1. */
 async function ownInTurn(
@@ -160,6 +170,16 @@ describe('previousFieldManagers', () => {
   const tcp = { readinessProbe: { tcpSocket: { port: 80 } } };
   const http = { readinessProbe: { httpGet: { port: 80 } } };
   const limited = { resources: { limits: { cpu: '1', memory: '1Gi' } } };
+  const autoscaler = (version: string, spec: object) => ({
+    apiVersion: `autoscaling/${version}`,
+    kind: 'HorizontalPodAutoscaler',
+    metadata: { namespace, name: 'web' },
+    spec: {
+      scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' },
+      maxReplicas: 5,
+      ...spec,
+    },
+  });
   const createAsGo = async (object: KubeObject, options = asGo) =>
     admin.create(withOwner(object, await putThing('a')), options);
 
@@ -251,16 +271,6 @@ describe('previousFieldManagers', () => {
   }
 
   it('takes over from a manager that applied, in another version of the kind', async () => {
-    const autoscaler = (version: string, spec: object) => ({
-      apiVersion: `autoscaling/${version}`,
-      kind: 'HorizontalPodAutoscaler',
-      metadata: { namespace, name: 'web' },
-      spec: {
-        scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' },
-        maxReplicas: 5,
-        ...spec,
-      },
-    });
     await admin.apply(withOwner(autoscaler('v1', { minReplicas: 3 }), await putThing('a')), asGo);
     const wanted = autoscaler('v2', {});
     await settled(await run(owning([wanted], (_, { own }) => own(wanted), previous)));
@@ -269,6 +279,17 @@ describe('previousFieldManagers', () => {
       [(stored as typeof stored & { spec: { minReplicas: number } }).spec.minReplicas, complaints()],
       [1, []],
     );
+  });
+
+  it('takes over what was written in two versions of the kind', async () => {
+    const created = await createAsGo(autoscaler('v1', { minReplicas: 3 }));
+    const behavior = { scaleDown: { stabilizationWindowSeconds: 7 } };
+    const wanted = autoscaler('v2', {});
+    await admin.patch(wanted, mergePatch({ spec: { behavior } }) as never, asGo);
+    await settled(await run(owning([wanted], (_, { own }) => own(wanted), previous)));
+    const stored = JSON.stringify(getField(await admin.get(wanted, created.metadata), 'spec'));
+    assert.match(stored, /"minReplicas":1/);
+    assert.doesNotMatch(stored, /"stabilizationWindowSeconds":7/);
   });
 
   it('takes over a hundred dependents', async () => {
@@ -379,6 +400,60 @@ describe('an immutable field', () => {
     assert.doesNotMatch(await nextError(), /onImmutable/);
   });
 
+  it('is not replaced again and again when admission has changed it', async () => {
+    const metadata = { name: namespace };
+    await admin.create(
+      RuntimeClass.make({ metadata, handler: 'a', scheduling: { nodeSelector: { added: 'yes' } } }),
+    );
+    const spec = {
+      runtimeClassName: namespace,
+      nodeSelector: { ours: 'yes' },
+      containers: [{ name: 'a', image: 'a' }],
+    };
+    const manager = await ownInTurn([Pod.make({ metadata, spec })], { onImmutable: 'replace' });
+    await admin
+      .status()
+      .patch(await admin.get(Pod, { namespace, ...metadata }), mergePatch({ status: { message: 'a' } }));
+    await settled(manager);
+    assert.deepEqual(
+      [relay.matching({ verb: 'apply' }).at(-1)?.status, relay.count({ verb: 'delete' }), complaints()],
+      [422, 0, []],
+    );
+  });
+
+  for (const [message, deletions] of [
+    [undefined, 1],
+    ['cannot be changed by more than one step at a time', 0],
+  ] as const) {
+    it(`of a custom resource is ${deletions ? '' : 'not '}seen in the rule "${message ?? 'self == oldSelf'}"`, async () => {
+      const kind = newKind();
+      const crd = toCrd(kind);
+      const { size } = crd.spec.versions[0]!.schema!.openAPIV3Schema!.properties!.spec!.properties!;
+      size!['x-kubernetes-validations'] = [{ rule: 'self == oldSelf', message }];
+      await install(kind, crd);
+      await putThing('a');
+      await settled(
+        await run(
+          owning([kind], ({ spec }, { own }) =>
+            own(kind.make({ metadata, spec }), { onImmutable: 'replace' }),
+          ),
+        ),
+      );
+      await putThing('a', { size: 2 });
+      await until(() => complaints().length > 0 || relay.count({ verb: 'delete' }) > 0);
+      assert.equal(relay.count({ verb: 'delete' }), deletions);
+    });
+  }
+
+  it('does not let an object that is being deleted pass for the wanted one', async () => {
+    const manager = await ownInTurn([job('app:1')], { onImmutable: 'replace' });
+    await admin.delete(
+      await admin.patch(job(''), mergePatch({ metadata: { finalizers: ['example.com/slow'] } })),
+    );
+    await until(async () => /conflicts_total\S+ [1-9]/.test(await manager.registry.metrics()));
+    await assert.rejects(settled(manager, 50), /Still busy/);
+  });
+
   it('waits for a finalizer on the old object, and then creates the new one', async () => {
     const manager = await ownInTurn([job('app:1'), job('app:2')], { onImmutable: 'replace' });
     const old = await admin.patch(job(''), mergePatch({ metadata: { finalizers: ['example.com/slow'] } }));
@@ -430,6 +505,16 @@ describe('createOnly', () => {
     await putThing('a', { size: 2 });
     await until(async () => (await getContainer()).image === 'app:2');
     assert.equal((await getDeployment()).spec.replicas, 9);
+  });
+
+  it('does not take the autoscaler for a writer that was replaced', async () => {
+    const manager = await ownInTurn([deployment({}, { replicas: 3 })], { createOnly: ['spec.replicas'] });
+    await admin.patch(
+      await getDeployment(),
+      mergePatch({ metadata: { annotations: { was: '3' } }, spec: { replicas: 0 } }),
+    );
+    await settled(manager);
+    assert.deepEqual([(await getDeployment()).spec.replicas, complaints()], [0, []]);
   });
 
   it('takes list items by name, keys with dots, and stringData', async () => {
@@ -498,6 +583,13 @@ describe('repeated entries in a pod spec', () => {
     await admin.create(withOwner(body, await putThing('a')), asGo);
     await ownInTurn([body], {}, previous);
     assert.deepEqual((await getContainer()).env, [{ name: 'LOG', value: 'debug' }]);
+  });
+});
+
+describe("a pod's service account", () => {
+  it('goes when it is omitted, although the server keeps a copy under its old field name', async () => {
+    await advance(await ownInTurn([deployment({}, {}, { serviceAccountName: 'admin' }), deployment()]));
+    assert.equal((await getDeployment()).spec.template.spec!.serviceAccountName, undefined);
   });
 });
 

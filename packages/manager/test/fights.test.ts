@@ -99,7 +99,23 @@ describe('a fight', () => {
     for (const name of ['first', 'second'])
       await run(new TestReconciler({ name, reconcile: (_, { setStatus }) => setStatus({ note: name }) }));
     await until(() => fights().length > 0);
-    assert.match(fights()[0]!, /"(first|second)" keeps changing status\.note of status of Thing/);
+    assert.match(fights()[0]!, /"(first|second)\/status" keeps changing status\.note of status of Thing/);
+  });
+
+  it('is not seen in what the reconciler undoes itself', async () => {
+    let rounds = 0;
+    await putThing('a');
+    await run(
+      owning([ConfigMap], async (thing, { own, client, setStatus }) => {
+        if (rounds === 15) return;
+        await client.delete(await own(configMap('child')));
+        await client.status().patch(thing, mergePatch({ status: { note: 'Syncing' } }));
+        setStatus({ note: 'Done' });
+        rounds++;
+      }),
+    );
+    await until(() => rounds === 15);
+    assert.deepEqual(fights(), []);
   });
 
   it("is not seen in a dependent that follows its owner, nor in another writer's edits of other fields", async () => {

@@ -7,7 +7,7 @@ import { Subject } from 'rxjs';
 import { admin, configMap, kubeconfig, namespace, putThing } from '../../../test/support/cluster.js';
 import { newKind, Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
-import { interiorOf } from '../src/index.js';
+import { getInternals } from '../src/index.js';
 import {
   inspected,
   overview,
@@ -24,7 +24,7 @@ describe('the inspector', () => {
   it('is off unless asked for, and then no history is kept', async () => {
     const manager = await run(new TestReconciler());
     assert.equal(manager.urls.inspector, undefined);
-    assert.equal(interiorOf(manager).runtime!.controllers[0]!.report(), undefined);
+    assert.equal(getInternals(manager).controllers[0]!.journal, undefined);
   });
 
   it('listens on loopback, only reads, and answers only to its own names', async () => {

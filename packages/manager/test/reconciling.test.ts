@@ -3,6 +3,7 @@ import { mergePatch } from '@keelson/client';
 import { TerminalError } from '@keelson/controller';
 import { toCrd } from '@keelson/resource';
 import { ConfigMap } from '@keelson/resource/kinds';
+import { pino } from 'pino';
 import {
   admin,
   complaints,
@@ -69,6 +70,22 @@ describe('a controller', () => {
       [5, 10, 20, 40, 5],
     );
     assert.equal(await metric(manager, 'controller_runtime_reconcile_errors_total'), 5);
+  });
+
+  it('survives a frozen error, and a logger that throws', async () => {
+    const write = () => assert.fail('The disk is full.');
+    for (const options of [{}, { log: pino({}, { write }) }]) {
+      const reconciler: TestReconciler = new TestReconciler({
+        reconcile: () =>
+          reconciler.passes.length > 2 ? undefined : Promise.reject(Object.freeze(new Error('frozen'))),
+      });
+      await putThing('a');
+      const manager = await run(reconciler, options);
+      await settled(manager);
+      await manager.stop();
+      assert.equal(reconciler.passes.length, 3);
+    }
+    assert.deepEqual(complaints(), ['Reconciler error: frozen', 'Reconciler error: frozen']);
   });
 
   it('does not retry a TerminalError until the object changes', async () => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { scope } from '@keelson/cache';
-import { mergePatch } from '@keelson/client';
+import { jsonPatch, mergePatch } from '@keelson/client';
 import { TerminalError, type Context, type Result } from '@keelson/controller';
 import { conditionsSchema, defineResource, findCondition, toCrd, withCondition } from '@keelson/resource';
 import { Event } from '@keelson/resource/kinds';
@@ -101,6 +101,61 @@ describe('setStatus', () => {
       ({ setStatus }) => setStatus({ seen: 2 }),
     ]);
     assert.deepEqual(await getFields(), { seen: 2 });
+  });
+
+  it('keeps a field that was stored at once with a patch', async () => {
+    let created = 0;
+    await runSteps([
+      async ({ client, setStatus }, thing) => {
+        if (!thing.status?.note)
+          await client.status().patch(thing, mergePatch({ status: { note: `id-${++created}` } }));
+        setStatus({ seen: 1 });
+      },
+    ]);
+    assert.deepEqual(await getFields(), { note: 'id-1', seen: 1 });
+  });
+
+  it("does not undo someone else's write with a field that it only passed on", async () => {
+    await admin.status().patch(await putThing('a'), mergePatch({ status: { note: 'old' } }));
+    await runSteps([
+      async ({ setStatus }, thing) => {
+        if (!thing.status?.seen) await admin.status().patch(thing, mergePatch({ status: { note: 'new' } }));
+        setStatus({ ...thing.status, seen: 1 });
+      },
+    ]);
+    assert.deepEqual(await getFields(), { note: 'new', seen: 1 });
+  });
+
+  it('stores a null, and goes quiet beside a default', async () => {
+    const last = z.object({ error: z.string().nullable(), tries: z.int().default(0) });
+    const kind = defineResource({
+      group: 'nullable.example.com',
+      version: 'v1',
+      kind: 'Thing',
+      spec: z.object({}),
+      status: z.object({ last: last.optional() }),
+    }) as unknown as typeof Thing;
+    await install(kind);
+    const { metadata } = await putThing('a', {}, kind);
+    const reconcile = (_: Thing, { setStatus }: Context<Thing>) =>
+      setStatus({ last: { error: null } } as never);
+    await resync(await run(new TestReconciler({ kind, reconcile })));
+    assert.deepEqual(
+      [(await admin.get(kind, metadata)).status, writes().length],
+      [{ last: { error: null, tries: 0 } }, 1],
+    );
+  });
+
+  it('stores the conditions of a reconcile whose field is invalid, and fails it', async () => {
+    await putThing('a');
+    await run(
+      new TestReconciler({
+        reconcile: (_, { setStatus, setCondition }) => (setStatus({ seen: 0.5 }), setCondition(failed)),
+      }),
+    );
+    await until(() => complaints().length > 0);
+    assert.match(complaints()[0]!, /^Reconciler error: .*status\.seen/);
+    assert.deepEqual(await getConditions(), ['Ready=Failed']);
   });
 
   const keepers: Record<string, Step> = {
@@ -360,6 +415,20 @@ describe('a status that differs on every reconcile', () => {
       await admin.patch(await getThing(), mergePatch({ metadata: { labels: { edit: String(count) } } }));
       await until(() => reconciler.passes.length >= count);
     }
+  });
+
+  it("does not take someone else's edit for its own patch that changed nothing", async () => {
+    const seen: unknown[] = [];
+    await admin.status().patch(await putThing('a'), mergePatch({ status: { seen: 1 } }));
+    await runSteps([
+      async ({ client }, thing) => {
+        seen.push(thing.metadata.annotations?.retry);
+        await admin.patch(thing, mergePatch({ metadata: { annotations: { retry: 'now' } } }));
+        await client.status().patch(thing, jsonPatch([{ op: 'add', path: '/status/seen', value: 1 }]));
+        throw new TerminalError('no');
+      },
+    ]);
+    assert.deepEqual(seen, [undefined, 'now']);
   });
 
   it('does not make a TerminalError repeat', async () => {

@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { openConnection } from '@keelson/client';
 import { defineResource, defineVersions, toCrd, type JsonObject, type ObjectOf } from '@keelson/resource';
 import { MutatingWebhookConfiguration } from '@keelson/resource/kinds';
 import {
@@ -14,10 +13,10 @@ import {
   type Webhook,
 } from '@keelson/webhook';
 import { z } from 'zod';
-import { admin, afterTest, install, log, namespace, plane } from '../../../test/support/cluster.js';
+import { admin, afterTest, install, namespace, plane } from '../../../test/support/cluster.js';
 import { until } from '../../../test/support/until.js';
 import { run } from './support/operator.js';
-import { getSecret, serving } from './support/webhooks.js';
+import { getSecret, post, serving } from './support/webhooks.js';
 
 /** These two round to one double. */
 const [big, twin] = ['1234567890123456789', '1234567890123456790'];
@@ -78,25 +77,19 @@ async function send(
   spec?: string,
   annotations = {},
 ): Promise<string> {
-  const { transport } = openConnection({ kubeconfig: plane.kubeconfig, log }).server;
   const apiVersion = `${common.group}/${version}`;
   const plural = kind === 'Ledger' ? 'ledgers' : 'tallies';
   const head = JSON.stringify({ apiVersion, kind, metadata: { name, annotations } });
-  const apply = spec && {
-    method: 'PATCH' as const,
-    query: { fieldManager: 'test' },
-    contentType: 'application/apply-patch+yaml',
-    body: `${head.slice(0, -1)},"spec":${spec}}`,
-  };
-  const path = `/apis/${apiVersion}/namespaces/${namespace}/${plural}/${name}`;
-  const chunks: Buffer[] = [];
-  await transport
-    .stream(
-      { method: 'GET', path, action: `send ${name}`, ...apply },
-      { write: (chunk) => chunks.push(chunk) },
-    )
-    .finally(() => transport.close());
-  return Buffer.concat(chunks).toString();
+  const path = `/apis/${apiVersion}/namespaces/${namespace}/${plural}/${name}?fieldManager=test`;
+  const headers = { authorization: `Bearer ${plane.token}`, 'content-type': 'application/apply-patch+yaml' };
+  const body = spec ? `${head.slice(0, -1)},"spec":${spec}}` : '';
+  const response = await post(plane.url + path, body, {
+    ca: plane.ca,
+    method: spec ? 'PATCH' : 'GET',
+    headers,
+  });
+  if (response.code! >= 300) throw new Error((JSON.parse(response.body) as Error).message);
+  return response.body;
 }
 
 /** The server sorts fields, so `spec` is the last. */

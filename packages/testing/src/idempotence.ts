@@ -1,18 +1,16 @@
-import { describeTarget, type ApiServer, type WriteRequest } from '@keelson/client';
+import { describeTarget, type Backend, type WriteRequest } from '@keelson/client';
 import { changedPaths } from '@keelson/controller';
-import { interiorOf } from '@keelson/manager';
+import { getInternals } from '@keelson/manager';
 import type { StoredObject } from '@keelson/resource';
 import { isWork, type Operators, type SettleOptions } from './operators.js';
 
 export async function checkIdempotence(
   operators: Operators,
-  server: ApiServer,
+  server: Backend,
   options: SettleOptions,
 ): Promise<void> {
   await operators.settled(options);
-  const controllers = [...operators.managers].flatMap(
-    (manager) => interiorOf(manager).runtime?.controllers ?? [],
-  );
+  const controllers = [...operators.managers].flatMap((manager) => getInternals(manager).controllers);
   if (controllers.length === 0)
     throw new Error('No reconciler is running, so there is nothing to check. Call env.run() first.');
 
@@ -38,7 +36,7 @@ export async function checkIdempotence(
 }
 
 async function read(
-  server: ApiServer,
+  server: Backend,
   { resource, namespace, name }: WriteRequest,
 ): Promise<StoredObject | undefined> {
   const object =

@@ -1,17 +1,17 @@
 import { join } from 'node:path';
-import type { Backend, WriteRequest } from '@keelson/client';
+import type { Middleware, WriteRequest } from '@keelson/client';
 import type { Relay } from '@keelson/control-plane';
 import {
-  activityOf,
+  createManager,
+  getInternals,
   grantsFor,
-  interiorOf,
-  Manager,
   type Component,
+  type Manager,
   type ManagerOptions,
 } from '@keelson/manager';
 import type { KubeObject } from '@keelson/resource';
 import { isWebhook } from '@keelson/webhook';
-import type { ClusterAccess } from './cluster-access.js';
+import type { ClusterAdmin } from './cluster-admin.js';
 import { eventually } from './eventually.js';
 import { WebhookWiring } from './webhook-wiring.js';
 
@@ -40,21 +40,21 @@ export class Operators {
   readonly managers = new Set<Manager>();
   /** Sees the writes of every manager while it is set. */
   spy: WriteSpy | undefined;
-  readonly #access: ClusterAccess;
+  readonly #access: ClusterAdmin;
   readonly #relay: Relay | undefined;
   #isClosed = false;
   #usesRbac = false;
 
-  constructor(access: ClusterAccess, relay: Relay | undefined) {
+  constructor(access: ClusterAdmin, relay: Relay | undefined) {
     this.#access = access;
     this.#relay = relay;
   }
 
-  /** Makes a manager, which is stopped with the environment. `wrap` stands between its cache and the server. */
+  /** Makes a manager, which is stopped with the environment. `interceptor` stands between its cache and the server. */
   async create(
     components: readonly Component[],
     { rbac, ...given }: RunOptions,
-    wrap = (backend: Backend) => backend,
+    interceptor: Middleware = {},
   ): Promise<Manager> {
     this.#assertOpen();
     if (rbac && (given.kubeconfig ?? given.context) !== undefined) {
@@ -79,10 +79,9 @@ export class Operators {
     options.kubeconfig ??= rbac ? await this.accountFor(components, options) : this.#route;
     this.#assertOpen();
 
-    const manager = new Manager(options);
-    interiorOf(manager).hooks.wrapBackend = (backend) => this.#spied(wrap(backend));
+    const hooks = { interceptor: this.#buildInterceptor(interceptor), ...wiring?.hooksFor(components) };
+    const manager = createManager(options, hooks);
     for (const component of components) manager.add(component);
-    wiring?.attach(manager);
     this.managers.add(manager);
     return manager;
   }
@@ -113,7 +112,7 @@ export class Operators {
   async activity(): Promise<string[]> {
     const { cluster, connection } = this.#access;
     // The lists bypass the relay, so that they neither meet a test's faults nor count among its requests.
-    const ofManagers = [...this.managers].map((manager) => activityOf(manager, connection.server));
+    const ofManagers = [...this.managers].map((manager) => getInternals(manager).activity(connection));
     return (await Promise.all([...ofManagers, cluster.activity?.() ?? []])).flat();
   }
 
@@ -121,7 +120,7 @@ export class Operators {
     let lastBusy: string[] = [];
     const assertQuiet = async (): Promise<void> => {
       const busy = await activity();
-      // A loop is seen now as a lagging watch and now as a running pass, and only the pass knows why.
+      // A loop is seen now as a lagging watch and now as a running reconcile, and only the reconcile knows why.
       if (busy.length > 0)
         lastBusy = [
           ...new Set([...busy, ...lastBusy.filter((line) => line.includes('keeps triggering itself'))]),
@@ -144,8 +143,12 @@ export class Operators {
     return lines.join('\n  ');
   }
 
-  #spied(backend: Backend): Backend {
-    return withWrite(backend, (request, send) => (this.spy ? this.spy(request, send) : send()));
+  #buildInterceptor(inner: Middleware): Middleware {
+    const write: Middleware['write'] = (next, request) => {
+      const send = (): Promise<KubeObject> => inner.write?.(next, request) ?? next.write(request);
+      return this.spy ? this.spy(request, send) : send();
+    };
+    return { ...inner, write };
   }
 
   async #wiringFor(
@@ -167,14 +170,6 @@ export class Operators {
   #assertOpen(): void {
     if (this.#isClosed) throw new Error('This test environment has stopped. Start a new one.');
   }
-}
-
-export function withWrite(backend: Backend, spy: WriteSpy): Backend {
-  return {
-    get: (request) => backend.get(request),
-    list: (request) => backend.list(request),
-    write: (request) => spy(request, () => backend.write(request)),
-  };
 }
 
 /** Events are best-effort and Leases are bookkeeping, so neither is a reconciler's work. */

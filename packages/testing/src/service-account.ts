@@ -49,7 +49,7 @@ async function writeKubeconfig(
   { kubeconfig, namespace, directory }: AccountRequest,
   token: string,
 ): Promise<string> {
-  const { cluster } = openConnection({ kubeconfig }).server;
+  const { config: cluster } = openConnection({ kubeconfig });
   const { tls } = await cluster.credentials();
   const entry = {
     server: cluster.server.href,

@@ -2,7 +2,7 @@ import { createLogger } from '@keelson/client';
 import type { Manager } from '@keelson/manager';
 import { getField } from '@keelson/resource';
 import { eventually } from './eventually.js';
-import { partsOf, TestEnvironment, type TestEnvironmentOptions } from './test-environment.js';
+import { TestEnvironment, type TestEnvironmentOptions } from './test-environment.js';
 
 /** Hooks under mocha's names. Vitest's and node:test's take the same functions. */
 export interface EnvironmentHooks {
@@ -59,14 +59,14 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
       env = await TestEnvironment.start({ ...options, log: options.log ?? log });
     },
     async beforeEach(): Promise<void> {
-      const { relay, operators } = partsOf.get(started()) ?? {};
+      const { relay, operators } = started().internals;
       lines.length = 0;
       relay?.clear();
-      test = { namespace: await started().createNamespace(), earlierManagers: new Set(operators?.managers) };
+      test = { namespace: await started().createNamespace(), earlierManagers: new Set(operators.managers) };
     },
     // It declares no parameter: mocha would take one for a callback, and Vitest for a list of fixtures.
     async afterEach(this: unknown): Promise<void> {
-      const parts = env && partsOf.get(env);
+      const parts = env?.internals;
       if (!parts || !test) return;
       // eslint-disable-next-line prefer-rest-params
       if (hasFailed(this, arguments[0]) && lines.length > 0)

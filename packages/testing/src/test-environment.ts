@@ -3,17 +3,17 @@ import {
   createLogger,
   openConnection,
   type Client,
-  type ClientSettings,
+  type Connection,
   type Logger,
 } from '@keelson/client';
 import type { FaultRelay, Relay } from '@keelson/control-plane';
 import type { Permission } from '@keelson/controller';
-import { toGrants, isComponent, type Component, type Manager } from '@keelson/manager';
+import { isComponent, toGrants, type Component, type Manager } from '@keelson/manager';
 import type { StoredObject } from '@keelson/resource';
 import { Event, Namespace } from '@keelson/resource/kinds';
 import type { BackendOptions, SimulatedNodes } from './backends/backend.js';
 import { startCluster } from './backends/start-cluster.js';
-import { ClusterAccess } from './cluster-access.js';
+import { ClusterAdmin } from './cluster-admin.js';
 import { checkCrashSafety } from './crash/check.js';
 import type { CrashSafetyOptions, CrashSafetyReport } from './crash/options.js';
 import { installCrd, loadCrds, type CrdSource } from './crds.js';
@@ -37,12 +37,6 @@ export interface TestUser {
   readonly kubeconfig: string;
 }
 
-/** The parts of an environment that a shared one resets between tests. */
-export const partsOf = new WeakMap<
-  TestEnvironment,
-  { access: ClusterAccess; operators: Operators; relay: Relay | undefined }
->();
-
 /**
  * A real API server, a client for it, and the managers that a test runs.
  *
@@ -60,20 +54,27 @@ export class TestEnvironment {
   readonly kubeconfig: string;
   /** What the managers log to. */
   readonly log: Logger;
-  readonly #access: ClusterAccess;
+  readonly #access: ClusterAdmin;
   readonly #operators: Operators;
   readonly #relay: Relay | undefined;
-  readonly #users: ClientSettings[] = [];
+  readonly #users: Connection[] = [];
   #stopping: Promise<void> | undefined;
 
-  private constructor(access: ClusterAccess, relay: Relay | undefined) {
+  private constructor(access: ClusterAdmin, relay: Relay | undefined) {
     this.client = access.client;
     this.kubeconfig = access.cluster.kubeconfig;
     this.log = access.log;
     this.#access = access;
     this.#relay = relay;
     this.#operators = new Operators(access, relay);
-    partsOf.set(this, { access, relay, operators: this.#operators });
+  }
+
+  /**
+   * The parts that a shared environment resets between tests.
+   * @internal
+   */
+  get internals(): { access: ClusterAdmin; operators: Operators; relay: Relay | undefined } {
+    return { access: this.#access, operators: this.#operators, relay: this.#relay };
   }
 
   /** It never touches your own cluster unless the `existing` backend is asked for. */
@@ -81,9 +82,9 @@ export class TestEnvironment {
     const { log = createLogger('warn') } = options;
     const crds = await loadCrds(options.crds ?? []);
     const cluster = await startCluster(options);
-    let access: ClusterAccess | undefined;
+    let access: ClusterAdmin | undefined;
     try {
-      access = new ClusterAccess(cluster, log);
+      access = new ClusterAdmin(cluster, log);
       const env = new TestEnvironment(access, await cluster.plane?.startRelay());
       await env.client.find(Namespace, { name: 'default' });
       await env.installCrds(crds);
@@ -136,7 +137,7 @@ export class TestEnvironment {
       log: this.log,
     });
     this.#users.push(connection);
-    return { ...account, client: new ApiClient(connection) };
+    return { ...account, client: new ApiClient({ connection }) };
   }
 
   /** Starts a new manager for the components, with the options that come last. `stop` stops it. */
@@ -173,7 +174,7 @@ export class TestEnvironment {
 
   /** Settles, reconciles every object once more, and rejects with each change that this makes. */
   checkIdempotence(options: SettleOptions = {}): Promise<void> {
-    return checkIdempotence(this.#operators, this.#access.connection.server, options);
+    return checkIdempotence(this.#operators, this.#access.connection.backend, options);
   }
 
   /**
@@ -206,7 +207,7 @@ export class TestEnvironment {
 
   async #stop(): Promise<void> {
     this.#relay?.clearFaults();
-    for (const { server } of this.#users) server.transport.close();
+    for (const connection of this.#users) connection.close();
     try {
       await this.#operators.close().finally(() => this.#access.close());
     } finally {

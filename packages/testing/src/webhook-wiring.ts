@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isNotFound, jsonPatch, type Client } from '@keelson/client';
-import { interiorOf, type Manager } from '@keelson/manager';
+import type { Component, ManagerHooks } from '@keelson/manager';
 import { CustomResourceDefinition } from '@keelson/resource/kinds';
 import { toError } from '@keelson/timing';
 import {
@@ -65,11 +65,12 @@ export class WebhookWiring {
   }
 
   /** Keeps the server wired to a manager's webhooks for as long as it serves them. */
-  attach(manager: Manager): void {
-    const { hooks, components } = interiorOf(manager);
-    hooks.onWebhooks = (url) =>
-      this.connect(definitionsOf(components.filter(isWebhook)), Number(new URL(url).port));
-    hooks.onDrained = () => this.disconnect();
+  hooksFor(components: readonly Component[]): ManagerHooks {
+    return {
+      onWebhooks: (url) =>
+        this.connect(definitionsOf(components.filter(isWebhook)), Number(new URL(url).port)),
+      onDrained: () => this.disconnect(),
+    };
   }
 
   /** The `spec.conversion` of a CRD whose webhook is served on that port. */

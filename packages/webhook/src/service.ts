@@ -15,7 +15,7 @@ import type { WebhookOptions } from './options.js';
 import { WebhookServer } from './server/server.js';
 
 export interface WebhookTools {
-  connection: ClientSettings;
+  settings: ClientSettings;
   registry: Registry;
   log: Logger;
 }
@@ -36,9 +36,9 @@ export class WebhookService {
   #isStopping = false;
 
   constructor(definitions: WebhookDefinitions, options: WebhookOptions, tools: WebhookTools) {
-    const { connection, log } = tools;
+    const { settings, log } = tools;
     const handlers = new Map(
-      definitions.admissions.map((each) => [each.path, admissionHandler(each, connection, log)]),
+      definitions.admissions.map((each) => [each.path, admissionHandler(each, settings, log)]),
     );
     if (definitions.conversions.length > 0)
       handlers.set(conversionPath, conversionHandler(definitions.conversions, log));
@@ -70,10 +70,10 @@ export class WebhookService {
   }
 
   async #startCertificate(): Promise<void> {
-    const { connection, log } = this.#tools;
+    const { settings, log } = this.#tools;
     const {
       name,
-      namespace = connection.server.cluster.namespace,
+      namespace = settings.connection.config.namespace,
       hosts = [],
       certificateLifetime = 90 * 86_400_000,
     } = this.#options;
@@ -93,11 +93,12 @@ export class WebhookService {
     }
     const service = `${serviceNameOf(name)}.${namespace}.svc`;
     const certificate = (this.#certificate = new SelfManagedCertificate({
-      client: new ApiClient({ ...connection, fieldManager: 'keelson-certificates' }),
+      client: new ApiClient({ ...settings, fieldManager: 'keelson-certificates' }),
       secret: { namespace, name: secretNameOf(name) },
       targets: trustTargetsOf(this.#definitions, name),
       hosts: [service, ...hosts],
       lifetime: certificateLifetime,
+      clock: settings.connection.clock,
       log,
       onChange,
     }));

@@ -1,8 +1,8 @@
-import { ApiClient, openConnection, type Client } from '@keelson/client';
+import { openConnection } from '@keelson/client';
 import type { KindRef, KubeObject } from '@keelson/resource';
 import { afterTest, kubeconfig, log, namespace } from '../../../../test/support/cluster.js';
 import { until } from '../../../../test/support/until.js';
-import { Cache, findLag, untilStarted, type CacheOptions, type InformerEvent } from '../../src/index.js';
+import { Cluster, findLag, type CacheOptions, type InformerEvent } from '../../src/index.js';
 
 export interface OpenOptions extends CacheOptions {
   kubeconfig?: string;
@@ -12,12 +12,11 @@ export interface OpenOptions extends CacheOptions {
 /** A cache of the test's namespace, through the relay. */
 export function openCache(options: OpenOptions = {}) {
   const connection = openConnection({ kubeconfig, log, ...options });
-  const cache = new Cache(connection, log, { namespaces: [namespace], ...options });
-  const client: Client = new ApiClient({ ...connection, backend: cache.backend });
-  afterTest(() => connection.server.transport.close());
+  const { cache, client } = new Cluster(connection, log, { cache: { namespaces: [namespace], ...options } });
+  afterTest(() => connection.close());
 
   const hold = (kind: KindRef<KubeObject>) => {
-    const held = cache.hold(kind);
+    const held = cache.acquire(kind);
     afterTest(() => held.release());
     return held;
   };
@@ -26,10 +25,7 @@ export function openCache(options: OpenOptions = {}) {
     client,
     hold,
     caughtUp: () =>
-      until(
-        async () => (await findLag(cache, connection.server).catch(() => ['unreachable'])).length === 0,
-        30_000,
-      ),
+      until(async () => (await findLag(cache, connection).catch(() => ['unreachable'])).length === 0, 30_000),
   };
 }
 
@@ -37,7 +33,7 @@ export function openCache(options: OpenOptions = {}) {
 export async function cacheOf(kind: KindRef<KubeObject>, options: OpenOptions = {}) {
   const opened = openCache(options);
   const { kindCache } = opened.hold(kind);
-  await untilStarted(kindCache, opened.cache);
+  await kindCache.untilStarted();
   const events: InformerEvent[] = [];
   kindCache.changes.subscribe((event) => events.push(event));
   return {

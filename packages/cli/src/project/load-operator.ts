@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { interiorOf, Manager, type Declarations, type ManagerOptions } from '@keelson/manager';
+import { getInternals, Manager, type Declarations, type ManagerOptions } from '@keelson/manager';
 import { isResource, isSameGroupKind, type Resource } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 import { ConversionWebhook, isWebhook } from '@keelson/webhook';
@@ -62,7 +62,7 @@ async function readExports(
   if (!(manager instanceof Manager))
     throw new TypeError('it has to export "createManager(options)", which returns a Manager.');
 
-  const declarations = interiorOf(manager);
+  const declarations = getInternals(manager);
   for (const component of declarations.components) {
     const kind =
       component instanceof ConversionWebhook ? component.resource : 'kind' in component && component.kind;

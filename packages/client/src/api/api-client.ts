@@ -9,12 +9,12 @@ import {
 } from '@keelson/resource';
 import type { Signal } from '@keelson/timing';
 import { defer, fromEvent, mergeMap, Observable, takeUntil } from 'rxjs';
+import type { ListRequest } from '../backend.js';
 import type { KubeConfigLike } from '../connection/rest-config.js';
 import { isExpired } from '../errors.js';
 import type { Patch, Patched } from '../patch/patch.js';
-import type { ListRequest } from '../server/backend.js';
-import { assertSegment, describeTarget } from '../server/target.js';
-import { listWatch } from '../watch/list-watch.js';
+import { assertSegment, describeTarget } from '../rest/target.js';
+import { listAndWatch } from '../watch/reflector.js';
 import { toWatchEvents, type WatchEvent } from '../watch/watch-objects.js';
 import { snapshot, toApplyBody } from './bodies.js';
 import type { Client } from './client.js';
@@ -27,17 +27,17 @@ import type {
   ListOptions,
   PageOptions,
   PodLogOptions,
-  RequestOptions,
   SelectOptions,
   WriteOptions,
 } from './options.js';
 import { followLogs, readLogs } from './pod-logs.js';
 import {
+  chainFor,
   collectionTarget,
   defaultNamespace,
   objectTarget,
-  send,
   sendPatch,
+  sendWrite,
   signalFor,
   type ClientSettings,
 } from './requests.js';
@@ -45,8 +45,8 @@ import { ApiSubResourceClient } from './sub-resource-client.js';
 import type { KnownSubResources, StatusClient, SubResourceClient } from './sub-resources.js';
 
 /**
- * Checks arguments and turns each call into a request to a backend. Options are copied on entry, since
- * they are read after an `await`.
+ * Checks arguments and turns each call into a request for the chain in request-chain.ts. Options and
+ * objects are copied on entry, as the caller may change them while the call awaits.
  */
 export class ApiClient implements Client {
   readonly #settings: ClientSettings;
@@ -81,7 +81,7 @@ export class ApiClient implements Client {
       );
     }
     const request = await this.#select(kind, options.namespace, options);
-    return (await this.#settings.backend.list({
+    return (await chainFor(this.#settings).list({
       live,
       index,
       ownerUid: owner?.metadata.uid,
@@ -99,8 +99,10 @@ export class ApiClient implements Client {
       const page: KubeObject[] = [];
       const query = { limit, continue: token };
       try {
-        ({ continue: token } = await this.#settings.server.listEach(request, { query }, (object) =>
-          page.push(object),
+        ({ continue: token } = await this.#settings.connection.streams.listEach(
+          request,
+          { query },
+          (object) => page.push(object),
         ));
       } catch (error) {
         if (isExpired(error)) {
@@ -117,14 +119,16 @@ export class ApiClient implements Client {
     kind: KindRef<T>,
     { ...options }: SelectOptions = {},
   ): Observable<WatchEvent<T>> {
-    const { server } = this.#settings;
+    const { connection } = this.#settings;
     return defer(() => this.#select(kind, options.namespace, options)).pipe(
-      mergeMap(({ namespace, labels, fields }) => listWatch(server, { kind, namespace, labels, fields })),
+      mergeMap(({ namespace, labels, fields }) =>
+        listAndWatch(connection, { kind, namespace, labels, fields }),
+      ),
       (events) =>
         toWatchEvents(events, (error) =>
-          server.warnings.warn(`A watch is broken and retries: ${error.message}`),
+          connection.warnings.warn(`A watch is broken and retries: ${error.message}`),
         ),
-      takeUntil(fromEvent(server.transport.closed, 'abort')),
+      takeUntil(fromEvent(connection.closed, 'abort')),
       takeUntil(failOnAbort(signalFor(this.#settings, options))),
     ) as Observable<WatchEvent<KubeObject>> as Observable<WatchEvent<T>>;
   }
@@ -139,7 +143,7 @@ export class ApiClient implements Client {
       nameless,
     });
     if (nameless) target.name = undefined;
-    return (await send(this.#settings, target, { verb: 'create', body }, options)) as Stored<T>;
+    return (await sendWrite(this.#settings, target, { verb: 'create', body }, options)) as Stored<T>;
   }
 
   update<T extends KubeObject>(object: T, { ...options }: WriteOptions = {}): Promise<Stored<T>> {
@@ -159,13 +163,13 @@ export class ApiClient implements Client {
   ): Promise<Stored<T>> {
     const copy = snapshot(object);
     const target = await objectTarget(this.#settings, copy, copy.metadata, options);
-    const answer = await sendPatch(
+    const response = await sendPatch(
       this.#settings,
       target,
       { object: copy, patch, uid: copy.metadata.uid },
       options,
     );
-    return (answer ?? copy) as Stored<T>;
+    return (response ?? copy) as Stored<T>;
   }
 
   async delete(object: KubeObject, { ...options }: DeleteOptions = {}): Promise<void> {
@@ -192,7 +196,7 @@ export class ApiClient implements Client {
       );
     }
     const body = { propagationPolicy, gracePeriodSeconds };
-    await send(this.#settings, target, { verb: 'deleteAllOf', body, labels, fields }, options);
+    await sendWrite(this.#settings, target, { verb: 'deleteAllOf', body, labels, fields }, options);
   }
 
   status(): StatusClient {
@@ -203,12 +207,6 @@ export class ApiClient implements Client {
   subResource(name: string): SubResourceClient;
   subResource(name: string): object {
     return new ApiSubResourceClient(this.#settings, name);
-  }
-
-  /** @internal */
-  async hasSubResource(kind: KindRef<KubeObject>, name: string, options: RequestOptions): Promise<boolean> {
-    const { resource } = await collectionTarget(this.#settings, kind, undefined, options);
-    return resource.subResources.has(name);
   }
 
   logs(pod: ObjectKey, { ...options }: PodLogOptions = {}): Promise<string> {
@@ -236,12 +234,12 @@ export class ApiClient implements Client {
 
   async kubeConfig<T extends KubeConfigLike>(KubeConfig: new () => T): Promise<T> {
     const config = new KubeConfig();
-    await this.#settings.server.cluster.configure(config);
+    await this.#settings.connection.config.configure(config);
     return config;
   }
 
   close(): Promise<void> {
-    this.#settings.close?.();
+    if (this.#settings.ownsConnection) this.#settings.connection.close();
     return Promise.resolve();
   }
 
@@ -259,7 +257,7 @@ export class ApiClient implements Client {
       options,
     );
     const signal = signalFor(this.#settings, options);
-    return this.#settings.backend.get({ resource, namespace, name, optional, live: options.live, signal });
+    return chainFor(this.#settings).get({ resource, namespace, name, optional, live: options.live, signal });
   }
 
   async #select(
@@ -280,7 +278,7 @@ export class ApiClient implements Client {
   ): Promise<KubeObject> {
     const copy = snapshot(object);
     const target = await objectTarget(this.#settings, copy, copy.metadata, options);
-    return send(this.#settings, target, { verb, body: toBody(copy), uid: copy.metadata.uid }, options);
+    return sendWrite(this.#settings, target, { verb, body: toBody(copy), uid: copy.metadata.uid }, options);
   }
 }
 

@@ -11,7 +11,6 @@ import type {
   ListOptions,
   PageOptions,
   PodLogOptions,
-  RequestOptions,
   SelectOptions,
   WriteOptions,
 } from './options.js';
@@ -72,12 +71,6 @@ export interface Client {
   /** A known name fixes the body and result types. */
   subResource<Name extends keyof KnownSubResources>(name: Name): KnownSubResources[Name];
   subResource(name: string): SubResourceClient;
-
-  /**
-   * What discovery last said of the kind.
-   * @internal
-   */
-  hasSubResource(kind: KindRef<KubeObject>, name: string, options: RequestOptions): Promise<boolean>;
 
   /** A pod's log so far. */
   logs(pod: ObjectKey, options?: PodLogOptions): Promise<string>;

@@ -2,8 +2,8 @@ import type { ObjectKey } from '@keelson/resource';
 import { Observable } from 'rxjs';
 import { ItemBuffer } from '../http/limits.js';
 import { LineSplitter } from '../http/line-splitter.js';
-import type { BodySink } from '../http/request.js';
-import { describeTarget } from '../server/target.js';
+import type { BodySink } from '../http/transport.js';
+import { describeTarget } from '../rest/target.js';
 import type { PodLogOptions } from './options.js';
 import { objectTarget, signalFor, type ClientSettings } from './requests.js';
 
@@ -33,7 +33,7 @@ export function followLogs(
       },
       // As with a watch, closing the client is an end and no failure.
       (error: unknown) =>
-        settings.server.transport.closed.aborted ? subscriber.complete() : subscriber.error(error),
+        settings.connection.closed.aborted ? subscriber.complete() : subscriber.error(error),
     );
     return () => unsubscribed.abort();
   });
@@ -62,6 +62,9 @@ async function streamLogs(
     follow,
     sinceTime: since?.toISOString(),
   };
-  const call = { query, signal: signalFor(settings, options) };
-  await settings.server.readText(target, call, follow, (chunk) => sink.write(chunk));
+  await settings.connection.streams.readText(
+    target,
+    { query, follow, signal: signalFor(settings, options) },
+    sink,
+  );
 }

@@ -1,17 +1,19 @@
-import { clone, type KindRef, type KubeObject, type ObjectMeta } from '@keelson/resource';
+import type { KindRef, KubeObject, ObjectMeta } from '@keelson/resource';
 import { Cancellation, type Signal } from '@keelson/timing';
+import type { Backend, WriteRequest } from '../backend.js';
+import type { Connection } from '../open-connection.js';
 import type { Patch } from '../patch/patch.js';
-import type { ApiServer } from '../server/api-server.js';
-import type { Backend, WriteRequest } from '../server/backend.js';
-import { assertSegment, describeTarget, type Target } from '../server/target.js';
+import { buildClientChain, type ClientMiddleware } from '../request-chain.js';
+import { assertSegment, describeTarget, type Target } from '../rest/target.js';
 import { findUnsafeNumber } from './bodies.js';
 import type { ApplyOptions, RequestOptions, WriteOptions } from './options.js';
 
-/** All that tells one `Client` from another. A view is a client with other settings. */
+/** All that tells one `Client` from another. A view, such as `dryRun()`, is a client with other settings. */
 export interface ClientSettings {
-  server: ApiServer;
-  backend: Backend;
-  fieldManager: string;
+  connection: Connection;
+  middleware?: ClientMiddleware | undefined;
+  /** Default: the connection's. */
+  fieldManager?: string;
   /** Aborts every call, beside the call's own signal. */
   signal?: AbortSignal | Cancellation;
   /** Runs just before each write is sent, retries included. What it throws stops the write. */
@@ -20,8 +22,12 @@ export interface ClientSettings {
   /** The only namespace that may be addressed. */
   namespace?: string;
   forceStatusApply?: boolean;
-  /** Absent where someone else owns the connection. */
-  close?: () => void;
+  /** Whether `close` closes the connection. A manager closes its own. */
+  ownsConnection?: boolean;
+}
+
+export function chainFor({ connection, middleware }: ClientSettings): Backend {
+  return buildClientChain(connection.backend, middleware);
 }
 
 export function signalFor(settings: ClientSettings, options: RequestOptions): Signal | undefined {
@@ -32,7 +38,7 @@ export function signalFor(settings: ClientSettings, options: RequestOptions): Si
 }
 
 export function defaultNamespace(settings: ClientSettings): string {
-  return settings.namespace ?? settings.server.cluster.namespace;
+  return settings.namespace ?? settings.connection.config.namespace;
 }
 
 /** The objects of a kind in one namespace, or in all when `namespace` is absent. */
@@ -43,7 +49,7 @@ export async function collectionTarget(
   options: RequestOptions,
 ): Promise<Target> {
   if (namespace !== undefined && namespace !== '') assertSegment('The namespace', namespace);
-  const resource = await settings.server.discovery.resolve(kind, signalFor(settings, options));
+  const resource = await settings.connection.discovery.resolve(kind, signalFor(settings, options));
   if (!resource.namespaced) return { resource };
   if (namespace && settings.namespace !== undefined && namespace !== settings.namespace) {
     throw new RangeError(
@@ -76,7 +82,8 @@ type Write = Pick<
 /** Which object the caller's copy was read from, and at which version. */
 export type CopyIdentity = Pick<WriteRequest, 'uid' | 'resourceVersion'>;
 
-export function send(
+/** `write.body` has to be a private copy. It is not copied again. */
+export function sendWrite(
   settings: ClientSettings,
   target: Target,
   write: Write,
@@ -92,7 +99,7 @@ export function send(
       `Cannot ${write.verb} ${describeTarget(target)}: ${unsafe.path.replace(/^\./, '')} is ${String(unsafe.value)}, and ${problem}`,
     );
   }
-  return settings.backend.write({
+  return chainFor(settings).write({
     resource: target.resource,
     namespace: target.namespace,
     name: target.name,
@@ -105,7 +112,7 @@ export function send(
     labels: write.labels,
     fields: write.fields,
     dryRun: settings.dryRun || options.dryRun,
-    fieldManager: options.fieldManager ?? settings.fieldManager,
+    fieldManager: options.fieldManager ?? settings.fieldManager ?? settings.connection.fieldManager,
     fieldValidation: options.fieldValidation,
     force: options.force,
     guard: settings.guard,
@@ -128,16 +135,14 @@ export async function sendPatch(
   const body = await patch.render({
     object,
     target,
-    server: settings.server,
+    connection: settings.connection,
     signal: signalFor(settings, options),
   });
-  return (
-    body &&
-    send(
-      settings,
-      target,
-      { verb: 'patch', body: clone(body), contentType: patch.contentType, ...identity },
-      options,
-    )
+  if (!body) return undefined;
+  return sendWrite(
+    settings,
+    target,
+    { verb: 'patch', body, contentType: patch.contentType, ...identity },
+    options,
   );
 }

@@ -1,12 +1,13 @@
 import { clone, formatKind, type KubeObject } from '@keelson/resource';
 import type { Patch } from '../patch/patch.js';
-import { assertSegment, describeTarget, type Target } from '../server/target.js';
+import { assertSegment, describeTarget, type Target } from '../rest/target.js';
 import { snapshot, toApplyBody, toStatusApplyBody } from './bodies.js';
 import type { RequestOptions, StatusApplyOptions, WriteOptions } from './options.js';
 import {
+  chainFor,
   objectTarget,
-  send,
   sendPatch,
+  sendWrite,
   signalFor,
   type ClientSettings,
   type CopyIdentity,
@@ -35,7 +36,7 @@ export class ApiSubResourceClient {
 
   async get(object: KubeObject, { ...options }: RequestOptions = {}): Promise<KubeObject | undefined> {
     const target = await this.#target(snapshot(object), options);
-    return this.#settings.backend.get({ signal: signalFor(this.#settings, options), ...target });
+    return chainFor(this.#settings).get({ signal: signalFor(this.#settings, options), ...target });
   }
 
   async create(
@@ -50,7 +51,7 @@ export class ApiSubResourceClient {
     else if (uid) fields.metadata = { uid, ...fields.metadata };
     const target = await this.#target(parent, options);
     const body = await this.#complete(target, fields, options);
-    return send(this.#settings, target, { verb: 'create', body, uid }, options);
+    return sendWrite(this.#settings, target, { verb: 'create', body, uid }, options);
   }
 
   async update(
@@ -58,7 +59,7 @@ export class ApiSubResourceClient {
     { ...options }: WriteOptions & BodyOption<object> = {},
   ): Promise<KubeObject> {
     const { target, body, identity } = await this.#prepare('update', object, options);
-    return send(this.#settings, target, { verb: 'update', body, ...identity }, options);
+    return sendWrite(this.#settings, target, { verb: 'update', body, ...identity }, options);
   }
 
   async patch(
@@ -67,8 +68,8 @@ export class ApiSubResourceClient {
     { ...options }: WriteOptions & BodyOption<object> = {},
   ): Promise<KubeObject | undefined> {
     const { target, body, identity } = await this.#prepare('patch', object, options);
-    const answer = await sendPatch(this.#settings, target, { object: body, patch, ...identity }, options);
-    if (answer) return answer;
+    const response = await sendPatch(this.#settings, target, { object: body, patch, ...identity }, options);
+    if (response) return response;
     // Nothing was sent, and the parent is no stand-in for a Scale.
     return body.kind === this.#bodyKind(target).kind ? body : this.get(object, options);
   }
@@ -81,7 +82,7 @@ export class ApiSubResourceClient {
     const isStatus = this.#name === 'status';
     const intent = isStatus ? toStatusApplyBody(body, options.optimisticLock) : toApplyBody(body);
     options.force ??= isStatus && this.#settings.forceStatusApply;
-    return send(this.#settings, target, { verb: 'apply', body: intent, ...identity }, options);
+    return sendWrite(this.#settings, target, { verb: 'apply', body: intent, ...identity }, options);
   }
 
   async #target(parent: KubeObject, options: RequestOptions): Promise<Target & { name: string }> {
@@ -121,7 +122,7 @@ export class ApiSubResourceClient {
   async #complete(target: Target, given: Body, options: RequestOptions): Promise<KubeObject> {
     if (!given.kind && !target.resource.subResources.has(this.#name)) {
       // It may have been enabled since. If not, the server's 404 is explained as any other.
-      target.resource = await this.#settings.server.discovery.refresh(
+      target.resource = await this.#settings.connection.discovery.refresh(
         target.resource,
         signalFor(this.#settings, options),
       );

@@ -1,8 +1,9 @@
 import type { RequestOptions } from 'node:https';
 import type { JsonObject } from '@keelson/resource';
+import { basic } from './basic-auth.js';
 import { readObject, readText } from './fields.js';
 import { noContext, type Selection } from './kubeconfig.js';
-import { basic, type Credentials, type IdentitySource, type KubeConfigLike } from './rest-config.js';
+import type { Credentials, IdentitySource, KubeConfigLike } from './rest-config.js';
 
 type Authenticator = Parameters<KubeConfigLike['addAuthenticator']>[0];
 

@@ -1,8 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import type { JsonObject } from '@keelson/resource';
+import { basic } from './basic-auth.js';
 import { hasPem, readText } from './fields.js';
-import { basic, bearer, type IdentitySource } from './rest-config.js';
+import { bearer, type IdentitySource } from './rest-config.js';
 
 /** Files are rotated one at a time, and not always atomically, so a bad read keeps the last good value. */
 export function keepingLast<T>(read: () => Promise<T>, initial?: T): () => Promise<T> {

@@ -3,12 +3,13 @@ import { unescape } from 'node:querystring';
 import { createSecureContext } from 'node:tls';
 import type { JsonObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
-import { assertSegment } from '../server/target.js';
+import { assertSegment } from '../rest/target.js';
+import { basic } from './basic-auth.js';
 import { configureKubeConfig } from './configure.js';
 import { cacheCredentials, type Loaded } from './credential-cache.js';
 import { assertUnambiguous, serverUrl } from './entries.js';
 import { execIdentity } from './exec-plugin.js';
-import { readFlag, hasPem, readObject, readText } from './fields.js';
+import { hasPem, readFlag, readObject, readText } from './fields.js';
 import { fileIdentity, keepingLast, readPem } from './file-credentials.js';
 import { impersonation } from './impersonation.js';
 import { readKubeconfig } from './kubeconfig-file.js';
@@ -16,7 +17,7 @@ import { isLoopback } from './no-proxy.js';
 import type { UserOrigin } from './oidc-store.js';
 import { oidcIdentity } from './oidc.js';
 import { chooseProxy } from './proxy.js';
-import { basic, type IdentitySource, type RestConfig } from './rest-config.js';
+import type { IdentitySource, RestConfig } from './rest-config.js';
 
 /** One context, with its entries under a kubeconfig's field names. */
 export interface Selection {

@@ -7,6 +7,7 @@ import { assertPath } from './kubeconfig-file.js';
 import { selectContext, toCluster, type Selection } from './kubeconfig.js';
 import type { KubeConfigLike, RestConfig } from './rest-config.js';
 
+/** Which kubeconfig to read, and which of its contexts. */
 export interface KubeconfigOptions {
   /** A path, or client-node's `KubeConfig`. Default: `KUBECONFIG`, the pod's account, then `~/.kube/config`. */
   kubeconfig?: string | KubeConfigLike | undefined;

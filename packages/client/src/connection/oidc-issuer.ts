@@ -4,10 +4,10 @@ import https from 'node:https';
 import type { JsonObject } from '@keelson/resource';
 import { ItemBuffer } from '../http/limits.js';
 import { SocketPool } from '../http/socket-pool.js';
+import { basic } from './basic-auth.js';
 import { parseObject, readText } from './fields.js';
 import { readPem } from './file-credentials.js';
 import { chooseProxy } from './proxy.js';
-import { basic } from './rest-config.js';
 
 export interface Tokens {
   id: string | undefined;

@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
-import { parseAddress, isExempt, isLoopback } from './no-proxy.js';
-import { basic } from './rest-config.js';
+import { basic } from './basic-auth.js';
+import { isExempt, isLoopback, parseAddress } from './no-proxy.js';
 
 /** A proxy's address. Its password is private, so that printing the object does not show it. */
 export class Proxy {

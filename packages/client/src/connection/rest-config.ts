@@ -23,10 +23,6 @@ export function bearer(token: string | undefined): Credentials['headers'] {
   return token ? { authorization: `Bearer ${token}` } : {};
 }
 
-export function basic(username: string, password: string): string {
-  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
-}
-
 /** The part of client-node's `KubeConfig` that Keelson uses, in either major version. */
 export interface KubeConfigLike {
   currentContext: string;

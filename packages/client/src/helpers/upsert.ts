@@ -3,6 +3,7 @@ import { snapshot } from '../api/bodies.js';
 import type { Client } from '../api/client.js';
 import type { GetOptions, WriteOptions } from '../api/options.js';
 import { ApiError, isAlreadyExists, isNotFound } from '../errors.js';
+import { mergePatchType, type Patch } from '../patch/patch.js';
 import { withoutServerMetadata } from '../patch/server-metadata.js';
 import { mutated, type Mutate } from './mutate.js';
 import { isStale, retryWhile, type RetryOptions } from './retry-on-conflict.js';
@@ -106,15 +107,23 @@ export class Upsert {
       if (isEqual(current, after)) return current;
       // A create that was a dry run left nothing to write to.
       if (!current.metadata.resourceVersion) return after;
-      const answer = await this.#write('status', current, after);
-      // In a dry run, the answer lacks what the main write changed.
-      const wasStored = answer.metadata.resourceVersion !== current.metadata.resourceVersion;
-      return wasStored ? answer : { ...current, status: answer.status };
+      const response = await this.#write('status', current, after);
+      // In a dry run, the response lacks what the main write changed.
+      const wasStored = response.metadata.resourceVersion !== current.metadata.resourceVersion;
+      return wasStored ? response : { ...current, status: response.status };
     };
     return retryWhile(isStale, write, this.#options);
   }
 
-  #hasStatusEndpoint(): Promise<boolean> {
-    return this.#client.hasSubResource(this.#given, 'status', this.#options);
+  /**
+   * The client may be a user's wrapper, which has only the public methods. So this asks with an empty patch:
+   * the client tells each patch what discovery says of the kind, and sends none that is empty.
+   */
+  async #hasStatusEndpoint(): Promise<boolean> {
+    let hasStatus = false;
+    const render: Patch['render'] = ({ target }) =>
+      void (hasStatus = target.resource.subResources.has('status'));
+    await this.#client.patch(this.#given, { contentType: mergePatchType, render }, this.#options);
+    return hasStatus;
   }
 }

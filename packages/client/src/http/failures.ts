@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { isJsonObject } from '@keelson/resource';
+import { toError } from '@keelson/timing';
 import { ApiError, ConnectionError, EvictionBlockedError, hasCause, type FailureStatus } from '../errors.js';
 import { redactStatus, type Redact } from './redact.js';
-import type { HttpRequest } from './request.js';
+import type { HttpRequest } from './transport.js';
 import { TunnelError } from './tunnel.js';
 
 export function statusError(action: string, status: FailureStatus): ApiError {
@@ -19,7 +20,7 @@ export function statusError(action: string, status: FailureStatus): ApiError {
     : new ApiError(message, status);
 }
 
-/** Reads a failed answer, which is plain text when it comes from the server's router or from a proxy. */
+/** Reads a failed response, which is plain text when it comes from the server's router or from a proxy. */
 export function readStatus(
   { statusCode: code = 0, headers }: IncomingMessage,
   body: string,
@@ -72,4 +73,10 @@ export function connectionFailure(
     message += ' The write may have been stored: read the object before you try again.';
   }
   return new ConnectionError(`Cannot ${request.action}: ${message}`, code);
+}
+
+/** For a response that arrived, but could not be parsed. */
+export function unreadable(request: HttpRequest, thrown: unknown): Error {
+  if (thrown instanceof ApiError) return thrown;
+  return new ConnectionError(`Cannot ${request.action}: ${toError(thrown).message}.`, 'EBADMSG');
 }

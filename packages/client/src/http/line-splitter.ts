@@ -1,5 +1,5 @@
 import { ItemBuffer } from './limits.js';
-import type { BodySink } from './request.js';
+import type { BodySink } from './transport.js';
 
 const newline = 0x0a;
 

@@ -1,5 +1,5 @@
 import { ItemBuffer, parseJson } from './limits.js';
-import type { BodySink } from './request.js';
+import type { BodySink } from './transport.js';
 
 const quote = 0x22;
 const backslash = 0x5c;
@@ -10,7 +10,7 @@ const closeBracket = 0x5d;
 const itemDepth = 2;
 
 /**
- * Parses a list item by item as its bytes arrive, so that the whole answer is never in memory.
+ * Parses a list item by item as its bytes arrive, so that the whole response is never in memory.
  * `items` is the only array directly inside a list, which makes the depth enough to find it.
  */
 export class ListSplitter implements BodySink {
@@ -58,7 +58,7 @@ export class ListSplitter implements BodySink {
     this.#inString = inString;
   }
 
-  /** The list without its items. Throws if the answer was cut short. */
+  /** The list without its items. Throws if the response was cut short. */
   end(): unknown {
     return parseJson(this.#envelope.take());
   }

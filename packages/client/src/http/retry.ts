@@ -1,6 +1,6 @@
-import { jitteredBackoff } from '@keelson/timing';
+import { abortable, jitteredBackoff, sleep, type Clock, type Signal } from '@keelson/timing';
 import { ApiError, ConnectionError, isTooManyRequests } from '../errors.js';
-import type { HttpRequest } from './request.js';
+import type { HttpRequest } from './transport.js';
 
 const throttledRetries = 10;
 const brokenRetries = 2;
@@ -26,4 +26,19 @@ export function retryDelay(request: HttpRequest, error: unknown, retries: number
   const isBroken =
     error instanceof ConnectionError && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
   return isRead && isBroken && retries < brokenRetries ? jitteredBackoff(retries, 50, 500) : undefined;
+}
+
+/** Rejects when the transport closes or the request is aborted. A timer that outlived either would keep the process alive. */
+export async function waitToRetry(
+  delay: number,
+  closed: AbortSignal,
+  signal: Signal | undefined,
+  clock: Clock,
+): Promise<void> {
+  const ended = new AbortController();
+  try {
+    await abortable(abortable(sleep(delay, ended.signal, clock), closed), signal);
+  } finally {
+    ended.abort();
+  }
 }

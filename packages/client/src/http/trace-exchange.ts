@@ -1,6 +1,6 @@
 import { ApiError } from '../errors.js';
 import { traceRequest } from '../tracing.js';
-import type { HttpRequest } from './request.js';
+import type { HttpRequest } from './transport.js';
 
 /** One attempt at a request, as a span under OpenTelemetry's conventions for HTTP. `exchange` resolves to the status code. */
 export async function traceExchange(

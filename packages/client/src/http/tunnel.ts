@@ -42,7 +42,7 @@ export async function openTunnel(
   socket.setNoDelay().on('error', () => undefined);
   const late = new AbortController();
   const giveUp = (): void =>
-    late.abort(new TunnelError(`the proxy ${label} did not answer within ${timeout} ms`, 'ETIMEDOUT'));
+    late.abort(new TunnelError(`the proxy ${label} did not response within ${timeout} ms`, 'ETIMEDOUT'));
   const timer = setTimeout(giveUp, timeout);
   const handshake = async (): Promise<void> => {
     await once(socket, isTls ? 'secureConnect' : 'connect');

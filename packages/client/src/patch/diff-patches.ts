@@ -1,8 +1,8 @@
 import { describeObject, formatKind, type JsonObject, type KubeObject } from '@keelson/resource';
 import { snapshot, versionToLock } from '../api/bodies.js';
 import { ApiError } from '../errors.js';
-import { isBuiltInGroup } from '../server/discovery.js';
-import { describeTarget, type Target } from '../server/target.js';
+import { isBuiltInGroup } from '../rest/discovery.js';
+import { describeTarget, type Target } from '../rest/target.js';
 import { fetchMergeRules } from './fetch-merge-rules.js';
 import { findNewNull, mergeDiff } from './merge-diff.js';
 import { mergePatchType, strategicPatchType, type Patch, type PatchContext, type Patched } from './patch.js';
@@ -31,11 +31,11 @@ export function mergeFrom<T extends KubeObject>(
   before: T,
   options: MergeFromOptions = {},
 ): Patch<Patched<T>> {
-  return diffPatch(mergePatchType, before, options, (old, wanted, { target, server }) => {
+  return diffPatch(mergePatchType, before, options, (old, wanted, { target, connection }) => {
     // To a built-in kind, a null field and an absent one are the same.
     const path = isBuiltInGroup(target.resource.group) ? undefined : findNewNull(old, wanted);
     if (path !== undefined) {
-      server.warnings.warn(
+      connection.warnings.warn(
         `A merge patch cannot store null, so it leaves ${describeTarget(target)} without ${path}. To store null, use update or jsonPatch; to remove the field, delete it.`,
         `null ${formatKind(target.resource)} ${path}`,
       );

@@ -1,26 +1,30 @@
 import { formatKind } from '@keelson/resource';
 import { abortable } from '@keelson/timing';
 import { ApiError } from '../errors.js';
-import type { ApiServer } from '../server/api-server.js';
-import { apiPath } from '../server/discovery.js';
-import { describeTarget } from '../server/target.js';
+import { apiPath, type Discovery } from '../rest/discovery.js';
+import { describeTarget } from '../rest/target.js';
 import { readMergeRules, type MergeRules, type OpenApiDocument } from './merge-rules.js';
 import type { PatchContext } from './patch.js';
 
 type RulesByKind = Map<string, MergeRules>;
 
 /** By connection, and then by group version. */
-const fetched = new WeakMap<ApiServer, Map<string, Promise<RulesByKind>>>();
+const fetched = new WeakMap<Discovery, Map<string, Promise<RulesByKind>>>();
 
 /** The rules for the object that is being patched. A Scale is described in its parent's document. */
-export async function fetchMergeRules({ object, target, server, signal }: PatchContext): Promise<MergeRules> {
+export async function fetchMergeRules({
+  object,
+  target,
+  connection: { discovery },
+  signal,
+}: PatchContext): Promise<MergeRules> {
   const { apiVersion } = target.resource;
-  const documents = fetched.get(server) ?? new Map<string, Promise<RulesByKind>>();
-  fetched.set(server, documents);
+  const documents = fetched.get(discovery) ?? new Map<string, Promise<RulesByKind>>();
+  fetched.set(discovery, documents);
   let pending = documents.get(apiVersion);
   if (!pending) {
     // Without the caller's signal, as others may come to wait for it too.
-    pending = download(server, apiVersion);
+    pending = download(discovery, apiVersion);
     documents.set(apiVersion, pending);
     pending.catch(() => documents.delete(apiVersion));
   }
@@ -33,11 +37,11 @@ export async function fetchMergeRules({ object, target, server, signal }: PatchC
   );
 }
 
-async function download(server: ApiServer, apiVersion: string): Promise<RulesByKind> {
+async function download(discovery: Discovery, apiVersion: string): Promise<RulesByKind> {
   const path = `/openapi/v3${apiPath(apiVersion)}`;
   const action = `read the merge keys of ${apiVersion} from ${path}`;
   try {
-    return readMergeRules((await server.transport.json({ method: 'GET', path, action })) as OpenApiDocument);
+    return readMergeRules((await discovery.read(path, action)) as OpenApiDocument);
   } catch (error) {
     if (!(error instanceof ApiError && (error.code === 403 || error.code === 404))) throw error;
     // Without a reason, this 404 cannot pass for a deleted object.

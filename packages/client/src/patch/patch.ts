@@ -1,7 +1,7 @@
 import type { KubeObject, Stored } from '@keelson/resource';
 import type { Signal } from '@keelson/timing';
-import type { ApiServer } from '../server/api-server.js';
-import type { Target } from '../server/target.js';
+import type { Connection } from '../open-connection.js';
+import type { Target } from '../rest/target.js';
 
 declare const target: unique symbol;
 
@@ -10,7 +10,7 @@ export interface PatchContext {
   /** The object that was passed beside the patch, or the `body` option. */
   object: KubeObject;
   target: Target;
-  server: ApiServer;
+  connection: Connection;
   signal: Signal | undefined;
 }
 

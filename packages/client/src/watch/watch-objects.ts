@@ -1,7 +1,7 @@
 import { clone, formatKey, type StoredObject } from '@keelson/resource';
 import { defer, mergeMap, type Observable } from 'rxjs';
 import { ApiError, isTooManyRequests } from '../errors.js';
-import type { ListWatchEvent } from './list-watch.js';
+import type { ReflectorEvent } from './reflector.js';
 
 /** A change to an object. For `DELETED`, `object` is its last known state. */
 export interface WatchEvent<T> {
@@ -11,7 +11,7 @@ export interface WatchEvent<T> {
 
 /** Turns lists into changes, so that a subscriber cannot tell that a watch was ever broken. */
 export function toWatchEvents(
-  source: Observable<ListWatchEvent>,
+  source: Observable<ReflectorEvent>,
   onRetry: (error: Error) => void,
 ): Observable<WatchEvent<StoredObject>> {
   return defer(() => {
@@ -19,7 +19,7 @@ export function toWatchEvents(
     let listed = new Map<string, StoredObject>();
     let hasWatched = false;
 
-    function toChanges(event: ListWatchEvent): WatchEvent<StoredObject>[] {
+    function toChanges(event: ReflectorEvent): WatchEvent<StoredObject>[] {
       switch (event.type) {
         case 'listing':
           listed = new Map();

@@ -4,15 +4,19 @@ import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { inspect, promisify } from 'node:util';
 import { ConfigMap, SelfSubjectReview, ServiceAccount } from '@keelson/resource/kinds';
+import { systemClock } from '@keelson/timing';
 import { stdSerializers } from 'pino';
 import { firstValueFrom } from 'rxjs';
 import { stringify } from 'yaml';
 import { loadRestConfig } from '../../src/connection/locate.js';
+import { HttpTransport } from '../../src/http/http-transport.js';
+import type { Transport } from '../../src/http/transport.js';
+import { WarningLog } from '../../src/http/warning-log.js';
 import {
   ApiClient,
   openConnection,
   type Client,
-  type ClientSettings,
+  type Connection,
   type ConnectOptions,
 } from '../../src/index.js';
 import { createNamespace } from './fixture.js';
@@ -82,20 +86,24 @@ export function kubeconfig({ cluster, user = { token: plane.token } }: Entries =
   return (env.KUBECONFIG = write('config', stringify(config)));
 }
 
-export function openSettings(options: ConnectOptions = {}): ClientSettings {
-  const cluster = loadRestConfig(options, {
-    env,
-    home: directory,
-    serviceAccountDirectory: join(directory, 'account'),
-  });
-  const settings = openConnection({ log: silent, ...options }, { cluster });
-  afterTest(() => settings.server.transport.close());
-  return settings;
+const loadConfig = (options: ConnectOptions) =>
+  loadRestConfig(options, { env, home: directory, serviceAccountDirectory: join(directory, 'account') });
+
+export function openTestConnection(options: ConnectOptions = {}): Connection {
+  const connection = openConnection({ log: silent, ...options }, { config: loadConfig(options) });
+  afterTest(() => connection.close());
+  return connection;
 }
 
 export function open(options?: ConnectOptions): Client {
-  const settings = openSettings(options);
-  return new ApiClient({ ...settings, close: () => settings.server.transport.close() });
+  return new ApiClient({ connection: openTestConnection(options), ownsConnection: true });
+}
+
+export function openTransport(): Transport {
+  const options = { requestTimeout: 60_000, clock: systemClock, warnings: new WarningLog(silent) };
+  const transport = new HttpTransport(loadConfig({}), options);
+  afterTest(() => transport.close());
+  return transport;
 }
 
 export async function kubectl(...args: string[]): Promise<string> {

@@ -1,7 +1,6 @@
-import type { DelayOptions, Fault, FaultOptions } from './faults.js';
+import type { DelayOptions, FailOptions, Fault, FaultOptions } from './faults.js';
 import type { RequestMatch } from './match.js';
 import type { RelayedRequest } from './relayed-request.js';
-import type { FailOptions } from './status.js';
 
 /**
  * Records requests to the API server, and fails or delays those that match. Where `match` is optional,

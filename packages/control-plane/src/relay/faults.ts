@@ -1,6 +1,5 @@
 import { matches, type RequestMatch } from './match.js';
 import type { RelayedRequest } from './relayed-request.js';
-import type { FailOptions } from './status.js';
 
 /** A misbehaviour of the relay that is in force. */
 export interface Fault {
@@ -14,6 +13,18 @@ export interface Fault {
 export interface FaultOptions {
   /** How many requests to affect. Default: all, until the fault is removed. */
   times?: number | undefined;
+}
+
+/** The failure that the relay answers with. */
+export interface FailOptions extends FaultOptions {
+  /** The HTTP status code. */
+  code: number;
+  /** Default: the reason that the API server usually gives with `code`. */
+  reason?: string | undefined;
+  /** Default: one that names the relay and `code`. */
+  message?: string | undefined;
+  /** Sent in the Status and as the `Retry-After` header. Default: neither. */
+  retryAfterSeconds?: number | undefined;
 }
 
 /** How late the relay passes something on. */

@@ -2,12 +2,18 @@ import type { KeyPair } from '../certificate-authority.js';
 import { writeKubeconfig } from '../kubeconfig.js';
 import { exchange, type RelayState } from './exchange.js';
 import type { FaultRelay } from './fault-relay.js';
-import { Faults, type DelayOptions, type Effect, type Fault, type FaultOptions } from './faults.js';
+import {
+  Faults,
+  type DelayOptions,
+  type Effect,
+  type FailOptions,
+  type Fault,
+  type FaultOptions,
+} from './faults.js';
 import { Listener } from './listener.js';
 import { matches, type RequestMatch } from './match.js';
 import type { RelayedRequest } from './relayed-request.js';
 import type { RelayedWatch } from './relayed-watch.js';
-import type { FailOptions } from './status.js';
 import { Upstream } from './upstream.js';
 
 export interface RelayOptions {

@@ -1,17 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import type { FaultOptions } from './faults.js';
-
-/** The failure that the relay answers with. */
-export interface FailOptions extends FaultOptions {
-  /** The HTTP status code. */
-  code: number;
-  /** Default: the reason that the API server usually gives with `code`. */
-  reason?: string | undefined;
-  /** Default: one that names the relay and `code`. */
-  message?: string | undefined;
-  /** Sent in the Status and as the `Retry-After` header. Default: neither. */
-  retryAfterSeconds?: number | undefined;
-}
+import type { FailOptions } from './faults.js';
 
 /** Where Kubernetes does not use the HTTP phrase. */
 const reasons: Record<number, string> = {

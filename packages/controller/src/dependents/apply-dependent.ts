@@ -3,9 +3,10 @@ import {
   addAdvice,
   isConflict,
   isInvalid,
+  KindNotFoundError,
+  sendWrite,
   type ApiError,
-  type Client,
-  type ClientSettings,
+  type Target,
 } from '@keelson/client';
 import {
   clone,
@@ -16,40 +17,45 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
+import { toError } from '@keelson/timing';
 import type { OwnOptions } from '../context.js';
-import type { Definition } from '../definition.js';
-import { conflictError, patchMetadata, versionOfNoObject } from '../locked-patch.js';
 import { getChild } from '../managed-fields/field-path.js';
 import { explainLeftovers, findReplacedManager } from '../managed-fields/leftovers.js';
-import { addFields, isPreviousManager, transferFields } from '../managed-fields/transfer.js';
-import type { CacheView } from '../mandate.js';
+import {
+  addFields,
+  isPreviousManager,
+  listPreviousEntries,
+  transferFields,
+} from '../managed-fields/transfer.js';
+import type { ReconcileScope } from '../reconciliation/scope.js';
+import { conflictError, patchMetadata, versionOfNoObject } from '../writes/locked-patch.js';
 import { keepStoredValues, parseCreateOnly } from './create-only.js';
 import { sortObjections } from './invalid-apply.js';
 import { adopt, assertAdoptable, assertOwnerExists, updateOwnerVersion } from './ownership.js';
-import { deleteForReplacement } from './replace.js';
-
-/** What `own` and `prune` work with in one reconcile. */
-export interface OwnerScope {
-  owner: StoredObject;
-  definition: Definition;
-  cache: CacheView;
-  client: Client;
-  settings: ClientSettings;
-}
+import { bodyHashAnnotation, deleteForReplacement } from './replace.js';
 
 const maxAttempts = 4;
 
 /** One call of `own`: brings one dependent to `body`, whatever its past. */
 export class DependentApply {
-  readonly #scope: OwnerScope;
+  readonly #scope: ReconcileScope;
+  readonly #owner: StoredObject;
+  readonly #target: Target;
   readonly #body: KubeObject;
   readonly #options: OwnOptions;
   readonly #createOnly: string[][];
   #attempt = 1;
-  #isBeingReplaced = false;
 
-  constructor(scope: OwnerScope, body: KubeObject, options: OwnOptions) {
+  /** `body` is a private copy, with its owner reference. */
+  constructor(
+    scope: ReconcileScope,
+    owner: StoredObject,
+    { target, body }: { target: Target; body: KubeObject },
+    options: OwnOptions,
+  ) {
     this.#scope = scope;
+    this.#owner = owner;
+    this.#target = target;
     this.#body = body;
     this.#options = options;
     this.#createOnly = parseCreateOnly(options.createOnly ?? [], body);
@@ -63,7 +69,7 @@ export class DependentApply {
       } catch (error) {
         // The cache may be behind or not cover the object, so decide again on what the server has.
         const mayBeStale = isConflict(error) || (this.#attempt === 1 && error instanceof OwnershipError);
-        if (!mayBeStale || this.#isBeingReplaced || this.#attempt === maxAttempts) throw error;
+        if (!mayBeStale || this.#attempt >= maxAttempts) throw error;
         existing = await this.#findLive();
       }
     }
@@ -73,7 +79,7 @@ export class DependentApply {
     const created = await this.#apply(body, { resourceVersion: versionOfNoObject });
     const unknown = this.#createOnly.find((path) => path.reduce<unknown>(getChild, created) === undefined);
     if (unknown) {
-      this.#scope.settings.server.warnings.warn(
+      this.#scope.settings.connection.warnings.warn(
         `createOnly names ${unknown.join(' > ')}, which ${describeObject(created)} lacks. Check the spelling, and write a key with dots as ["example.com/key"].`,
         `createOnly ${created.kind} ${unknown.join()}`,
       );
@@ -82,23 +88,55 @@ export class DependentApply {
   }
 
   async #update(existing: StoredObject): Promise<StoredObject> {
-    const { client, owner, definition, cache, settings } = this.#scope;
+    const { client, definition, cache, settings } = this.#scope;
+    const { adopt: mayAdopt, once, onImmutable } = this.#options;
     let stored = existing;
-    if (!isControlledBy(stored, owner)) {
-      assertAdoptable(stored, owner, this.#options.adopt);
-      stored = await adopt(client, stored, owner, definition.name);
+    if (!isControlledBy(stored, this.#owner)) {
+      assertAdoptable(stored, this.#owner, mayAdopt);
+      stored = await adopt(client, stored, this.#owner, definition.name);
     }
-    if (this.#options.once) return clone(await updateOwnerVersion(client, stored, owner));
+    if (once) return clone(await updateOwnerVersion(client, stored, this.#owner));
+    // The object may be going because of an earlier replacement, and then it must not pass for the wanted one.
+    if (onImmutable && stored.metadata.deletionTimestamp) throw stillBeingReplaced(stored);
 
-    if (cache.fieldManagers.get(stored).some((manager) => isPreviousManager(manager, definition, ''))) {
-      const managedFields = transferFields(await this.#withManagedFields(stored), definition, '');
-      stored = await patchMetadata(client, stored, { managedFields });
-    }
+    const needsTakeover = (object: StoredObject): boolean =>
+      cache.fieldManagers.get(object).some((manager) => isPreviousManager(manager, definition, ''));
+    if (needsTakeover(stored)) stored = await this.#takeOver(await this.#withManagedFields(stored));
+    const hasMoreToTakeOver = needsTakeover(stored);
     const body = keepStoredValues(this.#body, stored, this.#createOnly);
     const applied = await this.#applyOver(stored, body);
-    const leftovers = findReplacedManager(applied, body, definition.name);
-    if (leftovers) settings.server.warnings.warn(leftovers.message, leftovers.topic);
+    if (hasMoreToTakeOver && ++this.#attempt < maxAttempts) return this.#update(applied);
+
+    const leftovers = findReplacedManager(
+      applied,
+      body,
+      definition.name,
+      keepStoredValues(body, {}, this.#createOnly),
+    );
+    if (leftovers) settings.connection.warnings.warn(leftovers.message, leftovers.topic);
     return applied;
+  }
+
+  /** An entry of `managedFields` holds paths in one version of the kind, so this takes over those of one version. */
+  async #takeOver(stored: StoredObject): Promise<StoredObject> {
+    const { client, definition, settings } = this.#scope;
+    const entries = listPreviousEntries(stored, definition, '');
+    const { apiVersion: written = stored.apiVersion } = entries[0] ?? {};
+    // The server converts the paths from that version. If it no longer serves it, they are taken as they are.
+    const apiVersion = await settings.connection.discovery
+      .resolve({ apiVersion: written, kind: stored.kind })
+      .then(
+        () => written,
+        (error: unknown) =>
+          error instanceof KindNotFoundError ? stored.apiVersion : Promise.reject(toError(error)),
+      );
+    const previous = entries.filter((entry) => entry.apiVersion === written);
+    const managedFields = transferFields(stored, previous, {
+      manager: definition.name,
+      subresource: '',
+      apiVersion,
+    });
+    return patchMetadata(client, stored, { managedFields });
   }
 
   /**
@@ -109,7 +147,7 @@ export class DependentApply {
     const { uid, resourceVersion } = stored.metadata;
     // An object that changes all the time might conflict for ever, so the last attempt checks the owner instead.
     const isLocked = this.#attempt < maxAttempts || this.#createOnly.length > 0;
-    if (!isLocked) await assertOwnerExists(this.#scope.client, this.#scope.owner, stored);
+    if (!isLocked) await assertOwnerExists(this.#scope.client, this.#owner, stored);
     try {
       return await this.#apply(body, isLocked ? { uid, resourceVersion } : { uid });
     } catch (error) {
@@ -138,7 +176,7 @@ export class DependentApply {
   }
 
   async #replace(error: ApiError, stored: StoredObject, body: KubeObject): Promise<StoredObject> {
-    const { client, owner, settings } = this.#scope;
+    const { client } = this.#scope;
     const { onImmutable } = this.#options;
     if (!onImmutable) {
       throw addAdvice(
@@ -146,21 +184,24 @@ export class DependentApply {
         `To delete the ${body.kind} and create it again, pass { onImmutable: 'replace' } to own(), or 'replace-orphan' to keep its own dependents, such as pods.`,
       );
     }
-    const isFree =
-      !stored.metadata.deletionTimestamp &&
-      (await assertOwnerExists(client, owner, stored).then(() =>
-        deleteForReplacement(client, stored, body, { onImmutable, signal: settings.signal }),
-      ));
-    if (isFree) return this.#create(body);
-    this.#isBeingReplaced = true;
-    throw conflictError(
-      `${describeObject(stored)} is being replaced, and the old one is not gone yet. It is created as soon as that has gone. If this lasts, look at its finalizers.`,
-    );
+    // Admission may have changed an immutable field at creation. A new object from the same body would be no different.
+    if (stored.metadata.annotations?.[bodyHashAnnotation] === body.metadata.annotations?.[bodyHashAnnotation])
+      return stored;
+
+    await assertOwnerExists(client, this.#owner, stored);
+    const isFree = await deleteForReplacement(this.#scope, stored, body, onImmutable);
+    if (!isFree) throw stillBeingReplaced(stored);
+    return this.#create(body);
   }
 
-  #apply(body: KubeObject, preconditions: { uid?: string; resourceVersion?: string }): Promise<StoredObject> {
-    const metadata = Object.assign(preconditions, body.metadata);
-    return this.#scope.client.apply({ ...body, metadata }, { force: true });
+  /** Sends the private body as it is. `client.apply` would copy it a second time. */
+  async #apply(
+    intent: KubeObject,
+    preconditions: { uid?: string; resourceVersion?: string },
+  ): Promise<StoredObject> {
+    const body = { ...intent, metadata: Object.assign(preconditions, intent.metadata) };
+    const write = { verb: 'apply', body, uid: preconditions.uid } as const;
+    return (await sendWrite(this.#scope.settings, this.#target, write, { force: true })) as StoredObject;
   }
 
   async #findCached(kindCache: KindCache | undefined): Promise<StoredObject | undefined> {
@@ -180,4 +221,10 @@ export class DependentApply {
     if (isSameVersion(live, stored)) return live;
     throw conflictError(`Cannot apply ${describeObject(stored)}: it changed while it was being applied.`);
   }
+}
+
+function stillBeingReplaced(stored: StoredObject): ApiError {
+  return conflictError(
+    `${describeObject(stored)} is being deleted, and is created again as soon as it has gone. If this lasts, look at its finalizers.`,
+  );
 }

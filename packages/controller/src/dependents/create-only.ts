@@ -19,11 +19,7 @@ export function parseCreateOnly(paths: readonly string[], body: KubeObject): str
  * Returns `body` with the stored values at these paths. To leave the paths out would not do: an apply
  * removes the fields that it set at creation and omits now.
  */
-export function keepStoredValues(
-  body: KubeObject,
-  stored: KubeObject,
-  paths: readonly string[][],
-): KubeObject {
+export function keepStoredValues(body: KubeObject, stored: object, paths: readonly string[][]): KubeObject {
   if (paths.length === 0) return body;
   const copy = clone(body);
   for (const path of paths) copyValue(copy, stored, path);

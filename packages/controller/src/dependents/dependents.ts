@@ -1,4 +1,12 @@
-import { foldStringData, isConflict, isForbidden, isNotFound, objectTarget } from '@keelson/client';
+import {
+  foldStringData,
+  isConflict,
+  isForbidden,
+  isNotFound,
+  objectTarget,
+  toApplyBody,
+  type Target,
+} from '@keelson/client';
 import {
   assertKind,
   clone,
@@ -14,21 +22,26 @@ import {
 } from '@keelson/resource';
 import type { OwnOptions } from '../context.js';
 import { includesKind } from '../definition.js';
-import { DependentApply, type OwnerScope } from './apply-dependent.js';
-import { mergeDuplicates } from './duplicates.js';
+import type { ReconcileScope } from '../reconciliation/scope.js';
+import { hashJson } from '../writes/applied-bodies.js';
+import { describePrune } from '../writes/describe-fight.js';
+import { DependentApply } from './apply-dependent.js';
 import { reconcilerLabel } from './ownership.js';
-import { propagationPolicies } from './replace.js';
+import { normalizePodSpecs } from './pod-specs.js';
+import { bodyHashAnnotation, propagationPolicies } from './replace.js';
 
 const maxDeleteAttempts = 4;
 
 /** `own` and `prune` for one reconcile of one owner. */
 export class Dependents {
-  readonly #scope: OwnerScope;
+  readonly #scope: ReconcileScope;
+  readonly #owner: StoredObject;
   readonly #kept = new Set<string>();
   #unfinished = 0;
 
-  constructor(scope: OwnerScope) {
+  constructor(scope: ReconcileScope, owner: StoredObject) {
     this.#scope = scope;
+    this.#owner = owner;
   }
 
   async own(given: KubeObject, { ...options }: OwnOptions = {}): Promise<StoredObject> {
@@ -36,6 +49,7 @@ export class Dependents {
     this.#unfinished++;
     const stored = await new DependentApply(
       this.#scope,
+      this.#owner,
       await this.#buildBody(given, options),
       options,
     ).run();
@@ -44,49 +58,47 @@ export class Dependents {
     return stored;
   }
 
-  /** Resolves to what it deleted. Once `hasEnded`, a later reconcile may have made dependents that this one never saw. */
-  async prune(hasEnded: () => boolean): Promise<StoredObject[]> {
-    const { owner, definition } = this.#scope;
-    const assertAllowed = (): void => {
-      if (this.#unfinished === 0 && !hasEnded()) return;
-      const problem = hasEnded()
-        ? 'its reconcile has ended, and a later one may need them. Await prune() before reconcile returns.'
-        : 'a call of own() failed or is still pending. Await every own() first, and let its errors end the reconcile.';
-      throw new Error(`Cannot prune the dependents of ${describeObject(owner)}: ${problem}`);
-    };
-    assertAllowed();
-    const deleted: StoredObject[] = [];
-    for (const kind of definition.owns) {
-      for (const object of await this.#listCandidates(kind))
-        if (await this.#deleteIfUnwanted(object, assertAllowed)) deleted.push(object);
-    }
-    return deleted;
+  async prune(): Promise<void> {
+    this.#assertMayPrune();
+    for (const kind of this.#scope.definition.owns)
+      for (const object of await this.#listCandidates(kind)) await this.#deleteIfUnwanted(object);
   }
 
-  async #deleteIfUnwanted(listed: StoredObject, assertAllowed: () => void): Promise<boolean> {
-    const { client, owner, definition } = this.#scope;
+  #assertMayPrune(): void {
+    const { hasReturned } = this.#scope;
+    if (this.#unfinished === 0 && !hasReturned) return;
+    const problem = hasReturned
+      ? 'its reconcile has ended, and a later one may need them. Await prune() before reconcile returns.'
+      : 'a call of own() failed or is still pending. Await every own() first, and let its errors end the reconcile.';
+    throw new Error(`Cannot prune the dependents of ${describeObject(this.#owner)}: ${problem}`);
+  }
+
+  async #deleteIfUnwanted(listed: StoredObject): Promise<void> {
+    const { client, definition, observeChange } = this.#scope;
     let object: StoredObject | undefined = listed;
     for (let attempt = 1; object; attempt++) {
       const { deletionTimestamp, labels, resourceVersion } = object.metadata;
-      assertAllowed();
-      const isOurs = isControlledBy(object, owner) && labels?.[reconcilerLabel] === definition.name;
+      this.#assertMayPrune();
+      const isOurs = isControlledBy(object, this.#owner) && labels?.[reconcilerLabel] === definition.name;
       if (!isOurs || deletionTimestamp || this.#kept.has(identify(object))) break;
       try {
         // The version spares an object that was orphaned since it was listed. By default a Job would leave its pods.
         await client.delete(object, { propagationPolicy: 'Background', preconditions: { resourceVersion } });
-        return true;
+        const subject = describeObject(object);
+        observeChange({ subject, digest: 'prune', describe: () => describePrune(subject, definition.name) });
+        return;
       } catch (error) {
         if (isNotFound(error)) break;
         if (!isConflict(error) || attempt === maxDeleteAttempts) throw error;
         object = await client.find(listed, listed.metadata, { live: true });
       }
     }
-    return false;
   }
 
   /** The client asks the server where the cache does not cover them all, as those outside its scope have to go too. */
   async #listCandidates(kind: KindRef<KubeObject>): Promise<StoredObject[]> {
-    const { client, owner, definition, cache } = this.#scope;
+    const { client, definition, cache } = this.#scope;
+    const owner = this.#owner;
     const labels = { [reconcilerLabel]: definition.name };
     const listIn = (namespace: string | undefined): Promise<StoredObject[]> =>
       client.list(kind as KindRef, { namespace, owner, labels });
@@ -102,27 +114,34 @@ export class Dependents {
     }
   }
 
-  async #buildBody(given: KubeObject, { onImmutable }: OwnOptions): Promise<KubeObject> {
-    const { owner, definition, settings } = this.#scope;
+  async #buildBody(
+    given: KubeObject,
+    { onImmutable }: OwnOptions,
+  ): Promise<{ target: Target; body: KubeObject }> {
+    const { definition, settings } = this.#scope;
+    const owner = this.#owner;
     assertKind(given);
     if (!includesKind(definition.owns, given)) {
       throw new TypeError(
         `Cannot own a ${given.kind} (${given.apiVersion}): add that kind to the "owns" field of the ${definition.name} reconciler, so that it is watched.`,
       );
     }
-    const body = foldStringData(clone(given));
-    const { uid, resourceVersion, ...metadata } = { ...body.metadata };
+    const body = foldStringData(toApplyBody({ metadata: {}, ...(clone(given) as object) } as KubeObject));
+    const { uid, resourceVersion, ...metadata } = body.metadata;
     const wanted = { name: metadata.name, namespace: metadata.namespace || owner.metadata.namespace };
-    const { namespace } = await objectTarget(settings, body, wanted, {});
+    const target = await objectTarget(settings, body, wanted, {});
     const labels = Object.assign(metadata.labels ?? {}, { [reconcilerLabel]: definition.name });
-    body.metadata = Object.assign(metadata, { namespace, labels });
+    body.metadata = Object.assign(metadata, { namespace: target.namespace, labels });
     if (onImmutable !== undefined && !Object.hasOwn(propagationPolicies, onImmutable)) {
       throw new TypeError(
         `Cannot own ${describeObject(body)}: onImmutable is ${JSON.stringify(onImmutable)}. Give 'replace' or 'replace-orphan', or leave it out.`,
       );
     }
-    mergeDuplicates(getField(body, 'spec') ?? getField(body, 'template'), describeObject(body));
-    return withOwner(body, owner);
+    normalizePodSpecs(getField(body, 'spec') ?? getField(body, 'template'), body);
+    if (onImmutable) metadata.annotations = { ...metadata.annotations, [bodyHashAnnotation]: hashJson(body) };
+    // Given only the metadata, as `withOwner` copies its argument.
+    body.metadata = withOwner({ apiVersion: body.apiVersion, kind: body.kind, metadata }, owner).metadata;
+    return { target, body };
   }
 }
 

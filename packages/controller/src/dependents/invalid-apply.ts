@@ -1,6 +1,6 @@
 // Sorts the causes of a 422 that the server gave for the apply of an existing dependent.
-import type { ApiError } from '@keelson/client';
-import type { KubeObject, StoredObject } from '@keelson/resource';
+import { isBuiltInGroup, type ApiError } from '@keelson/client';
+import { groupOf, type KubeObject, type StoredObject } from '@keelson/resource';
 import { parseFieldPath } from '../managed-fields/field-path.js';
 import {
   findMissingPart,
@@ -20,8 +20,10 @@ export interface Objections {
 }
 
 /** The server has no reason code for immutability, and each kind words it differently. */
-const immutability =
-  /\bimmutable\b|\b(may|must|can) ?not (be )?(change|update|modif)|\bupdates? to .* forbidden/i;
+const builtInImmutability =
+  /\bimmutable\b|\b(may|can) ?not (be )?(change|update|add or remove)|\bupdates? to .* forbidden/i;
+/** A CRD's author words its rules freely, and "cannot be changed by more than one" is no reason to delete. */
+const customImmutability = /\bimmutable\b|failed rule: self == oldSelf$/i;
 /** A cause quotes the refused value, which may hold any of those words. */
 const quotedText = /"(?:[^"\\]|\\.)*"/g;
 
@@ -29,6 +31,7 @@ const quotedText = /"(?:[^"\\]|\\.)*"/g;
 export function sortObjections(error: ApiError, body: KubeObject, stored: StoredObject): Objections {
   const causes = error.status.details?.causes ?? [];
   const owned = (stored.metadata.managedFields ?? []).flatMap(listOwnedPaths);
+  const immutability = isBuiltInGroup(groupOf(body)) ? builtInImmutability : customImmutability;
   const others = causes.filter(({ message = '' }) => !immutability.test(message.replace(quotedText, '')));
   const paths = others
     .filter(({ reason }) => reason === 'FieldValueForbidden' || reason === 'FieldValueInvalid')

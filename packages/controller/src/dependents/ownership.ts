@@ -7,7 +7,7 @@ import {
   withOwner,
   type StoredObject,
 } from '@keelson/resource';
-import { patchMetadata } from '../locked-patch.js';
+import { patchMetadata } from '../writes/locked-patch.js';
 
 /** Names the reconciler that wrote a dependent, so that `prune` leaves those of other reconcilers alone. */
 export const reconcilerLabel = 'keelson.dev/reconciler';

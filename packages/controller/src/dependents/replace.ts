@@ -1,9 +1,12 @@
 import { ApiError, isAlreadyExists, isNotFound, type Client } from '@keelson/client';
 import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
-import { jitteredBackoff, sleep, type Signal } from '@keelson/timing';
-import type { OwnOptions } from '../context.js';
+import { jitteredBackoff, sleep } from '@keelson/timing';
+import type { ReconcileScope } from '../reconciliation/scope.js';
 
 export const propagationPolicies = { replace: 'Background', 'replace-orphan': 'Orphan' } as const;
+
+/** Set with `onImmutable`: a hash of the body that the object last accepted. */
+export const bodyHashAnnotation = 'keelson.dev/body-hash';
 
 /** Together about three seconds. A longer wait would keep the worker from other objects. */
 const deletionChecks = 10;
@@ -13,15 +16,13 @@ const deletionChecks = 10;
  * is free: a finalizer or a grace period may hold the object for longer.
  */
 export async function deleteForReplacement(
-  client: Client,
+  { client, signal, settings, reconciliation }: ReconcileScope,
   stored: StoredObject,
   body: KubeObject,
-  {
-    onImmutable,
-    signal,
-  }: { onImmutable: NonNullable<OwnOptions['onImmutable']>; signal: Signal | undefined },
+  onImmutable: keyof typeof propagationPolicies,
 ): Promise<boolean> {
   await assertCreatable(client, body);
+  reconciliation.log.info(`Replacing ${describeObject(stored)}, as an immutable field changed`);
   const { uid, resourceVersion } = stored.metadata;
   await client
     .delete(stored, {
@@ -34,7 +35,7 @@ export async function deleteForReplacement(
   for (let check = 0; check < deletionChecks; check++) {
     const latest = await client.find(stored, stored.metadata, { live: true });
     if (latest?.metadata.uid !== uid) return true;
-    await sleep(jitteredBackoff(check, 10, 1000), signal);
+    await sleep(jitteredBackoff(check, 10, 1000), signal, settings.connection.clock);
   }
   return false;
 }

@@ -1,4 +1,5 @@
-import { stripValues, type SentWrite } from '../echoes.js';
+import { setRecent } from '../collections.js';
+import { stripValues, type SentWrite } from '../writes/own-writes.js';
 import type { ReconcileReport } from './reports.js';
 
 const objectsKept = 1000;
@@ -8,7 +9,7 @@ const writesKept = 8;
 interface History {
   /** Newest first. */
   reconciles: ReconcileReport[];
-  /** The last that were sent, by which an event is known to be their echo. */
+  /** The last writes that were sent, by which their events are recognised. */
   writes: SentWrite[];
 }
 
@@ -19,20 +20,20 @@ interface Failure {
   nextAt: string | undefined;
 }
 
-/** The finished reconciles of the objects seen last. Failing ones have room of their own, so a resync cannot push them out. */
+/** The finished reconciles of the objects seen last. Failing objects have a separate limit, so a resync cannot push them out. */
 export class Histories {
-  /** Every object that is failing, the one that began first first. */
+  /** Every failing object, in the order in which they began to fail. */
   readonly failing = new Map<string, Failure>();
-  readonly #troubled = new Map<string, History>();
-  readonly #others = new Map<string, History>();
+  readonly #ofFailing = new Map<string, History>();
+  readonly #ofOthers = new Map<string, History>();
 
   get(key: string): History | undefined {
-    return this.#troubled.get(key) ?? this.#others.get(key);
+    return this.#ofFailing.get(key) ?? this.#ofOthers.get(key);
   }
 
   *entries(): Generator<[string, History]> {
-    yield* this.#others;
-    yield* this.#troubled;
+    yield* this.#ofOthers;
+    yield* this.#ofFailing;
   }
 
   add(key: string, reconcile: ReconcileReport, sent: readonly SentWrite[], isFailing: boolean): void {
@@ -50,16 +51,15 @@ export class Histories {
   }
 
   /** For an object that has passed to another replica, where it may well recover. */
-  disown(key: string): void {
+  clearFailure(key: string): void {
     const history = this.get(key);
     if (this.failing.delete(key) && history) this.#keep(key, history);
   }
 
   #keep(key: string, history: History): void {
-    const shelf = this.failing.has(key) ? this.#troubled : this.#others;
-    this.#troubled.delete(key);
-    this.#others.delete(key);
-    shelf.set(key, history);
-    if (shelf.size > objectsKept) shelf.delete(shelf.keys().next().value ?? key);
+    const histories = this.failing.has(key) ? this.#ofFailing : this.#ofOthers;
+    this.#ofFailing.delete(key);
+    this.#ofOthers.delete(key);
+    setRecent(histories, key, history, objectsKept);
   }
 }

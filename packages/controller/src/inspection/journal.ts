@@ -1,90 +1,94 @@
 import { parseKey } from '@keelson/resource';
+import type { Clock } from '@keelson/timing';
+import { deleteKeys } from '../collections.js';
 import type { Definition } from '../definition.js';
-import type { FightDetector } from '../fight-detector.js';
-import type { FollowUp, Outcome } from '../follow-ups.js';
-import type { LoopDetector } from '../loop-detector.js';
-import type { Pass } from '../pass/pass.js';
+import type { LoopDetector } from '../observers/loop-detector.js';
+import type { Observer, Outcome } from '../observers/observer.js';
 import type { Work, WorkQueue } from '../queue/work-queue.js';
 import { TerminalError } from '../reconciler.js';
-import type { Trigger } from '../sources/sources.js';
+import type { Reconciliation } from '../reconciliation/reconciliation.js';
+import type { ReconcileRequest } from '../sources/request.js';
+import type { FightDetector } from '../writes/fight-detector.js';
 import { Histories } from './histories.js';
 import { MinuteCount } from './minute-count.js';
-import type { PassNotes } from './pass-notes.js';
-import { PendingTriggers } from './pending-triggers.js';
+import { PendingRequests } from './pending-requests.js';
 import { findProblems } from './problems.js';
+import { ReconcileTrace } from './reconcile-trace.js';
 import type { ControllerReport, ObjectReport, ReconcileReport } from './reports.js';
 
 const problemsShown = 100;
 const recentShown = 20;
 
 interface UnderWay {
-  pass: Pass;
-  notes: PassNotes;
+  reconciliation: Reconciliation;
+  trace: ReconcileTrace;
   began: number;
   start: Pick<ReconcileReport, 'startedAt' | 'waited' | 'triggers' | 'triggerCount'>;
 }
 
+interface JournalOptions {
+  definition: Definition;
+  clock: Clock;
+  loops: LoopDetector;
+  fights: FightDetector;
+  getQueue: () => WorkQueue;
+}
+
 /** Remembers why each reconcile of one controller ran, and what it did. It exists only for the inspector. */
-export class Journal {
-  readonly #definition: Definition;
-  readonly #queue: WorkQueue;
-  readonly #loops: LoopDetector;
-  readonly #fights: FightDetector;
+export class Journal implements Observer {
+  readonly #options: JournalOptions;
   readonly #histories = new Histories();
-  readonly #pending = new Map<string, PendingTriggers>();
+  readonly #pending = new Map<string, PendingRequests>();
   readonly #running = new Map<string, UnderWay>();
   readonly #lastMinute = { reconciles: new MinuteCount(), errors: new MinuteCount() };
 
-  constructor(definition: Definition, queue: WorkQueue, loops: LoopDetector, fights: FightDetector) {
-    this.#fights = fights;
-    this.#definition = definition;
-    this.#queue = queue;
-    this.#loops = loops;
+  constructor(options: JournalOptions) {
+    this.#options = options;
   }
 
-  triggered(key: string, cause: Omit<Trigger, 'key'>): void {
-    const pending = this.#pending.get(key) ?? new PendingTriggers();
+  requested(key: string, request: Omit<ReconcileRequest, 'key'>): void {
+    const pending = this.#pending.get(key) ?? new PendingRequests();
     this.#pending.set(key, pending);
-    pending.add(cause);
+    pending.add(request);
   }
 
-  begin({ key, since }: Work, pass: Pass, notes: PassNotes): void {
-    const began = performance.now();
+  started(reconciliation: Reconciliation, { key, since }: Work): void {
+    const began = this.#options.clock.monotonic();
     const start = {
       startedAt: new Date().toISOString(),
       waited: began - since,
-      triggers: this.#triggersOf(key),
+      triggers: this.#listTriggers(key),
       triggerCount: this.#pending.get(key)?.count ?? 0,
     };
+    const trace = (reconciliation.trace = new ReconcileTrace(reconciliation.writes));
     this.#pending.delete(key);
-    this.#running.set(key, { pass, notes, began, start });
+    this.#running.set(key, { reconciliation, trace, began, start });
   }
 
-  /** Without a follow-up, the key has passed to another replica. */
-  end(key: string, outcome: Outcome, followUp: FollowUp | undefined): void {
+  finished({ key, writes, deletedError }: Reconciliation, outcome: Outcome): void {
     const underWay = this.#running.get(key);
     if (!underWay) return;
-    const report = buildReport(underWay);
-    const { pass, notes } = underWay;
-    const error = 'error' in outcome ? outcome.error : pass.deletedError;
-    const nextAt = new Date(Date.now() + (followUp?.delay ?? NaN));
-    report.result = nameResult(error, followUp);
-    report.error = error && notes.describe(error);
-    report.nextAt = Number.isNaN(nextAt.getTime()) ? undefined : nextAt.toISOString();
     this.#running.delete(key);
-    const sent = pass.writes.filter(({ skipped }) => !skipped);
-    this.#histories.add(key, report, sent, 'error' in outcome && followUp !== undefined);
+    const report = this.#buildReport(underWay);
+    const error = outcome.error ?? deletedError;
+    const nextAt = new Date(Date.now() + (outcome.delay ?? NaN));
+    report.result = nameResult(error, outcome);
+    report.error = error && underWay.trace.describe(error);
+    report.nextAt = Number.isNaN(nextAt.getTime()) ? undefined : nextAt.toISOString();
+    const sent = writes.filter(({ skipped }) => !skipped);
+    this.#histories.add(key, report, sent, Boolean(outcome.error && outcome.result));
     if (report.method ?? error) this.#lastMinute.reconciles.add();
     if (report.result.endsWith('error')) this.#lastMinute.errors.add();
   }
 
-  drop(isDropped: (key: string) => boolean): void {
-    for (const key of this.#pending.keys()) if (isDropped(key)) this.#pending.delete(key);
-    for (const key of this.#histories.failing.keys()) if (isDropped(key)) this.#histories.disown(key);
+  dropped(covers: (key: string) => boolean): void {
+    deleteKeys(this.#pending, covers);
+    for (const key of this.#histories.failing.keys()) if (covers(key)) this.#histories.clearFailure(key);
   }
 
   report(state: ControllerReport['state']): ControllerReport {
-    const { name, kind, concurrency } = this.#definition;
+    const { name, kind, concurrency } = this.#options.definition;
+    const queue = this.#options.getQueue();
     const { problems, count } = this.#problems(problemsShown);
     return {
       name,
@@ -93,7 +97,7 @@ export class Journal {
       state,
       concurrency,
       running: this.#running.size,
-      queue: { ...this.#queue.depth, retrying: this.#queue.backingOff.length },
+      queue: { ...queue.depth, retrying: queue.backingOff.length },
       lastMinute: {
         reconciles: this.#lastMinute.reconciles.total(),
         errors: this.#lastMinute.errors.total(),
@@ -107,39 +111,33 @@ export class Journal {
   reportOn(key: string): ObjectReport {
     const underWay = this.#running.get(key);
     return {
-      controller: this.#definition.name,
-      kind: this.#definition.kind.kind,
+      controller: this.#options.definition.name,
+      kind: this.#options.definition.kind.kind,
       ...parseKey(key),
       problems: this.#problems(problemsShown, key).problems,
-      queued: this.#triggersOf(key),
+      queued: this.#listTriggers(key),
       reconciles: [
-        ...(underWay ? [buildReport(underWay)] : []),
+        ...(underWay ? [this.#buildReport(underWay)] : []),
         ...(this.#histories.get(key)?.reconciles ?? []),
       ],
     };
   }
 
-  #triggersOf(key: string): ObjectReport['queued'] {
+  #listTriggers(key: string): ObjectReport['queued'] {
     return this.#pending.get(key)?.report(this.#histories.get(key)?.writes ?? []) ?? [];
   }
 
   #problems(limit: number, key?: string): ReturnType<typeof findProblems> {
-    const { timeout } = this.#definition;
-    const state = {
-      histories: this.#histories,
-      running: this.#running,
-      queue: this.#queue,
-      loops: this.#loops,
-      fights: this.#fights,
-    };
-    return findProblems(state, { timeout, limit, key });
+    const { definition, clock, loops, fights, getQueue } = this.#options;
+    const state = { histories: this.#histories, running: this.#running, queue: getQueue(), loops, fights };
+    return findProblems(state, { timeout: definition.timeout, limit, key }, clock.monotonic());
   }
 
   #recent(): ControllerReport['recent'] {
     const latest = new Map(
       [...this.#histories.entries()].map(([key, { reconciles }]) => [key, reconciles[0]]),
     );
-    for (const [key, underWay] of this.#running) latest.set(key, buildReport(underWay));
+    for (const [key, underWay] of this.#running) latest.set(key, this.#buildReport(underWay));
     return [...latest]
       .flatMap(([key, reconcile]) => (reconcile ? { key, reconcile } : []))
       .sort((a, b) => Date.parse(b.reconcile.startedAt) - Date.parse(a.reconcile.startedAt))
@@ -152,24 +150,23 @@ export class Journal {
         triggers,
       }));
   }
+
+  #buildReport({ reconciliation, trace, began, start }: UnderWay): ReconcileReport {
+    return {
+      reconcileID: reconciliation.id,
+      traceID: reconciliation.spanFields?.trace_id,
+      method: reconciliation.method,
+      result: 'running',
+      duration: this.#options.clock.monotonic() - began,
+      ...start,
+      writes: trace.writes,
+      writeCount: trace.writeCount,
+    };
+  }
 }
 
-function buildReport({ pass, notes, began, start }: UnderWay): ReconcileReport {
-  return {
-    reconcileID: pass.id,
-    traceID: pass.trace?.trace_id,
-    method: pass.method,
-    result: 'running',
-    duration: performance.now() - began,
-    ...start,
-    writes: notes.writes,
-    writeCount: notes.writeCount,
-  };
-}
-
-function nameResult(error: Error | undefined, followUp: FollowUp | undefined): ReconcileReport['result'] {
-  const { label = 'success' } = followUp ?? {};
-  if (!error) return label;
-  // A conflict counts as a requeue.
-  return error instanceof TerminalError ? 'terminal_error' : label === 'requeue' ? label : 'error';
+function nameResult(error: Error | undefined, { result = 'success' }: Outcome): ReconcileReport['result'] {
+  if (error instanceof TerminalError) return 'terminal_error';
+  // A conflict has an error too, but counts as a requeue.
+  return error && result !== 'requeue' ? 'error' : result;
 }

@@ -1,13 +1,13 @@
 import { parseKey } from '@keelson/resource';
-import type { FightDetector } from '../fight-detector.js';
-import type { LoopDetector } from '../loop-detector.js';
+import type { LoopDetector } from '../observers/loop-detector.js';
 import type { WorkQueue } from '../queue/work-queue.js';
+import type { FightDetector } from '../writes/fight-detector.js';
 import type { Histories } from './histories.js';
 import type { ProblemReport } from './reports.js';
 
 /** A wait in the queue, or a reconcile, that is longer than this is overdue. */
 const patience = 60_000;
-/** A loop is idle between a write and its event. */
+/** A looping key is idle between a write and its event, so it counts as looping for this long. */
 const loopPause = 5000;
 
 interface State {
@@ -22,7 +22,7 @@ interface State {
 export function findProblems(
   { histories, running, queue, loops, fights }: State,
   { timeout, limit, key: only }: { timeout: number; limit: number; key?: string | undefined },
-  now = performance.now(),
+  now: number,
 ): { problems: ProblemReport[]; count: number } {
   const found = { problems: [] as ProblemReport[], count: 0 };
   const add = (key: string, describe: () => Omit<ProblemReport, 'namespace' | 'name'>): void => {

@@ -2,16 +2,16 @@
 // Times are ISO strings, and durations are milliseconds.
 import type { WriteVerb } from '@keelson/client';
 import type { ObjectKey } from '@keelson/resource';
-import type { ResultLabel } from '../metrics.js';
+import type { ResultLabel } from '../observers/observer.js';
 import type { Priority } from '../queue/work-queue.js';
-import type { Occasion } from '../sources/sources.js';
+import type { RequestReason } from '../sources/request.js';
 
 export interface TriggerReport {
   /** The first three are events of `object`. */
-  type: 'added' | 'updated' | 'deleted' | 'existing' | 'source' | Occasion;
+  type: 'added' | 'updated' | 'deleted' | 'existing' | 'source' | RequestReason;
   at: string;
   object?: ObjectKey & { kind: string };
-  /** Of an update. */
+  /** The fields that an update changed. */
   fields?: string[];
   /** Whether an earlier reconcile of the same object made this change. */
   isOwnWrite?: boolean;
@@ -23,11 +23,11 @@ export interface WriteReport {
   namespace: string | undefined;
   name: string | undefined;
   subResource: string | undefined;
-  /** Absent for the manager's own. */
+  /** Absent for the manager's own cluster. */
   cluster: string | undefined;
   outcome: 'pending' | 'sent' | 'skipped' | 'dry_run' | 'failed';
   duration?: number;
-  /** Of a refusal. */
+  /** The HTTP status of a failed write. */
   code?: number;
 }
 
@@ -43,7 +43,7 @@ export interface ReconcileReport {
   /** Absent when there was nothing to call, as the object is gone. */
   method?: 'reconcile' | 'finalize' | 'deleted' | undefined;
   startedAt: string;
-  /** In the queue. */
+  /** The time in the queue. */
   waited: number;
   duration: number;
   result: ResultLabel | 'terminal_error' | 'running';
@@ -60,7 +60,7 @@ export interface ProblemReport extends ObjectKey {
   type: 'failing' | 'fighting' | 'looping' | 'overdue';
   since: string;
   message: string;
-  /** In a row. */
+  /** The number of failures in a row. */
   failures?: number;
   nextAt?: string | undefined;
 }

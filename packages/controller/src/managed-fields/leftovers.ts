@@ -38,9 +38,10 @@ export function findReplacedManager(
   stored: StoredObject,
   body: KubeObject,
   fieldManager: string,
+  withoutCreateOnly: KubeObject,
 ): { message: string; topic: string } | undefined {
   const sharesFields = (entry: ManagedFieldsEntry): boolean =>
-    listOwnedPaths(entry).some((path) => path.at(-1) !== '.' && !findMissingPart(body, path));
+    listOwnedPaths(entry).some((path) => path.at(-1) !== '.' && !findMissingPart(withoutCreateOnly, path));
   return describeLeftovers(stored, body, listOtherEntries(stored, fieldManager).filter(sharesFields), [[]]);
 }
 

@@ -19,20 +19,22 @@ export function isPreviousManager(
   return manager.name !== name || (manager.operation === 'Update' && subresource === '');
 }
 
-/** The object's `managedFields` after the reconciler has taken over from its previous field managers. */
-export function transferFields(
+export function listPreviousEntries(
   object: StoredObject,
   names: Names,
-  subresource: Endpoint,
+  endpoint: Endpoint,
 ): ManagedFieldsEntry[] {
-  const entries = object.metadata.managedFields ?? [];
-  const previous = entries.filter((entry) =>
-    isPreviousManager(
-      { name: entry.manager ?? '', operation: entry.operation ?? '', subresource: entry.subresource ?? '' },
-      names,
-      subresource,
-    ),
+  return (object.metadata.managedFields ?? []).filter(({ manager = '', operation = '', subresource = '' }) =>
+    isPreviousManager({ name: manager, operation, subresource }, names, endpoint),
   );
+}
+
+/** The object's `managedFields` after `owner` has taken over the `previous` entries. */
+export function transferFields(
+  object: StoredObject,
+  previous: readonly ManagedFieldsEntry[],
+  owner: Required<Pick<ManagedFieldsEntry, 'manager' | 'subresource' | 'apiVersion'>>,
+): ManagedFieldsEntry[] {
   // Every kubebuilder operator is called "manager", so a finalizer under that name may be another
   // operator's. Left without an owner, it is never removed by an apply.
   const paths = previous
@@ -40,14 +42,8 @@ export function transferFields(
     .filter((path) => !startsWith(path, ['f:metadata', 'f:finalizers']));
   // `setCondition` writes with updates. In the apply's entry, `status().apply` would erase the conditions.
   const isCondition = (path: OwnedPath): boolean => startsWith(path, ['f:status', 'f:conditions']);
-  // The server converts the paths from the version in which they were written.
-  const owner = {
-    manager: names.name,
-    subresource,
-    apiVersion: previous[0]?.apiVersion ?? object.apiVersion,
-  };
 
-  const others = entries.filter((entry) => !previous.includes(entry));
+  const others = (object.metadata.managedFields ?? []).filter((entry) => !previous.includes(entry));
   const withConditions = addFields(others, { ...owner, operation: 'Update' }, paths.filter(isCondition));
   return addFields(
     withConditions,

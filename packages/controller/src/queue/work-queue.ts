@@ -1,4 +1,6 @@
-import { longestTimer } from '@keelson/timing';
+import type { CancelTimer, Clock } from '@keelson/timing';
+import { deleteKeys } from '../collections.js';
+import { backoffDelay } from './backoff.js';
 import { Fifo } from './fifo.js';
 
 /** `backlog` is for objects that did not change: those found at start-up, and resyncs. */
@@ -7,38 +9,39 @@ export type Priority = 'fresh' | 'backlog';
 export interface Work {
   readonly key: string;
   readonly priority: Priority;
-  /** When it was queued, by `performance.now()`. */
+  /** When it was queued, by `clock.monotonic()`. */
   readonly since: number;
 }
 
 /** While both wait, every fifth turn goes to the backlog, so that it cannot starve. */
 const freshTurns = 4;
-const firstRetry = 5;
-const longestRetry = 1_000_000;
+
+interface QueueListener {
+  /** There may be something to take. */
+  onReady(): void;
+  /** The key's delay is over, and it is about to be added. */
+  onDue(key: string, isRetry: boolean): void;
+}
 
 /** Holds each key once, and never hands out a key that is still being worked on. */
 export class WorkQueue {
   readonly depth: Record<Priority, number> = { fresh: 0, backlog: 0 };
-  readonly #onQueued: (isNew: boolean) => void;
-  readonly #onDue: (key: string, isRetry: boolean) => void;
+  readonly #clock: Clock;
+  readonly #listener: QueueListener;
   readonly #waiting = new Map<string, Work>();
   readonly #running = new Set<string>();
-  /** An entry that is no longer the one in `#waiting` is skipped. */
+  /** A lane cannot remove an entry, so `take` skips those that were promoted or dropped since. */
   readonly #lanes: Record<Priority, Fifo<Work>> = { fresh: new Fifo(), backlog: new Fifo() };
-  readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #timers = new Map<string, CancelTimer>();
   readonly #failures = new Map<string, number>();
   #freshStreak = 0;
 
-  /** `onQueued` is called when there may be something to take, and `onDue` when a key's delay is over. */
-  constructor(
-    onQueued: (isNew: boolean) => void,
-    onDue: (key: string, isRetry: boolean) => void = () => undefined,
-  ) {
-    this.#onDue = onDue;
-    this.#onQueued = onQueued;
+  constructor(clock: Clock, listener: QueueListener) {
+    this.#clock = clock;
+    this.#listener = listener;
   }
 
-  /** The one that has waited longest first. */
+  /** The keys that wait for a worker, the longest waiting first. */
   get waiting(): ReadonlyMap<string, Work> {
     return this.#waiting;
   }
@@ -50,34 +53,31 @@ export class WorkQueue {
 
   add(key: string, priority: Priority): void {
     const queued = this.#waiting.get(key);
+    // A waiting key changes only by being promoted from the backlog.
     if (queued && (queued.priority === 'fresh' || priority === 'backlog')) return;
     if (queued) this.depth.backlog--;
-    const work = { key, priority, since: queued?.since ?? performance.now() };
+    const work = { key, priority, since: queued?.since ?? this.#clock.monotonic() };
     this.depth[priority]++;
     this.#waiting.set(key, work);
     if (!this.#running.has(key)) this.#lanes[priority].push(work);
-    this.#onQueued(!queued);
+    this.#listener.onReady();
   }
 
-  /** Replaces the key's earlier delay. Any run of the key cancels it, as that run asks for its own. */
+  /** Replaces the key's earlier delay. Taking the key cancels the delay, as that reconcile asks for its own. */
   addAfter(key: string, priority: Priority, delay: number): void {
     this.#cancelTimer(key);
     const elapsed = (): void => {
       this.#timers.delete(key);
-      if (delay > longestTimer) {
-        this.addAfter(key, priority, delay - longestTimer);
-        return;
-      }
-      this.#onDue(key, this.#failures.has(key));
+      this.#listener.onDue(key, this.#failures.has(key));
       this.add(key, priority);
     };
-    this.#timers.set(key, setTimeout(elapsed, Math.min(delay, longestTimer)));
+    this.#timers.set(key, this.#clock.setTimer(elapsed, delay));
   }
 
-  /** Adds the key after a delay that doubles until `forget`, and returns that delay. */
+  /** Adds the key after a delay that grows until `forget`, and returns that delay. */
   retry(key: string, priority: Priority): number {
     const failures = this.#failures.get(key) ?? 0;
-    const delay = Math.min(longestRetry, firstRetry * 2 ** failures);
+    const delay = backoffDelay(failures);
     this.#failures.set(key, failures + 1);
     this.addAfter(key, priority, delay);
     return delay;
@@ -106,7 +106,7 @@ export class WorkQueue {
     const again = this.#waiting.get(key);
     if (!again) return;
     this.#lanes[again.priority].push(again);
-    this.#onQueued(false);
+    this.#listener.onReady();
   }
 
   /** Drops what waits, with its timers and failures. Running keys stay held. */
@@ -115,7 +115,7 @@ export class WorkQueue {
       if (isDropped(key) && this.#waiting.delete(key)) this.depth[priority]--;
     }
     for (const key of this.#timers.keys()) if (isDropped(key)) this.#cancelTimer(key);
-    for (const key of this.#failures.keys()) if (isDropped(key)) this.#failures.delete(key);
+    deleteKeys(this.#failures, isDropped);
   }
 
   #next(priority: Priority): Work | undefined {
@@ -126,7 +126,7 @@ export class WorkQueue {
   }
 
   #cancelTimer(key: string): void {
-    clearTimeout(this.#timers.get(key));
+    this.#timers.get(key)?.();
     this.#timers.delete(key);
   }
 }

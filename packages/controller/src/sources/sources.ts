@@ -11,21 +11,12 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
-import { jitteredBackoff, sleep } from '@keelson/timing';
-import { filter, map, merge, mergeMap, Observable, retry, tap, timer } from 'rxjs';
+import { jitteredBackoff, pause, type Clock } from '@keelson/timing';
+import { filter, map, merge, mergeMap, Observable, retry, tap } from 'rxjs';
 import type { Definition } from '../definition.js';
 import type { Predicate } from './predicates.js';
+import type { ReconcileRequest } from './request.js';
 import type { WatchContext, WatchDefinition } from './watch.js';
-
-/** A trigger that is a matter of time. */
-export type Occasion = 'resync' | 'retry' | 'requeue_after';
-
-/** A reason to reconcile one key. Without an event or an occasion, it came from a user's Observable. */
-export interface Trigger {
-  key: ObjectKey;
-  event?: InformerEvent | undefined;
-  occasion?: Occasion | undefined;
-}
 
 const concurrentMappings = 16;
 const sliceSize = 2000;
@@ -33,44 +24,47 @@ const mappingAttempts = 12;
 
 /** Turns the events of a reconciler's kinds, and its own Observables, into keys. */
 export class Sources {
-  /** Sources that have keys still to give: a mapping function that has not answered, or the objects at start-up. */
+  /** How many mapping calls, and lists of the objects at start-up, have yet to give their keys. */
   pending = 0;
   readonly #definition: Definition;
-  readonly #cacheOf: (kind: KindRef<KubeObject>, cluster?: string) => KindCache;
+  readonly #getCache: (kind: KindRef<KubeObject>, cluster?: string) => KindCache;
   readonly #context: WatchContext;
+  readonly #clock: Clock;
 
   constructor(
     definition: Definition,
-    cacheOf: (kind: KindRef<KubeObject>, cluster?: string) => KindCache,
+    getCache: (kind: KindRef<KubeObject>, cluster?: string) => KindCache,
     context: WatchContext,
+    clock: Clock,
   ) {
+    this.#clock = clock;
     this.#definition = definition;
-    this.#cacheOf = cacheOf;
+    this.#getCache = getCache;
     this.#context = context;
   }
 
-  /** Begins with the objects that are there already. `withScope` corrects the keys that are not an object's own. */
-  triggers(withScope: (trigger: Trigger) => Trigger): Observable<Trigger> {
+  /** Begins with the objects that are there already. `withScope` corrects the namespace of an owner's or a mapped key. */
+  requests(withScope: (request: ReconcileRequest) => ReconcileRequest): Observable<ReconcileRequest> {
     const { kind, owns, watches } = this.#definition;
     return merge(
-      this.#ofPrimary(this.#eventsOf(this.#cacheOf(kind))),
-      ...owns.map((owned) => this.#owners(owned).pipe(map(withScope))),
-      ...watches.map((watch) => this.#mapped(watch).pipe(map(withScope))),
+      this.#toOwnKeys(this.#allEvents(this.#getCache(kind))),
+      ...owns.map((owned) => this.#toOwnerKeys(owned).pipe(map(withScope))),
+      ...watches.map((watch) => this.#toMappedKeys(watch).pipe(map(withScope))),
     );
   }
 
   /** Every object of the reconciled kind that passes the predicates, as at start-up. */
-  existing(covers: (key: string) => boolean): Observable<Trigger> {
-    const events = this.#objectsOf(this.#cacheOf(this.#definition.kind));
-    return this.#ofPrimary(events.pipe(filter(({ object }) => covers(formatKey(object.metadata)))));
+  existing(covers: (key: string) => boolean): Observable<ReconcileRequest> {
+    const events = this.#initialEvents(this.#getCache(this.#definition.kind));
+    return this.#toOwnKeys(events.pipe(filter(({ object }) => covers(formatKey(object.metadata)))));
   }
 
-  #eventsOf(kindCache: KindCache): Observable<InformerEvent> {
-    return merge(kindCache.changes, this.#objectsOf(kindCache));
+  #allEvents(kindCache: KindCache): Observable<InformerEvent> {
+    return merge(kindCache.changes, this.#initialEvents(kindCache));
   }
 
   /** An `initial` event for each object there now: in slices, so that the event loop keeps turning. */
-  #objectsOf(kindCache: KindCache): Observable<InformerEvent> {
+  #initialEvents(kindCache: KindCache): Observable<InformerEvent> {
     return new Observable<InformerEvent>((subscriber) => {
       const objects = kindCache.objects();
       const emitFrom = (start: number): void => {
@@ -86,7 +80,7 @@ export class Sources {
     });
   }
 
-  #ofPrimary(events: Observable<InformerEvent>): Observable<Trigger> {
+  #toOwnKeys(events: Observable<InformerEvent>): Observable<ReconcileRequest> {
     const passes = this.#filter(this.#definition.kind);
     return events.pipe(
       // No predicate may strand a finalizer, or keep a deleted object's timers and tracks alive.
@@ -122,9 +116,9 @@ export class Sources {
     };
   }
 
-  #owners(owned: KindRef<KubeObject>): Observable<Trigger> {
+  #toOwnerKeys(owned: KindRef<KubeObject>): Observable<ReconcileRequest> {
     // Every owner is reconciled at start-up anyway, so only later changes count.
-    return this.#cacheOf(owned).changes.pipe(
+    return this.#getCache(owned).changes.pipe(
       filter(this.#filter(owned)),
       mergeMap((event) =>
         listStates(event).flatMap((object) => {
@@ -136,35 +130,37 @@ export class Sources {
     );
   }
 
-  #mapped(watch: WatchDefinition): Observable<Trigger> {
-    return this.#valuesOf(watch).pipe(
+  #toMappedKeys(watch: WatchDefinition): Observable<ReconcileRequest> {
+    return this.#watchValues(watch).pipe(
       tap(() => this.pending++),
       mergeMap(
         async ({ value, event }) => (await this.#map(watch, value)).map((key) => ({ key, event })),
         concurrentMappings,
       ),
-      mergeMap((triggers) => {
+      mergeMap((requests) => {
         this.pending--;
-        return triggers;
+        return requests;
       }),
     );
   }
 
-  #valuesOf({
+  #watchValues({
     kind,
     cluster,
     source,
     predicates,
   }: WatchDefinition): Observable<{ value: unknown; event?: InformerEvent }> {
     if (kind) {
-      return this.#eventsOf(this.#cacheOf(kind, cluster)).pipe(
+      return this.#allEvents(this.#getCache(kind, cluster)).pipe(
         filter(this.#filter(kind, predicates)),
         mergeMap((event) => listStates(event).map((object) => ({ value: clone(object), event }))),
       );
     }
     const resubscribe = (err: unknown, failures: number): Observable<unknown> => {
       this.#context.log.error({ err }, 'A source in "watches" failed, and is subscribed to again');
-      return timer(jitteredBackoff(failures, 50, 30_000));
+      return new Observable((subscriber) =>
+        this.#clock.setTimer(() => subscriber.next(0), jitteredBackoff(failures, 50, 30_000)),
+      );
     };
     return merge(source ?? []).pipe(
       retry({ delay: resubscribe, resetOnSuccess: true }),
@@ -190,7 +186,7 @@ export class Sources {
           `A function in "watches" threw, and ${isLast ? 'its event is dropped' : 'is tried again'}`,
         );
         if (isLast) break;
-        await sleep(jitteredBackoff(attempt, 10, 10_000), signal).catch(() => undefined);
+        await pause(jitteredBackoff(attempt, 10, 10_000), signal, this.#clock);
       }
     }
     return [];

@@ -1,4 +1,4 @@
-import { untilStarted, type Cache, type CacheHold, type KindCache } from '@keelson/cache';
+import type { Cache, CacheHandle, KindCache } from '@keelson/cache';
 import {
   formatKey,
   formatKind,
@@ -10,11 +10,11 @@ import {
 } from '@keelson/resource';
 import type { Signal } from '@keelson/timing';
 import type { Subscription } from 'rxjs';
-import type { Trigger } from './sources.js';
+import type { ReconcileRequest } from './request.js';
 
 interface Tracked {
-  hold: CacheHold;
-  /** The keys whose passes read it. */
+  handle: CacheHandle;
+  /** The keys whose reconciles read the object. */
   readers: Set<string>;
 }
 
@@ -22,16 +22,16 @@ export function trackingId(kind: KindRef<KubeObject>, key: ObjectKey): string {
   return `${formatKind(kind)} ${formatKey(key)}`;
 }
 
-/** Watches single objects for as long as some key's last pass read them. */
+/** Watches single objects for as long as the last reconcile of some key read them. */
 export class Tracker {
-  readonly #cache: Cache;
-  readonly #onChange: (trigger: Trigger) => void;
+  readonly #cache: Pick<Cache, 'acquireObject'>;
+  readonly #onChange: (request: ReconcileRequest) => void;
   readonly #tracked = new Map<string, Tracked>();
   readonly #idsByReader = new Map<string, Set<string>>();
   // One subscription for each cache, however many objects are tracked through it.
   readonly #listeners = new Map<KindCache, { subscription: Subscription; users: number }>();
 
-  constructor(cache: Cache, onChange: (trigger: Trigger) => void) {
+  constructor(cache: Pick<Cache, 'acquireObject'>, onChange: (request: ReconcileRequest) => void) {
     this.#cache = cache;
     this.#onChange = onChange;
   }
@@ -46,24 +46,23 @@ export class Tracker {
     signal.throwIfAborted();
     const id = trackingId(kind, key);
     const tracked = this.#tracked.get(id) ?? this.#watch(id, kind, key);
-    const { kindCache } = tracked.hold;
+    const { kindCache } = tracked.handle;
     tracked.readers.add(reader);
     this.#idsByReader.set(reader, (this.#idsByReader.get(reader) ?? new Set<string>()).add(id));
     try {
-      if (!kindCache.readerFor(key.namespace) || kindCache.state.value.name === 'refused') {
-        await untilStarted(kindCache, this.#cache, signal);
-      }
+      if (!kindCache.readerFor(key.namespace) || kindCache.state.value.name === 'refused')
+        await kindCache.untilStarted(signal);
       const state = kindCache.state.value;
       if (state.name === 'waiting') throw state.error;
     } catch (error) {
-      // The retry of the pass starts afresh, and does not wait out this informer's backoff.
+      // Without this informer the retry of the reconcile starts afresh, and does not wait out the informer's backoff.
       this.#untrack(reader, id);
       throw error;
     }
     return kindCache.peek(key, signal);
   }
 
-  /** Ends `reader`'s interest in all but these. */
+  /** Stops following for the key `reader` every object but these. */
   keepOnly(reader: string, ids?: ReadonlySet<string>): void {
     for (const id of this.#idsByReader.get(reader) ?? []) if (!ids?.has(id)) this.#untrack(reader, id);
   }
@@ -73,8 +72,8 @@ export class Tracker {
   }
 
   #watch(id: string, kind: KindRef<KubeObject>, key: ObjectKey): Tracked {
-    const tracked = { hold: this.#cache.holdObject(kind, key), readers: new Set<string>() };
-    const { kindCache } = tracked.hold;
+    const tracked = { handle: this.#cache.acquireObject(kind, key), readers: new Set<string>() };
+    const { kindCache } = tracked.handle;
     const listener = this.#listeners.get(kindCache) ?? { users: 0, subscription: this.#listen(kindCache) };
     listener.users++;
     this.#listeners.set(kindCache, listener);
@@ -84,7 +83,7 @@ export class Tracker {
 
   #listen(kindCache: KindCache): Subscription {
     return kindCache.changes.subscribe((event) => {
-      // The pass that asked for the object is about to read this very state.
+      // The reconcile that asked for the object is about to read this very state.
       if (event.initial) return;
       const readers =
         this.#tracked.get(trackingId(kindCache.scope.kind, event.object.metadata))?.readers ?? [];
@@ -98,13 +97,13 @@ export class Tracker {
     const tracked = this.#tracked.get(id);
     if (!tracked?.readers.delete(reader) || tracked.readers.size > 0) return;
 
-    const { kindCache } = tracked.hold;
+    const { kindCache } = tracked.handle;
     const listener = this.#listeners.get(kindCache);
     if (listener && --listener.users === 0) {
       listener.subscription.unsubscribe();
       this.#listeners.delete(kindCache);
     }
     this.#tracked.delete(id);
-    tracked.hold.release();
+    tracked.handle.release();
   }
 }

@@ -1,28 +1,38 @@
-import { addAdvice, ApiError, isInvalid } from '@keelson/client';
+import { addAdvice, ApiError, isInvalid, type Client } from '@keelson/client';
 import type { StoredObject } from '@keelson/resource';
-import { patchMetadata } from '../locked-patch.js';
-import { writeLatest, type Reconciled } from './latest-object.js';
+import type { ReconcileScope } from '../reconciliation/scope.js';
+import { patchMetadata } from '../writes/locked-patch.js';
+import { writeLatest } from './write-latest.js';
 
 /** Does nothing once the deletion has begun, as the server then takes no new finalizer. */
-export function addFinalizer(reconciled: Reconciled, finalizer: string): Promise<void> {
-  return writeLatest(reconciled, { live: false }, async (latest) => {
+export function addFinalizer(scope: ReconcileScope, object: StoredObject, finalizer: string): Promise<void> {
+  return writeLatest(scope, object, { live: false }, async (latest) => {
     const { finalizers = [], deletionTimestamp } = latest.metadata;
     if (deletionTimestamp || finalizers.includes(finalizer)) return;
-    await setFinalizers(reconciled, latest, [...finalizers, finalizer], `add the finalizer ${finalizer}`);
+    await setFinalizers(
+      scope.statusClient,
+      latest,
+      [...finalizers, finalizer],
+      `add the finalizer ${finalizer}`,
+    );
   });
 }
 
-export function removeFinalizer(reconciled: Reconciled, finalizer: string): Promise<void> {
-  return writeLatest(reconciled, { live: false }, async (latest) => {
+export function removeFinalizer(
+  scope: ReconcileScope,
+  object: StoredObject,
+  finalizer: string,
+): Promise<void> {
+  return writeLatest(scope, object, { live: false }, async (latest) => {
     const { finalizers = [] } = latest.metadata;
     if (!finalizers.includes(finalizer)) return;
     const others = finalizers.filter((other) => other !== finalizer);
-    await setFinalizers(reconciled, latest, others, `remove the finalizer ${finalizer}`);
+    await setFinalizers(scope.statusClient, latest, others, `remove the finalizer ${finalizer}`);
   });
 }
 
 async function setFinalizers(
-  { client }: Reconciled,
+  client: Client,
   latest: StoredObject,
   finalizers: string[],
   purpose: string,

@@ -1,36 +1,38 @@
 import { describeObject, type StoredObject } from '@keelson/resource';
-import { patchMetadata } from '../locked-patch.js';
 import { adviseTakeover } from '../managed-fields/leftovers.js';
-import { isPreviousManager, transferFields } from '../managed-fields/transfer.js';
-import { writeLatest } from './latest-object.js';
-import type { StatusScope } from './status-writer.js';
+import { isPreviousManager, listPreviousEntries, transferFields } from '../managed-fields/transfer.js';
+import type { ReconcileScope } from '../reconciliation/scope.js';
+import { patchMetadata } from '../writes/locked-patch.js';
+import { writeLatest } from './write-latest.js';
 
-export function needsStatusTakeover(
-  object: StoredObject,
-  { definition, fieldManagers }: Pick<StatusScope, 'definition' | 'fieldManagers'>,
-): boolean {
-  return fieldManagers.get(object).some((manager) => isPreviousManager(manager, definition, 'status'));
+export function needsStatusTakeover({ definition, cache }: ReconcileScope, object: StoredObject): boolean {
+  return cache.fieldManagers.get(object).some((manager) => isPreviousManager(manager, definition, 'status'));
 }
 
 /** Makes the status fields of the reconciler's previous field managers its own. */
-export function takeOverStatus(scope: StatusScope): Promise<void> {
-  return writeLatest(scope, { live: true }, async (latest) => {
-    if (!needsStatusTakeover(latest, scope)) return;
-    await patchMetadata(scope.client, latest, {
-      managedFields: transferFields(latest, scope.definition, 'status'),
+export function takeOverStatus(scope: ReconcileScope, object: StoredObject): Promise<void> {
+  return writeLatest(scope, object, { live: true }, async (latest) => {
+    const previous = listPreviousEntries(latest, scope.definition, 'status');
+    if (previous.length === 0) return;
+    const owner = { manager: scope.definition.name, subresource: 'status', apiVersion: latest.apiVersion };
+    await patchMetadata(scope.statusClient, latest, {
+      managedFields: transferFields(latest, previous, owner),
     });
   });
 }
 
-/** A manager that owns status fields which this reconciler writes has likely been replaced by it. */
-export function warnOfStatusLeftovers(scope: StatusScope, written: readonly string[]): void {
-  const { object, definition, fieldManagers, warnings } = scope;
-  for (const { name, statusFields } of fieldManagers.get(object)) {
-    if (name === definition.name) continue;
+/** Warns of another manager that owns some of the `written` status fields, and has others that will stay. */
+export function warnOfStatusLeftovers(
+  { definition, cache, settings }: ReconcileScope,
+  object: StoredObject,
+  written: readonly string[],
+): void {
+  for (const { name, statusFields } of cache.fieldManagers.get(object)) {
+    if (name === definition.name || name === definition.statusFieldManager) continue;
     const fields = statusFields.filter((field) => field !== 'conditions');
     const leftovers = fields.filter((field) => !written.includes(field));
     if (leftovers.length === 0 || leftovers.length === fields.length) continue;
-    warnings.warn(
+    settings.connection.warnings.warn(
       `The status of ${describeObject(object)} keeps fields that this reconciler omits, because the field manager "${name}" owns them: ${leftovers.join(', ')}. ${adviseTakeover(name)}`,
       `status leftovers ${definition.name} ${name}`,
     );

@@ -57,7 +57,9 @@ export function buildOverview({ runtime, clusters }: Inspected): Overview {
   );
   return {
     leadership: runtime.coordination?.leadership,
-    controllers: runtime.controllers.flatMap((controller) => controller.report() ?? []),
+    controllers: runtime.controllers.flatMap(
+      (controller) => controller.journal?.report(controller.state) ?? [],
+    ),
     informers: informers
       .sort((a, b) => Number(a.state === 'watching') - Number(b.state === 'watching'))
       .slice(0, informersShown),

@@ -1,5 +1,5 @@
 import type { ObjectReport } from '@keelson/controller';
-import { parseKey } from '@keelson/resource';
+import { formatKey, parseKey } from '@keelson/resource';
 import type { Route, TextAnswer } from '../http/text-server.js';
 import { isOwnHost } from './host-check.js';
 import type { Html } from './html.js';
@@ -39,7 +39,7 @@ export function inspectorRoute(inspected: Inspected, boundHost: string | undefin
     const { controllers } = inspected.runtime;
     const key = query.get('key')?.trim();
     const controller = controllers.find(({ definition }) => definition.name === query.get('controller'));
-    const report = key && controller?.reportOn(parseKey(key));
+    const report = key && controller?.journal?.reportOn(formatKey(parseKey(key)));
     if (report) return render(report);
     const names = controllers.map(({ definition }) => definition.name).join(', ');
     const body = `Give ?controller=<name>&key=<namespace>/<name>. The controllers are: ${names}.\n`;

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 
 let last = { key: '', digest: hashKey('') };
 
-/** Replicas of different releases work side by side in a rolling update, so this may never change. */
+/** The shard of a key. Replicas of different releases work side by side in a rolling update, so the result may never change. */
 export function chooseShard(key: string, count: number): number {
   // Each shard that a replica holds asks about the same key in turn.
   if (key !== last.key) last = { key, digest: hashKey(key) };
@@ -20,12 +20,11 @@ export function computeShare(
   count: number,
 ): { size: number; firstChoice: number } {
   const ranked = [...new Set([member, ...members])].sort();
-  const [rank, even, extra] = [
-    ranked.indexOf(member),
-    Math.floor(count / ranked.length),
-    count % ranked.length,
-  ];
-  // Where its run of shards begins when all are free.
+  const rank = ranked.indexOf(member);
+  const even = Math.floor(count / ranked.length);
+  // The first `extra` members get one shard more.
+  const extra = count % ranked.length;
+  // `firstChoice` is where the member's run of shards begins when all shards are free.
   return { size: even + Number(rank < extra), firstChoice: rank * even + Math.min(rank, extra) };
 }
 

@@ -5,8 +5,8 @@ import {
   formatKind,
   groupOf,
   isResource,
-  versionsOf,
   pluralOf,
+  versionsOf,
   type KindRef,
   type KubeObject,
 } from '@keelson/resource';
@@ -20,7 +20,7 @@ import {
   trustTargetsOf,
 } from '@keelson/webhook';
 import type { Component } from '../components.js';
-import type { Declarations } from '../interior.js';
+import type { Declarations } from '../internals.js';
 import { resolveWebhookOptions, type ManagerOptions } from '../options.js';
 
 /** One verb on one resource. */

@@ -3,7 +3,7 @@ import { Reconciler, type Context, type Result } from '@keelson/controller';
 import { admin, afterTest, kubeconfig, log, namespace, relay } from '../../../../test/support/cluster.js';
 import { Thing } from '../../../../test/support/kinds.js';
 import { until } from '../../../../test/support/until.js';
-import { activityOf, interiorOf, Manager, type Component, type ManagerOptions } from '../../src/index.js';
+import { getInternals, Manager, type Component, type ManagerOptions } from '../../src/index.js';
 
 type Method = (thing: Thing, context: Context<Thing>) => Promise<Result> | Result;
 type Fields = Partial<
@@ -66,7 +66,9 @@ export async function run(components: Component | Component[], options?: Manager
 export async function settled(manager: Manager, timeout?: number): Promise<void> {
   let busy: string[] = [];
   const isQuiet = async () =>
-    (busy = await activityOf(manager).catch((error: unknown) => [String(error)])).length === 0;
+    (busy = await getInternals(manager)
+      .activity()
+      .catch((error: unknown) => [String(error)])).length === 0;
   await until(async () => (await isQuiet()) && isQuiet(), timeout).catch(() => {
     throw new Error(`Still busy: ${busy.slice(0, 5).join('; ')}`);
   });
@@ -74,7 +76,7 @@ export async function settled(manager: Manager, timeout?: number): Promise<void>
 
 /** Reconciles every object once more. */
 export async function resync(manager: Manager): Promise<void> {
-  for (const controller of interiorOf(manager).runtime!.controllers) controller.resync();
+  for (const controller of getInternals(manager).controllers) controller.resync();
   await settled(manager);
 }
 

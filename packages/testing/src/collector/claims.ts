@@ -1,13 +1,13 @@
 import type { StoredObject } from '@keelson/resource';
 import { Pod } from '@keelson/resource/kinds';
 import { hasEnded } from '../workloads/placement.js';
-import { removeFinalizer, type Chore, type Tools } from './chore.js';
+import { removeFinalizer, type GcTask, type Tools } from './gc-task.js';
 import { awaits, isCore, type Graph } from './graph.js';
 
 const protection = 'kubernetes.io/pvc-protection';
 
 /** Admission puts this finalizer on every PersistentVolumeClaim, where it would hold its namespace for ever. */
-export function claimChores(object: StoredObject, graph: Graph): Chore[] {
+export function claimChores(object: StoredObject, graph: Graph): GcTask[] {
   if (!awaits(object, protection)) return [];
   const pods = graph.contents(object.metadata.namespace ?? '').filter((other) => isCore(other, 'Pod'));
   const inputs = pods.map(({ metadata }) => metadata.resourceVersion).join();

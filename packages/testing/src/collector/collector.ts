@@ -1,16 +1,16 @@
 import { ApiClient, openConnection, type Logger } from '@keelson/client';
 import { describeObject } from '@keelson/resource';
 import { jitteredBackoff, toError } from '@keelson/timing';
-import type { Chore, Tools } from './chore.js';
 import { claimChores } from './claims.js';
 import { dependentChores } from './dependents.js';
-import { Mirror } from './mirror.js';
+import type { GcTask, Tools } from './gc-task.js';
+import { MetadataCache } from './metadata-cache.js';
 import { namespaceChores } from './namespaces.js';
 import { ownerChores } from './owners.js';
 
 const concurrency = 16;
 
-/** The last try of a chore. It is forgotten once the watches show that the chore is done. */
+/** The last try of a task. It is forgotten once the watches show that the task is done. */
 interface Attempt {
   count: number;
   retryAt: number;
@@ -29,18 +29,21 @@ export class Collector {
   #isStopped = false;
 
   private constructor(kubeconfig: string, log: Logger) {
-    const settings = openConnection({ kubeconfig, fieldManager: 'keelson-collector', log });
-    const { server } = settings;
+    const connection = openConnection({ kubeconfig, fieldManager: 'keelson-collector', log });
     // A server that refuses streaming lists would be asked once for every kind.
-    server.streamsLists = false;
-    const client = new ApiClient({ ...settings, backend: server, close: () => server.transport.close() });
-    this.#tools = { client, server, mirror: new Mirror(server, () => this.#sweepIn(this.#pause)) };
+    connection.discovery.servesStreamingLists = false;
+    const client = new ApiClient({ connection, ownsConnection: true });
+    this.#tools = {
+      client,
+      connection,
+      cache: new MetadataCache(connection, () => this.#sweepIn(this.#pause)),
+    };
   }
 
   static async start(kubeconfig: string, log: Logger): Promise<Collector> {
     const collector = new Collector(kubeconfig, log);
     try {
-      await collector.#tools.mirror.start();
+      await collector.#tools.cache.start();
     } catch (error) {
       await collector.stop();
       throw error;
@@ -50,7 +53,7 @@ export class Collector {
 
   /** Empty only when all that was deleted before this call has cascaded as far as it can. */
   async activity(): Promise<string[]> {
-    await this.#tools.mirror.freshGraph();
+    await this.#tools.cache.freshGraph();
     return [...this.#plan()].flatMap(([key, { action, object }]) => {
       const { isBlocked, problem } = this.#attempts.get(key) ?? {};
       if (isBlocked) return [];
@@ -61,22 +64,22 @@ export class Collector {
   async stop(): Promise<void> {
     this.#isStopped = true;
     clearTimeout(this.#next?.timer);
-    this.#tools.mirror.stop();
+    this.#tools.cache.stop();
     await this.#tools.client.close();
   }
 
-  #plan(): Map<string, Chore> {
-    const { mirror } = this.#tools;
-    const { graph } = mirror;
-    const chores = graph.objects
+  #plan(): Map<string, GcTask> {
+    const { cache } = this.#tools;
+    const { graph } = cache;
+    const tasks = graph.objects
       .filter(({ metadata }) => metadata.ownerReferences ?? metadata.deletionTimestamp)
       .flatMap((object) => [
-        ...dependentChores(object, graph, mirror),
+        ...dependentChores(object, graph, cache),
         ...ownerChores(object, graph),
         ...namespaceChores(object, graph),
         ...claimChores(object, graph),
       ]);
-    return new Map(chores.map((chore) => [keyOf(chore), chore]));
+    return new Map(tasks.map((task) => [keyOf(task), task]));
   }
 
   #sweepIn(delay: number): void {
@@ -89,27 +92,27 @@ export class Collector {
   #sweep(): void {
     this.#next = undefined;
     const began = performance.now();
-    const chores = this.#plan();
+    const tasks = this.#plan();
     // However large the cluster, planning takes at most a tenth of the time.
     this.#pause = Math.min(500, Math.max(5, 10 * (performance.now() - began)));
-    for (const key of this.#attempts.keys()) if (!chores.has(key)) this.#attempts.delete(key);
-    const queue = chores.entries();
+    for (const key of this.#attempts.keys()) if (!tasks.has(key)) this.#attempts.delete(key);
+    const queue = tasks.entries();
     for (let free = concurrency - this.#running.size; free > 0; free--) void this.#work(queue);
   }
 
-  async #work(queue: IterableIterator<[string, Chore]>): Promise<void> {
-    for (const [key, chore] of queue) {
+  async #work(queue: IterableIterator<[string, GcTask]>): Promise<void> {
+    for (const [key, task] of queue) {
       const wait = (this.#attempts.get(key)?.retryAt ?? 0) - performance.now();
       if (this.#isStopped) return;
       if (wait > 0) this.#sweepIn(Math.max(wait, this.#pause));
-      else if (!this.#running.has(chore.object.metadata.uid)) await this.#attempt(key, chore);
+      else if (!this.#running.has(task.object.metadata.uid)) await this.#attempt(key, task);
     }
   }
 
-  async #attempt(key: string, chore: Chore): Promise<void> {
-    const { uid } = chore.object.metadata;
+  async #attempt(key: string, task: GcTask): Promise<void> {
+    const { uid } = task.object.metadata;
     this.#running.add(uid);
-    const outcome = await chore.run(this.#tools).then(
+    const outcome = await task.run(this.#tools).then(
       (result) => ({ isBlocked: result === 'blocked' }),
       (error: unknown) => ({ problem: toError(error).message }),
     );
@@ -121,6 +124,6 @@ export class Collector {
   }
 }
 
-function keyOf({ action, object: { metadata }, inputs = '' }: Chore): string {
+function keyOf({ action, object: { metadata }, inputs = '' }: GcTask): string {
   return `${action} ${metadata.uid} ${metadata.resourceVersion} ${inputs}`;
 }

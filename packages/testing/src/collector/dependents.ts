@@ -1,29 +1,26 @@
 import { KindNotFoundError, type DeleteOptions } from '@keelson/client';
 import type { OwnerReference, StoredObject } from '@keelson/resource';
-import { patchMetadata, type Chore, type Tools } from './chore.js';
+import { patchMetadata, type GcTask, type Tools } from './gc-task.js';
 import { awaits, foregroundFinalizer, orphanFinalizer, ownersOf, type Graph } from './graph.js';
-import type { Mirror } from './mirror.js';
+import type { MetadataCache } from './metadata-cache.js';
 
 /** `waiting`: it is being deleted in the foreground. `unknown`: the server cannot say. */
 type Standing = 'present' | 'waiting' | 'absent' | 'unknown';
 
 /** For an object with an owner that seems to have gone, or to wait for it. */
-export function dependentChores(object: StoredObject, graph: Graph, mirror: Mirror): Chore[] {
+export function dependentChores(object: StoredObject, graph: Graph, cache: MetadataCache): GcTask[] {
   if (object.metadata.deletionTimestamp) return [];
   const references = ownersOf(object);
   const standings = references.map((reference) => standingOf(graph.owner(object, reference)));
   if (standings.every((standing) => standing === 'present')) return [];
-  const known = references.map((reference) => [
-    mirror.watches(reference),
-    mirror.departed.has(reference.uid),
-  ]);
+  const known = references.map((reference) => [cache.watches(reference), cache.departed.has(reference.uid)]);
   return [
     { object, action: 'collect', inputs: [standings, known].join(), run: (tools) => collect(object, tools) },
   ];
 }
 
 async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | undefined> {
-  const { client, mirror } = tools;
+  const { client, cache } = tools;
   const references = ownersOf(object);
   const standings = await Promise.all(references.map((reference) => askServer(object, reference, tools)));
   if (standings.includes('unknown')) return 'blocked';
@@ -31,7 +28,7 @@ async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | 
   const kept = references.filter((_, position) => standings[position] === 'present');
   if (kept.length === references.length) {
     // The owners are fine. If that is only news because a watch lags, it soon will not be.
-    const graph = await mirror.freshGraph();
+    const graph = await cache.freshGraph();
     const unseen = references.filter((reference) => !graph.owner(object, reference));
     const answers = await Promise.all(unseen.map((reference) => askServer(object, reference, tools)));
     return unseen.length > 0 && answers.every((answer) => answer === 'present') ? 'blocked' : undefined;
@@ -39,7 +36,7 @@ async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | 
   if (kept.length > 0) return patchMetadata(client, object, { ownerReferences: kept });
 
   const { uid, resourceVersion } = object.metadata;
-  const dependents = standings.includes('waiting') ? await dependentsOf(uid, mirror) : [];
+  const dependents = standings.includes('waiting') ? await dependentsOf(uid, cache) : [];
   const mayBeCycle = dependents.some((dependent) => awaits(dependent, foregroundFinalizer));
   if (mayBeCycle && references.some(({ blockOwnerDeletion }) => blockOwnerDeletion)) {
     const ownerReferences = references.map((reference) => ({ ...reference, blockOwnerDeletion: false }));
@@ -54,18 +51,24 @@ async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | 
 }
 
 async function askServer(object: StoredObject, reference: OwnerReference, tools: Tools): Promise<Standing> {
-  const { server, mirror } = tools;
+  const { connection, cache } = tools;
   const { apiVersion, kind, name, uid } = reference;
   try {
-    const resource = await server.discovery.resolve({ apiVersion, kind });
+    const resource = await connection.discovery.resolve({ apiVersion, kind });
     const namespace = resource.namespaced ? object.metadata.namespace : undefined;
     // Kubernetes never collects a cluster-scoped object that names a namespaced owner.
     if (resource.namespaced && !namespace) return 'unknown';
-    const owner = await server.get({ resource, namespace, name, optional: true, metadataOnly: true });
+    const owner = await connection.backend.get({
+      resource,
+      namespace,
+      name,
+      optional: true,
+      metadataOnly: true,
+    });
     return standingOf(owner?.metadata.uid === uid ? owner : undefined);
   } catch (error) {
-    if (error instanceof KindNotFoundError) return mirror.departed.has(uid) ? 'absent' : 'unknown';
-    if (mirror.isUnreadable(reference)) return 'unknown';
+    if (error instanceof KindNotFoundError) return cache.departed.has(uid) ? 'absent' : 'unknown';
+    if (cache.isUnreadable(reference)) return 'unknown';
     throw error;
   }
 }
@@ -75,8 +78,8 @@ function standingOf(owner: StoredObject | undefined): Standing {
   return awaits(owner, foregroundFinalizer) ? 'waiting' : 'present';
 }
 
-async function dependentsOf(uid: string, mirror: Mirror): Promise<StoredObject[]> {
-  const graph = await mirror.freshGraph();
+async function dependentsOf(uid: string, cache: MetadataCache): Promise<StoredObject[]> {
+  const graph = await cache.freshGraph();
   const owner = graph.get(uid);
   return owner ? graph.dependents(owner) : [];
 }

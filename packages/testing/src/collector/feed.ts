@@ -1,4 +1,10 @@
-import { isNewer, KindNotFoundError, listWatch, type ApiServer, type ListWatchEvent } from '@keelson/client';
+import {
+  isNewer,
+  KindNotFoundError,
+  listAndWatch,
+  type Connection,
+  type ReflectorEvent,
+} from '@keelson/client';
 import type { StoredObject } from '@keelson/resource';
 import { jitteredBackoff, sleep } from '@keelson/timing';
 import type { ServedKind } from './served-kinds.js';
@@ -19,7 +25,7 @@ const readInFull = ['v1 Namespace', 'apiextensions.k8s.io/v1 CustomResourceDefin
 export class Feed {
   objects = new Map<string, StoredObject>();
   kind: ServedKind;
-  readonly #server: ApiServer;
+  readonly #connection: Connection;
   readonly #listener: FeedListener;
   #state: 'listing' | 'watching' | 'failed' | 'stopped' = 'listing';
   #version = '0';
@@ -28,9 +34,9 @@ export class Feed {
   #subscription: { unsubscribe(): void } | undefined;
   #retry: NodeJS.Timeout | undefined;
 
-  constructor(server: ApiServer, kind: ServedKind, listener: FeedListener) {
+  constructor(connection: Connection, kind: ServedKind, listener: FeedListener) {
     this.kind = kind;
-    this.#server = server;
+    this.#connection = connection;
     this.#listener = listener;
     this.#subscribe();
   }
@@ -52,11 +58,11 @@ export class Feed {
     if (this.isExcused()) return;
     const signal = AbortSignal.timeout(this.kind.isFragile ? fragilePatience : patience);
     try {
-      const resource = await this.#server.discovery.resolve(this.kind, signal);
+      const resource = await this.#connection.discovery.resolve(this.kind, signal);
       const listed = new Set<string>();
       let newest = '0';
       const request = { resource, metadataOnly: true, signal };
-      const list = await this.#server.listEach(request, { retry: false }, ({ metadata }) => {
+      const list = await this.#connection.streams.listEach(request, { retry: false }, ({ metadata }) => {
         listed.add(metadata.uid);
         if (isNewer(metadata.resourceVersion, newest)) newest = metadata.resourceVersion;
       });
@@ -87,7 +93,7 @@ export class Feed {
     const { kind } = this;
     const metadataOnly = !readInFull.includes(`${kind.apiVersion} ${kind.kind}`);
     // Some sixty idle watches would otherwise be renewed every minute.
-    const events = listWatch(this.#server, { kind, metadataOnly, stallTimeout: 3_600_000 });
+    const events = listAndWatch(this.#connection, { kind, metadataOnly, stallTimeout: 3_600_000 });
     this.#subscription = events.subscribe((event) => this.#receive(event));
   }
 
@@ -96,7 +102,7 @@ export class Feed {
     this.#subscription?.unsubscribe();
   }
 
-  #receive(event: ListWatchEvent): void {
+  #receive(event: ReflectorEvent): void {
     if (event.type === 'failed') this.#fail();
     else if (event.type === 'listing') this.#incoming = new Map();
     else if (event.type === 'item') this.#incoming.set(event.object.metadata.uid, trimmed(event.object));
@@ -120,7 +126,7 @@ export class Feed {
     for (const object of this.objects.values()) this.#listener.changed(object, false);
   }
 
-  /** Starts afresh, and sooner than `listWatch` would resume: a test does not wait out a long backoff. */
+  /** Starts afresh, and sooner than `listAndWatch` would resume: a test does not wait out a long backoff. */
   #fail(): void {
     this.#unsubscribe();
     this.#state = 'failed';

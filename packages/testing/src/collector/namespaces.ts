@@ -1,12 +1,12 @@
 import type { StoredObject } from '@keelson/resource';
 import type { Namespace } from '@keelson/resource/kinds';
-import type { Chore, Tools } from './chore.js';
+import type { GcTask, Tools } from './gc-task.js';
 import { isCore, type Graph } from './graph.js';
 
 const namespaceFinalizer = 'kubernetes';
 
 /** For a namespace that is being deleted: to empty it, then to let it go. */
-export function namespaceChores(object: StoredObject, graph: Graph): Chore[] {
+export function namespaceChores(object: StoredObject, graph: Graph): GcTask[] {
   if (!object.metadata.deletionTimestamp || !isCore(object, 'Namespace')) return [];
   const namespace = object as Namespace;
   if (!namespace.spec.finalizers?.includes(namespaceFinalizer)) return [];
@@ -27,10 +27,10 @@ async function remove(object: StoredObject, { client }: Tools): Promise<undefine
   await client.delete(object, { propagationPolicy: 'Background', gracePeriodSeconds: 0 });
 }
 
-async function finalize(namespace: Namespace, { client, mirror }: Tools): Promise<undefined> {
-  if ((await mirror.freshGraph()).contents(namespace.metadata.name).length > 0) return;
+async function finalize(namespace: Namespace, { client, cache }: Tools): Promise<undefined> {
+  if ((await cache.freshGraph()).contents(namespace.metadata.name).length > 0) return;
   const finalizers = namespace.spec.finalizers?.filter((name) => name !== namespaceFinalizer);
-  // The mirror's copy lacks the annotations, which this would erase.
+  // The cache's copy lacks the annotations, which this would erase.
   const { metadata } = await client.get(namespace, namespace.metadata);
   if (metadata.resourceVersion !== namespace.metadata.resourceVersion) return;
   await client.subResource('finalize').update({ ...namespace, metadata, spec: { finalizers } });

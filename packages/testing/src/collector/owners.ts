@@ -1,10 +1,10 @@
 import { isNotFound } from '@keelson/client';
 import type { StoredObject } from '@keelson/resource';
-import { patchMetadata, removeFinalizer, type Chore, type Tools } from './chore.js';
+import { patchMetadata, removeFinalizer, type GcTask, type Tools } from './gc-task.js';
 import { awaits, foregroundFinalizer, orphanFinalizer, ownersOf, type Graph } from './graph.js';
 
 /** For an owner that waits for its dependents to be let go, or to be gone. */
-export function ownerChores(object: StoredObject, graph: Graph): Chore[] {
+export function ownerChores(object: StoredObject, graph: Graph): GcTask[] {
   if (awaits(object, orphanFinalizer)) {
     return [{ object, action: 'orphan the dependents of', run: (tools) => orphan(object, tools) }];
   }
@@ -14,10 +14,10 @@ export function ownerChores(object: StoredObject, graph: Graph): Chore[] {
   return [];
 }
 
-async function orphan(object: StoredObject, { client, mirror }: Tools): Promise<undefined> {
+async function orphan(object: StoredObject, { client, cache }: Tools): Promise<undefined> {
   const { uid } = object.metadata;
   // A dependent that was missed here would be deleted next.
-  const graph = await mirror.freshGraph();
+  const graph = await cache.freshGraph();
   const owner = graph.get(uid);
   if (!owner) return;
   for (const dependent of graph.dependents(owner)) {
@@ -29,7 +29,7 @@ async function orphan(object: StoredObject, { client, mirror }: Tools): Promise<
   await removeFinalizer(client, object, orphanFinalizer);
 }
 
-async function release(object: StoredObject, { client, mirror }: Tools): Promise<undefined> {
-  if ((await mirror.freshGraph()).isBlocked(object.metadata.uid)) return;
+async function release(object: StoredObject, { client, cache }: Tools): Promise<undefined> {
+  if ((await cache.freshGraph()).isBlocked(object.metadata.uid)) return;
   await removeFinalizer(client, object, foregroundFinalizer);
 }

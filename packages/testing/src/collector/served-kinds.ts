@@ -1,4 +1,4 @@
-import { isBuiltInGroup, type ApiServer } from '@keelson/client';
+import { isBuiltInGroup, type Connection } from '@keelson/client';
 import { groupOf, isConditionTrue } from '@keelson/resource';
 import type { CustomResourceDefinition } from '@keelson/resource/kinds';
 
@@ -15,9 +15,8 @@ export function groupKindOf({ apiVersion, kind }: ServedKind): string {
   return `${kind}.${groupOf({ apiVersion })}`;
 }
 
-export async function builtInKinds({ transport }: ApiServer): Promise<ServedKind[]> {
-  const get = (path: string): Promise<unknown> =>
-    transport.json({ method: 'GET', path, action: `discover the kinds under ${path}` });
+export async function builtInKinds({ discovery }: Connection): Promise<ServedKind[]> {
+  const get = (path: string): Promise<unknown> => discovery.read(path, `discover the kinds under ${path}`);
   const { groups } = (await get('/apis')) as {
     groups: { name: string; versions: { groupVersion: string }[] }[];
   };

@@ -1,4 +1,4 @@
-import { interiorOf } from '@keelson/manager';
+import { getInternals } from '@keelson/manager';
 import { isWebhook } from '@keelson/webhook';
 import { differences, type EndState } from './end-state.js';
 import { idOf, type CrashSafetyReport, type Trial } from './options.js';
@@ -70,8 +70,8 @@ async function prepare(tools: RunTools): Promise<RunTools> {
       'reconcile' in each ? JSON.stringify((each as { kind?: unknown }).kind, ['apiVersion', 'kind']) : [],
     );
   const running = [...operators.managers]
-    .map(interiorOf)
-    .flatMap((interior) => (interior.runtime ? kindsOf(interior.components) : []));
+    .map(getInternals)
+    .flatMap((manager) => (manager.controllers.length > 0 ? kindsOf(manager.components) : []));
   if (kindsOf(components).some((kind) => running.includes(kind))) {
     throw new Error(
       'Another manager is reconciling this kind, and would cover for the one that crashes. Stop it first.',

@@ -4,6 +4,7 @@ import {
   describeTarget,
   mergePatch,
   type Backend,
+  type Middleware,
   type WriteRequest,
 } from '@keelson/client';
 import type { Fault, Relay } from '@keelson/control-plane';
@@ -11,15 +12,15 @@ import type { Manager } from '@keelson/manager';
 import { clone, describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 import { isWebhook } from '@keelson/webhook';
-import type { ClusterAccess } from '../cluster-access.js';
-import { isWork, withWrite, type Operators } from '../operators.js';
+import type { ClusterAdmin } from '../cluster-admin.js';
+import { isWork, type Operators } from '../operators.js';
 import { differences, toEndState, type EndState } from './end-state.js';
-import { Footprint } from './footprint.js';
 import { Masks } from './masks.js';
 import { idOf, type CrashSafetyOptions, type ScenarioContext, type Trial } from './options.js';
+import { TouchedObjects } from './touched-objects.js';
 
 export interface RunTools {
-  access: ClusterAccess;
+  access: ClusterAdmin;
   operators: Operators;
   relay: Relay | undefined;
   options: CrashSafetyOptions;
@@ -32,7 +33,7 @@ export interface RunOutcome {
   /** False when the run never came to the trial's write or step. */
   wasDisturbed: boolean;
   result: EndState | Error;
-  footprint: Footprint;
+  touched: TouchedObjects;
 }
 
 const lag = 150;
@@ -44,7 +45,7 @@ export class ScenarioRun {
   readonly #trial: Trial;
   readonly #namespace: string;
   readonly #masks: Masks;
-  readonly #footprint: Footprint;
+  readonly #touched: TouchedObjects;
   readonly #writes: string[] = [];
   #manager: Manager | undefined;
   #restarting: Promise<void> | undefined;
@@ -59,7 +60,7 @@ export class ScenarioRun {
     this.#trial = trial;
     this.#namespace = namespace;
     this.#masks = new Masks(namespace);
-    this.#footprint = new Footprint(tools.access.client, namespace, this.#masks, reference?.footprint);
+    this.#touched = new TouchedObjects(tools.access.client, namespace, this.#masks, reference?.touched);
   }
 
   static async perform(tools: RunTools, trial: Trial, reference?: RunOutcome): Promise<RunOutcome> {
@@ -71,7 +72,7 @@ export class ScenarioRun {
         steps: run.#steps,
         wasDisturbed: run.#wasDisturbed,
         result,
-        footprint: run.#footprint,
+        touched: run.#touched,
       };
     } finally {
       await run.#cleanUp();
@@ -80,16 +81,16 @@ export class ScenarioRun {
 
   async #play(): Promise<EndState> {
     const { access, options, relay } = this.#tools;
-    const backend = withWrite(access.connection.backend, async (request, send) => {
-      const counts = isWork(request) && (await this.#footprint.expect(request, 'scenario'));
-      const answer = await send();
-      if (counts) this.#footprint.note(request, answer as StoredObject);
+    const write: Middleware['write'] = async (next, request) => {
+      const counts = isWork(request) && (await this.#touched.expect(request, 'scenario'));
+      const answer = await next.write(request);
+      if (counts) this.#touched.note(request, answer as StoredObject);
       // A wait with nothing after it is the end, not a step.
       this.#steps = this.#settles;
       return answer;
-    });
+    };
     const context: ScenarioContext = {
-      client: new ApiClient({ ...access.connection, backend }),
+      client: new ApiClient({ connection: access.connection, middleware: { interceptor: { write } } }),
       namespace: this.#namespace,
       settled: () => this.#endStep(),
     };
@@ -116,7 +117,7 @@ export class ScenarioRun {
         this.#masks,
         this.#tools.options.mask,
       );
-    const objects = await this.#footprint.objects();
+    const objects = await this.#touched.objects();
     // The next run would find that work done, and so could not fail to do it.
     const { earlier: changed } =
       objects.find(
@@ -174,20 +175,20 @@ export class ScenarioRun {
       cache: { namespaces: [this.#namespace], ...given.cache },
     };
     const mortals = components().filter((component) => !isWebhook(component));
-    this.#manager = await this.#tools.operators.create(mortals, options, (backend) => this.#mortal(backend));
+    this.#manager = await this.#tools.operators.create(mortals, options, this.#mortal());
     await this.#manager.start();
   }
 
   /** After a crash no request of the dead manager is ever answered, so none of its `catch` or `finally` blocks runs. */
-  #mortal(backend: Backend): Backend {
+  #mortal(): Middleware {
     let isDead = false;
     const unlessDead = async <T>(send: () => Promise<T>): Promise<T> =>
       isDead ? never : send().finally(() => (isDead ? never : undefined));
-    const write = async (request: WriteRequest): Promise<KubeObject> => {
+    const write = async (next: Backend, request: WriteRequest): Promise<KubeObject> => {
       const writer = this.#hasBegun ? 'operator' : 'starting operator';
-      const counts = isWork(request) && (await this.#footprint.expect(request, writer));
-      const answer = await (isDead ? never : backend.write(request));
-      if (counts && this.#hasBegun) this.#footprint.note(request, answer as StoredObject);
+      const counts = isWork(request) && (await this.#touched.expect(request, writer));
+      const answer = await (isDead ? never : next.write(request));
+      if (counts && this.#hasBegun) this.#touched.note(request, answer as StoredObject);
       if (!counts || isDead) return answer;
       const name = request.name ?? (request.verb === 'create' ? answer.metadata.name : undefined);
       const count = this.#writes.push(
@@ -205,9 +206,9 @@ export class ScenarioRun {
       return answer;
     };
     return {
-      get: (request) => unlessDead(() => backend.get(request)),
-      list: (request) => unlessDead(() => backend.list(request)),
-      write: (request) => unlessDead(() => write(request)),
+      get: (next, request) => unlessDead(() => next.get(request)),
+      list: (next, request) => unlessDead(() => next.list(request)),
+      write: (next, request) => unlessDead(() => write(next, request)),
     };
   }
 
@@ -225,7 +226,7 @@ export class ScenarioRun {
     this.#watchFault?.remove();
     await this.#restarting?.catch(() => undefined);
     await this.#stopOperator();
-    const objects = (await this.#footprint.objects()).flatMap(({ now, earlier }) =>
+    const objects = (await this.#touched.objects()).flatMap(({ now, earlier }) =>
       now && !earlier ? now : [],
     );
     const discard = async (object: StoredObject): Promise<void> => {

@@ -1,6 +1,6 @@
 import { connect, type Logger } from '@keelson/client';
 import type { ControlPlane } from '@keelson/control-plane';
-import { activityOf, Manager } from '@keelson/manager';
+import { getInternals, Manager } from '@keelson/manager';
 import { sleep } from '@keelson/timing';
 import type { SimulatedNodes } from '../backends/backend.js';
 import { Nodes } from './nodes.js';
@@ -33,7 +33,7 @@ export async function startWorkloads(plane: ControlPlane, log: Logger): Promise<
 
   async function activity(): Promise<string[]> {
     const { lines, versions } = await findTrailing(client);
-    const busy = [...lines, ...(await activityOf(manager))];
+    const busy = [...lines, ...(await getInternals(manager).activity())];
     if (busy.length > 0 || versions === quietVersions) return busy;
     await sleep(quietPeriod);
     if ((await findTrailing(client)).versions !== versions)

@@ -29,7 +29,7 @@ const bodiesOf: Record<Operation, string[]> = {
 
 export function admissionHandler(
   definition: AdmissionDefinition,
-  connection: ClientSettings,
+  settings: ClientSettings,
   parentLog: Logger,
 ): ReviewHandler {
   const { webhook, path, timeoutSeconds } = definition;
@@ -45,7 +45,7 @@ export function admissionHandler(
     // A configuration that was written by hand may ask about more.
     if (!definition.operations.includes(operation)) return { allowed: true };
 
-    const client = new ApiClient({ ...connection, signal, dryRun });
+    const client = new ApiClient({ ...settings, signal, dryRun });
     const user = { username: '', groups: [], ...request.userInfo };
     const context = { operation, key: { namespace, name }, user, dryRun, client, log, signal };
     try {

@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
+import type { Clock } from '@keelson/timing';
 import { issueAuthority, issueServing } from './issue.js';
 import { assertKeyPair, type KeyPair } from './key-pair.js';
 
@@ -15,6 +16,7 @@ export interface CertificateState {
 export interface Issuance {
   hosts: readonly string[];
   lifetime: number;
+  clock: Clock;
 }
 
 const encode = (text: string): string => Buffer.from(text).toString('base64');
@@ -31,15 +33,18 @@ export function toSecretData({ bundle, serving, next }: CertificateState): Recor
 }
 
 /** `undefined` unless it holds a certificate that can be served. */
-export function fromSecretData(data: Record<string, string> = {}): CertificateState | undefined {
-  const read = (key: string): string => Buffer.from(data[key] ?? '', 'base64').toString();
+export function fromSecretData(
+  data: Record<string, string> | undefined,
+  clock: Clock,
+): CertificateState | undefined {
+  const read = (key: string): string => Buffer.from(data?.[key] ?? '', 'base64').toString();
   const bundle = read('ca.crt');
   const usable = (name: string): KeyPair | undefined => {
     const pair = { cert: read(`${name}.crt`), key: read(`${name}.key`) };
     try {
       assertKeyPair(pair);
       const leaf = new X509Certificate(pair.cert);
-      return timeLeft(pair.cert) > 0 &&
+      return timeLeft(pair.cert, clock) > 0 &&
         authoritiesIn(bundle).some((ca) => leaf.verify(new X509Certificate(ca).publicKey))
         ? pair
         : undefined;
@@ -52,16 +57,16 @@ export function fromSecretData(data: Record<string, string> = {}): CertificateSt
 }
 
 /** Milliseconds until a successor is due: at two thirds of the lifetime, or now if a host is missing. */
-export function dueIn({ cert }: KeyPair, { hosts, lifetime }: Issuance): number {
+export function dueIn({ cert }: KeyPair, { hosts, lifetime, clock }: Issuance): number {
   const leaf = new X509Certificate(cert);
   const coversAll = hosts.every((host) => (isIP(host) ? leaf.checkIP(host) : leaf.checkHost(host)));
-  return coversAll ? Math.max(0, timeLeft(cert) - lifetime / 3) : 0;
+  return coversAll ? Math.max(0, timeLeft(cert, clock) - lifetime / 3) : 0;
 }
 
 /** The first state, or the given one with a successor. Expired CAs leave the bundle. */
 export async function withNewCertificate(
   state: CertificateState | undefined,
-  { hosts, lifetime }: Issuance,
+  { hosts, lifetime, clock }: Issuance,
 ): Promise<CertificateState> {
   // The old hosts stay, or replicas of two releases would replace each other's certificates for ever.
   const names = state ? (new X509Certificate(state.serving.cert).subjectAltName ?? '').split(', ') : [];
@@ -69,14 +74,14 @@ export async function withNewCertificate(
   const authority = await issueAuthority({ name: 'keelson-webhook-ca', lifetime });
   const pair = await issueServing(authority, { hosts: [...new Set([...hosts, ...known])], lifetime });
   const bundle = [
-    ...authoritiesIn(state?.bundle ?? '').filter((ca) => timeLeft(ca) > 0),
+    ...authoritiesIn(state?.bundle ?? '').filter((ca) => timeLeft(ca, clock) > 0),
     authority.cert,
   ].join('');
   return state ? { bundle, serving: state.serving, next: pair } : { bundle, serving: pair };
 }
 
-export function timeLeft(cert: string): number {
-  return Date.parse(new X509Certificate(cert).validTo) - Date.now();
+export function timeLeft(cert: string, clock: Clock): number {
+  return Date.parse(new X509Certificate(cert).validTo) - clock.now();
 }
 
 function authoritiesIn(bundle: string): string[] {

@@ -1,7 +1,7 @@
 import { mergePatch, retryOnConflict, type Client, type Logger } from '@keelson/client';
 import { formatKey, type KindRef } from '@keelson/resource';
 import type { Secret } from '@keelson/resource/kinds';
-import { Poller, systemClock } from '@keelson/timing';
+import { Poller } from '@keelson/timing';
 import { retry, Subscription } from 'rxjs';
 import { injection, type TrustTarget } from './injection.js';
 import type { KeyPair } from './key-pair.js';
@@ -36,7 +36,7 @@ export interface SelfManagedOptions extends Issuance {
  */
 export class SelfManagedCertificate {
   readonly #options: SelfManagedOptions;
-  readonly #poller = new Poller(systemClock);
+  readonly #poller: Poller;
   readonly #watches = new Subscription();
   readonly #missing = new Set<TrustTarget>();
   #state: CertificateState | undefined;
@@ -45,6 +45,7 @@ export class SelfManagedCertificate {
 
   constructor(options: SelfManagedOptions) {
     this.#options = options;
+    this.#poller = new Poller(options.clock);
   }
 
   /** Resolves once there is a certificate that the existing targets trust. */
@@ -86,7 +87,7 @@ export class SelfManagedCertificate {
         `The Secret ${formatKey(key)} is not Keelson's, so it is left alone. To serve it, mount it and set webhooks.certificate; or delete it.`,
       );
     }
-    const stored = fromSecretData(secret?.data);
+    const stored = fromSecretData(secret?.data, this.#options.clock);
     const state = await this.#advance(stored);
     if (state !== stored) await this.#store(state, secret);
     if (state.serving.cert !== this.#state?.serving.cert) this.#options.onChange(state.serving);
@@ -103,7 +104,7 @@ export class SelfManagedCertificate {
       else if (!this.#missing.has(target)) this.#warnOfMissing(target);
     }
     if (this.#trusted?.bundle !== state.bundle)
-      this.#trusted = { bundle: state.bundle, since: performance.now() };
+      this.#trusted = { bundle: state.bundle, since: this.#options.clock.monotonic() };
     return Math.min(
       recheckPeriod,
       state.next ? this.#overlapLeft(state) : dueIn(state.serving, this.#options),
@@ -112,7 +113,8 @@ export class SelfManagedCertificate {
 
   async #advance(stored: CertificateState | undefined): Promise<CertificateState> {
     // A Secret that was deleted or damaged is put back, as other replicas are serving what it held.
-    const remembered = this.#state && timeLeft(this.#state.serving.cert) > 0 ? this.#state : undefined;
+    const remembered =
+      this.#state && timeLeft(this.#state.serving.cert, this.#options.clock) > 0 ? this.#state : undefined;
     if (!stored) return remembered ?? withNewCertificate(undefined, this.#options);
     if (stored.next)
       return this.#overlapLeft(stored) > 0 ? stored : { bundle: stored.bundle, serving: stored.next };
@@ -123,7 +125,7 @@ export class SelfManagedCertificate {
   #overlapLeft({ bundle }: CertificateState): number {
     const overlap = Math.min(longestOverlap, this.#options.lifetime / 10);
     return this.#trusted?.bundle === bundle
-      ? Math.max(0, this.#trusted.since + overlap - performance.now())
+      ? Math.max(0, this.#trusted.since + overlap - this.#options.clock.monotonic())
       : overlap;
   }
 

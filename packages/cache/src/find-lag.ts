@@ -1,0 +1,21 @@
+import type { Connection } from '@keelson/client';
+import { formatKind } from '@keelson/resource';
+import type { Cache } from './cache.js';
+
+/** For tests: says where each informer's watch is behind a fresh list, which is read over `connection`. */
+export async function findLag(cache: Cache, connection: Connection): Promise<string[]> {
+  const lags: string[] = [];
+  for (const kindCache of cache.kindCaches) {
+    const state = kindCache.state.value;
+    if (state.name !== 'watching') {
+      const reason = 'error' in state ? `: ${state.error.message}` : '';
+      lags.push(`the cache of ${formatKind(kindCache.scope.kind)} is ${state.name}${reason}`);
+      continue;
+    }
+    for (const informer of kindCache.informers) {
+      const [key] = await informer.findDifferences(() => informer.store.watched, connection);
+      if (key !== undefined) lags.push(`the watch of ${informer.describe()} is behind on ${key}`);
+    }
+  }
+  return lags;
+}

@@ -1,0 +1,27 @@
+import type { Credentials, RestConfig } from '../connection/rest-config.js';
+import { injectTrace, isTracing } from '../tracing.js';
+import type { HttpRequest } from './transport.js';
+
+export function buildHeaders(
+  request: HttpRequest,
+  body: Buffer | undefined,
+  {
+    config,
+    credentials,
+    proxyHeaders,
+  }: { config: RestConfig; credentials: Credentials; proxyHeaders: Credentials['headers'] },
+): Credentials['headers'] {
+  const headers: Credentials['headers'] = {
+    accept: request.accept ?? 'application/json',
+    'user-agent': 'keelson',
+    ...proxyHeaders,
+    ...credentials.headers,
+  };
+  if (config.compress) headers['accept-encoding'] = 'gzip';
+  if (body) {
+    headers['content-type'] = request.contentType ?? 'application/json';
+    headers['content-length'] = String(body.length);
+  }
+  if (isTracing()) injectTrace(headers);
+  return headers;
+}

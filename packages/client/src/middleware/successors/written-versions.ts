@@ -1,0 +1,29 @@
+import type { KubeObject } from '@keelson/resource';
+import { isNewer, isOrdered } from '../../watch/resource-version.js';
+
+const capacity = 1000;
+
+/**
+ * The resourceVersions of the objects that a connection wrote last, by uid. Callers often write twice
+ * through one copy, and the second write should not have to read the version that the first one made.
+ */
+export class WrittenVersions {
+  readonly #versions = new Map<string, string>();
+
+  record(response: Partial<KubeObject> | undefined): void {
+    const { uid, resourceVersion } = response?.metadata ?? {};
+    if (!uid || !resourceVersion || !isOrdered(resourceVersion)) return;
+    const newest = this.findNewest(uid, resourceVersion) ?? resourceVersion;
+    // A Map keeps the order of insertion, so its first key is that of the oldest write.
+    this.#versions.delete(uid);
+    this.#versions.set(uid, newest);
+    const [oldest = ''] = this.#versions.keys();
+    if (this.#versions.size > capacity) this.#versions.delete(oldest);
+  }
+
+  /** The recorded version or `given`, whichever is later. */
+  findNewest(uid: string, given: string | undefined): string | undefined {
+    const written = this.#versions.get(uid);
+    return written && (!given || isNewer(written, given)) ? written : given;
+  }
+}

@@ -1,0 +1,75 @@
+import type { Logger } from './log.js';
+import { assertDuration, systemClock, type Clock } from '@keelson/timing';
+import type { Backend, Streams } from './backend.js';
+import { loadRestConfig, type KubeconfigOptions } from './connection/locate.js';
+import type { RestConfig } from './connection/rest-config.js';
+import { HttpTransport, type TransportOptions } from './http/http-transport.js';
+import { WarningLog } from './http/warning-log.js';
+import { createLogger, neverThrowing } from './log.js';
+import { droppedFieldsModes, type DroppedFieldsMode } from './middleware/dropped-fields/guard.js';
+import { buildConnectionChain } from './request-chain.js';
+import { Discovery } from './rest/discovery.js';
+import { RestClient } from './rest/rest-client.js';
+
+/** Which cluster to talk to, as whom, and how. */
+export interface ConnectOptions extends KubeconfigOptions {
+  /** Who owns the fields that this client writes. Default: `'keelson'`. */
+  fieldManager?: string | undefined;
+  /** How long one request may take, or a list be silent, in milliseconds. Watches are exempt. Default: 60 s. */
+  requestTimeout?: number | undefined;
+  /** What happens when the server stores only a part of a write, such as a spec without its status. Default: `'warn'`. */
+  droppedFields?: DroppedFieldsMode | undefined;
+  /** Default: a pino logger on stdout, at the level in `LOG_LEVEL`. */
+  log?: Logger | undefined;
+}
+
+/** What a manager adds to a connection. */
+export interface ConnectionHooks extends Pick<TransportOptions, 'onResponse'> {
+  clock?: Clock | undefined;
+  /** The config of another connection, to share its credentials. This connection still has sockets of its own. */
+  config?: RestConfig;
+}
+
+/** All that the clients and informers of one cluster share. */
+export interface Connection {
+  readonly config: RestConfig;
+  /** For writes that name no other. */
+  readonly fieldManager: string;
+  /** The lower part of the request chain, with no cache. */
+  readonly backend: Backend;
+  readonly streams: Streams;
+  readonly discovery: Discovery;
+  readonly warnings: WarningLog;
+  readonly clock: Clock;
+  readonly closed: AbortSignal;
+  close(): void;
+}
+
+/** Reads the kubeconfig. The server is not contacted before the first call. */
+export function openConnection(options: ConnectOptions, hooks: ConnectionHooks = {}): Connection {
+  const { fieldManager = 'keelson', requestTimeout = 60_000, droppedFields = 'warn' } = options;
+  assertDuration('requestTimeout', requestTimeout);
+  if (!droppedFieldsModes.includes(droppedFields)) {
+    throw new TypeError(
+      `droppedFields is ${JSON.stringify(droppedFields)}. Give one of: ${droppedFieldsModes.join(', ')}.`,
+    );
+  }
+  const warnings = new WarningLog(neverThrowing(options.log ?? createLogger()));
+  const { config = loadRestConfig(options), clock = systemClock, onResponse } = hooks;
+  const transport = new HttpTransport(config, { requestTimeout, clock, warnings, onResponse });
+  const discovery = new Discovery(transport);
+  const streams = new RestClient(transport, discovery, { requestTimeout, clock });
+  const backend = buildConnectionChain(streams, { discovery, warnings, droppedFields });
+  const { closed } = transport;
+  return {
+    config,
+    fieldManager,
+    backend,
+    streams,
+    discovery,
+    warnings,
+    clock,
+    closed,
+    close: () => transport.close(),
+  };
+}

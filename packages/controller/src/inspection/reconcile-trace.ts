@@ -1,0 +1,108 @@
+import { inspect } from 'node:util';
+import {
+  ApiError,
+  hideSecrets,
+  listSecretValues,
+  type Backend,
+  type Middleware,
+  type WriteRequest,
+} from '@keelson/client';
+import { getField, type KubeObject } from '@keelson/resource';
+import type { SentWrite } from '../writes/own-writes.js';
+import type { ErrorReport, WriteReport } from './reports.js';
+
+const writesKept = 50;
+const longestMessage = 2000;
+const framesKept = 10;
+const causesFollowed = 3;
+
+/** What the inspector learns of one reconcile: its writes, and the Secrets to keep out of its error. */
+export class ReconcileTrace {
+  readonly writes: WriteReport[] = [];
+  writeCount = 0;
+  readonly #secrets = new Set<string>();
+  readonly #sent: readonly SentWrite[];
+
+  /** `sent` is the reconcile's own list of writes, which tells the skipped ones. */
+  constructor(sent: readonly SentWrite[]) {
+    this.#sent = sent;
+  }
+
+  /** `cluster` is absent for the manager's own. */
+  middlewareFor(cluster: string | undefined): Required<Middleware> {
+    return {
+      get: async (next, request) => this.read(await next.get(request)),
+      list: async (next, request) => (await next.list(request)).map((object) => this.read(object)),
+      write: async (next, request) => this.read(await this.#write(next, request, cluster)),
+    };
+  }
+
+  /** Takes an object that the reconciler is about to see. */
+  read<T extends KubeObject | undefined>(object: T): T {
+    if (object) this.#keepSecret(object.kind, object);
+    return object;
+  }
+
+  describe(error: Error): ErrorReport {
+    const shown = (text: string): string => {
+      const hidden = hideSecrets(text, this.#secrets);
+      // Through a Buffer, as a slice would keep the whole text alive.
+      return hidden.length > longestMessage
+        ? Buffer.from(`${hidden.slice(0, longestMessage)}…`).toString()
+        : hidden;
+    };
+    const message = toText(error.message);
+    const causes: string[] = [];
+    for (let { cause } = error; cause instanceof Error && causes.length < causesFollowed; { cause } = cause)
+      causes.push(toText(cause.message));
+    // The message may hold anything, so the frames are sought after it.
+    const frames =
+      toText(error.stack)
+        .replace(message, '')
+        .match(/(?<=^ +)at .*/gm) ?? [];
+    return {
+      name: shown(toText(error.name)),
+      message: shown([message, ...causes.filter((text) => !message.includes(text))].join(': ')),
+      stack: frames.slice(0, framesKept).map(shown),
+    };
+  }
+
+  async #write(next: Backend, request: WriteRequest, cluster: string | undefined): Promise<KubeObject> {
+    const { verb, resource, namespace, name, subResource, body } = request;
+    const write: WriteReport = {
+      verb,
+      kind: resource.kind,
+      namespace,
+      name,
+      subResource,
+      cluster,
+      outcome: 'pending',
+    };
+    // Beyond the limit each write takes the last place, as the last write is the likeliest to have failed.
+    this.writes[Math.min(this.writeCount++, writesKept - 1)] = write;
+    this.#keepSecret(resource.kind, body);
+    const began = performance.now();
+    try {
+      const response = await next.write(request);
+      const wasSkipped = this.#sent.findLast((each) => each.request === request)?.skipped;
+      write.outcome = wasSkipped ? 'skipped' : request.dryRun ? 'dry_run' : 'sent';
+      write.name ??= getField(getField(response, 'metadata'), 'name') as string | undefined;
+      return response;
+    } catch (error) {
+      write.outcome = 'failed';
+      if (error instanceof ApiError) write.code = error.code;
+      throw error;
+    } finally {
+      write.duration = performance.now() - began;
+    }
+  }
+
+  #keepSecret(kind: string, body: object): void {
+    for (const value of listSecretValues(kind, body)) this.#secrets.add(value);
+  }
+}
+
+/** An error's fields may have been overwritten, as by `Object.assign(error, responseBody)`. */
+function toText(value: unknown): string {
+  return typeof value === 'string' ? value : inspect(value);
+}

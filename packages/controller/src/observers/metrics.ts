@@ -1,0 +1,179 @@
+import type { Clock } from '@keelson/timing';
+import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from 'prom-client';
+import type { Definition } from '../definition.js';
+import type { Priority } from '../queue/work-queue.js';
+import { TerminalError } from '../reconciler.js';
+import type { Observer, ResultLabel } from './observer.js';
+
+const resultLabels: ResultLabel[] = ['success', 'error', 'requeue', 'requeue_after'];
+/** controller-runtime's numbers, so that its dashboards fit. */
+const priorityLabels: Record<Priority, string> = { fresh: '0', backlog: '-100' };
+const reconcileBuckets = [
+  0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.25, 1.5,
+  1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 40, 50, 60,
+];
+const queueBuckets = exponentialBuckets(1e-8, 10, 12).map((bound) => Number(bound.toPrecision(1)));
+
+/** What the gauges read from one controller when the metrics are scraped. */
+interface Load {
+  concurrency: number;
+  depth: Record<Priority, number>;
+  /** How long each running reconcile has taken so far, in seconds. */
+  runningFor: number[];
+}
+
+/** The metrics of all controllers in one registry, under controller-runtime's names. */
+export class ControllerMetrics {
+  readonly #registry: Registry;
+  readonly #loads = new Map<string, () => Load>();
+
+  constructor(registry: Registry) {
+    this.#registry = registry;
+    this.#gauge(
+      'controller_runtime_max_concurrent_reconciles',
+      'Reconciles that may run at once',
+      (load) => load.concurrency,
+    );
+    this.#gauge(
+      'controller_runtime_active_workers',
+      'Reconciles that are running',
+      (load) => load.runningFor.length,
+    );
+    this.#gauge('workqueue_depth', 'Keys waiting in the queue', (load) => load.depth, ['priority']);
+    this.#gauge('workqueue_unfinished_work_seconds', 'Time spent so far by all running reconciles', (load) =>
+      load.runningFor.reduce((sum, seconds) => sum + seconds, 0),
+    );
+    this.#gauge(
+      'workqueue_longest_running_processor_seconds',
+      'Time spent so far by the oldest running reconcile',
+      (load) => Math.max(0, ...load.runningFor),
+    );
+  }
+
+  /** Counts one controller's reconciles until `remove`. Every series starts at zero, so that its first increase shows in a rate. */
+  observe(
+    { name: controller, concurrency }: Definition,
+    clock: Clock,
+    getDepth: () => Load['depth'],
+  ): Observer & { remove(): void } {
+    const removals: (() => unknown)[] = [() => this.#loads.delete(controller)];
+    const counter = (name: string, help: string, extra = {}): Counter.Internal => {
+      const labels = { ...buildLabels(name, controller), ...extra };
+      const metric = this.#register(
+        name,
+        () => new Counter({ name, help, labelNames: Object.keys(labels), registers: [] }),
+      );
+      removals.push(() => metric.remove(labels));
+      metric.inc(labels, 0);
+      return metric.labels(labels);
+    };
+    const histogram = (name: string, help: string, buckets: number[]): { observe(seconds: number): void } => {
+      const labels = buildLabels(name, controller);
+      const metric = this.#register(
+        name,
+        () => new Histogram({ name, help, buckets, labelNames: Object.keys(labels), registers: [] }),
+      );
+      removals.push(() => metric.remove(labels));
+      metric.zero(labels);
+      return metric.labels(labels);
+    };
+    const results = new Map(
+      resultLabels.map((result) => [
+        result,
+        counter('controller_runtime_reconcile_total', 'Reconciles, by result', { result }),
+      ]),
+    );
+    const errors = counter('controller_runtime_reconcile_errors_total', 'Reconciles that failed');
+    const terminalErrors = counter(
+      'controller_runtime_terminal_reconcile_errors_total',
+      'Reconciles that failed and are not retried',
+    );
+    const timeouts = counter(
+      'controller_runtime_reconcile_timeouts_total',
+      'Reconciles that ran past their timeout',
+    );
+    const conflicts = counter(
+      'keelson_reconcile_conflicts_total',
+      'Reconciles that met a newer version and were queued again',
+    );
+    const adds = counter('workqueue_adds_total', 'Keys added to the queue');
+    const retries = counter('workqueue_retries_total', 'Keys added again after a delay');
+    const reconcileTime = histogram(
+      'controller_runtime_reconcile_time_seconds',
+      'Time taken by one reconcile',
+      reconcileBuckets,
+    );
+    const queueTime = histogram(
+      'workqueue_queue_duration_seconds',
+      'Time that a key waited in the queue',
+      queueBuckets,
+    );
+    const workTime = histogram(
+      'workqueue_work_duration_seconds',
+      'Time from taking a key to finishing it',
+      queueBuckets,
+    );
+
+    const startTimes = new Map<string, number>();
+    const secondsSince = (time: number): number => (clock.monotonic() - time) / 1000;
+    this.#loads.set(controller, () => ({
+      concurrency,
+      depth: getDepth(),
+      runningFor: [...startTimes.values()].map(secondsSince),
+    }));
+    return {
+      requested(_key, _request, isNew) {
+        if (isNew) adds.inc();
+      },
+      started({ key }, { since }) {
+        startTimes.set(key, clock.monotonic());
+        queueTime.observe(secondsSince(since));
+      },
+      timedOut: () => timeouts.inc(),
+      finished({ key, method }, { result, error, delay }) {
+        const seconds = secondsSince(startTimes.get(key) ?? 0);
+        startTimes.delete(key);
+        if (!result) return;
+        workTime.observe(seconds);
+        // The object was gone, and there was nothing to call.
+        if (!method && result === 'success') return;
+        results.get(result)?.inc();
+        reconcileTime.observe(seconds);
+        if (delay !== undefined) retries.inc();
+        if (error) (result === 'error' ? errors : conflicts).inc();
+        if (error instanceof TerminalError) terminalErrors.inc();
+      },
+      remove: () => removals.forEach((remove) => remove()),
+    };
+  }
+
+  /** All controllers share one metric of each name. */
+  #register<Metric extends Counter | Histogram>(name: string, create: () => Metric): Metric {
+    if (!this.#registry.getSingleMetric(name)) this.#registry.registerMetric(create());
+    return this.#registry.getSingleMetric(name) as Metric;
+  }
+
+  #gauge(
+    name: string,
+    help: string,
+    read: (load: Load) => number | Load['depth'],
+    moreLabels: string[] = [],
+  ): void {
+    const collect = (): void => {
+      gauge.reset();
+      for (const [controller, load] of this.#loads) {
+        const [labels, value] = [buildLabels(name, controller), read(load())];
+        if (typeof value === 'number') gauge.set(labels, value);
+        else
+          for (const lane of ['fresh', 'backlog'] as const)
+            gauge.set({ ...labels, priority: priorityLabels[lane] }, value[lane]);
+      }
+    };
+    const labelNames = [...Object.keys(buildLabels(name, '')), ...moreLabels];
+    const gauge: Gauge = new Gauge({ name, help, labelNames, collect, registers: [this.#registry] });
+  }
+}
+
+function buildLabels(metric: string, controller: string): Record<string, string> {
+  return metric.startsWith('workqueue_') ? { name: controller, controller } : { controller };
+}

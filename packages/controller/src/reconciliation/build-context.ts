@@ -1,0 +1,108 @@
+import { ApiClient, objectTarget, type Logger } from '@keelson/client';
+import {
+  assertKind,
+  clone,
+  type KindRef,
+  type KubeObject,
+  type ObjectKey,
+  type Stored,
+  type StoredObject,
+} from '@keelson/resource';
+import type { Context } from '../context.js';
+import { includesKind } from '../definition.js';
+import { Dependents } from '../dependents/dependents.js';
+import { TerminalError } from '../reconciler.js';
+import { trackingId } from '../sources/tracker.js';
+import type { StatusWriter } from '../status/status-writer.js';
+import type { ReconcileScope } from './scope.js';
+
+/** `subject` is absent for `deleted`, which has no object. */
+export function buildContext(
+  scope: ReconcileScope,
+  subject: { object: StoredObject; status: StatusWriter } | undefined,
+): Context<KubeObject & { status: object }> {
+  const { reconciliation, definition, signal } = scope;
+  const { assignment, trace } = reconciliation;
+  const getSubject = (member: string): NonNullable<typeof subject> => {
+    if (subject) return subject;
+    throw new TerminalError(
+      `${member}() needs the object, which is gone by the time deleted() runs. Use finalize().`,
+    );
+  };
+  const warnIfLate = (member: string, consequence: string): void => {
+    if (scope.hasReturned)
+      reconciliation.log.warn(
+        `${member}() ran after its reconcile had returned, ${consequence}. Await all work before you return`,
+      );
+  };
+  const getStatus = (member: string): StatusWriter => {
+    warnIfLate(member, 'so nothing is written');
+    return getSubject(member).status;
+  };
+  let dependents: Dependents | undefined;
+  const getDependents = (member: string): Dependents =>
+    (dependents ??= new Dependents(scope, getSubject(member).object));
+
+  return {
+    client: scope.contextClient,
+    get log(): Logger {
+      return reconciliation.log;
+    },
+    get signal(): AbortSignal {
+      return signal.abortSignal;
+    },
+    cluster: (name) => {
+      const middleware = { inspector: trace?.middlewareFor(name) };
+      const settings = { fieldManager: definition.name, signal, guard: assignment.assertHeld, middleware };
+      return new ApiClient(scope.getCluster(name).buildSettings(settings, assignment.barrier));
+    },
+    own: async (dependent, options) => {
+      try {
+        const stored = await getDependents('own').own(dependent, options);
+        // With `once` the object comes straight from the cache, and the trace has not seen it.
+        trace?.read(stored);
+        return stored as Stored<typeof dependent>;
+      } finally {
+        warnIfLate('own', 'so it may undo the work of a later one');
+      }
+    },
+    prune: () => {
+      const pruning = (async () => getDependents('prune').prune())();
+      // Nobody may be waiting for a late call, and an unhandled rejection would end the process.
+      pruning.catch(() => warnIfLate('prune', 'so it was refused'));
+      return pruning;
+    },
+    track: async (kind, key) => track(scope, getSubject('track').object, kind, key),
+    recordEvent: (event) => {
+      scope.recorder.record(getSubject('recordEvent').object, event, assignment.assertHeld);
+      if (event.type === 'Warning') scope.warningEvents.push(event.message);
+    },
+    setStatus: (fields) => getStatus('setStatus').setStatus(fields),
+    setCondition: (condition) => getStatus('setCondition').setCondition(condition),
+    removeCondition: (type) => getStatus('removeCondition').removeCondition(type),
+  };
+}
+
+async function track<T extends KubeObject>(
+  { definition, tracker, tracked, settings, signal, reconciliation }: ReconcileScope,
+  reconciled: StoredObject,
+  kind: KindRef<T>,
+  { name, namespace: given }: ObjectKey,
+): Promise<T | undefined> {
+  assertKind(kind);
+  if (!includesKind(definition.tracks, kind)) {
+    throw new TypeError(
+      `Cannot track a ${kind.kind}: add that kind to the "tracks" field of the ${definition.name} reconciler.`,
+    );
+  }
+  const { namespace } = await objectTarget(
+    settings,
+    kind,
+    { name, namespace: given || reconciled.metadata.namespace },
+    {},
+  );
+  tracked.add(trackingId(kind, { namespace, name }));
+  const object = await tracker.read(reconciliation.key, kind, { namespace, name }, signal);
+  reconciliation.trace?.read(object);
+  return clone(object) as T | undefined;
+}

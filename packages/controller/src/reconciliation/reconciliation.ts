@@ -1,0 +1,216 @@
+import { randomUUID } from 'node:crypto';
+import { isPartial } from '@keelson/cache';
+import { ApiError, KindNotFoundError, type Logger, type TraceFields } from '@keelson/client';
+import {
+  clone,
+  describeObject,
+  parseKey,
+  type KubeObject,
+  type ObjectKey,
+  type StoredObject,
+} from '@keelson/resource';
+import { Cancellation, toError } from '@keelson/timing';
+import type { Assignment } from '../assignment.js';
+import type { ReconcileTrace } from '../inspection/reconcile-trace.js';
+import { TerminalError, type Result } from '../reconciler.js';
+import { addFinalizer, removeFinalizer } from '../status/finalizers.js';
+import { needsStatusTakeover, takeOverStatus } from '../status/status-takeover.js';
+import { StatusWriter } from '../status/status-writer.js';
+import type { SentWrite } from '../writes/own-writes.js';
+import { buildContext } from './build-context.js';
+import {
+  buildScope,
+  type ControllerDependencies,
+  type ReconcileIdentity,
+  type ReconcileScope,
+} from './scope.js';
+
+/** The stored object does not fit its zod schema. */
+class SchemaError extends TerminalError {}
+
+/** One reconcile of one key: the call of `deleted`, `finalize` or `reconcile`, and what Keelson writes around it. */
+export class Reconciliation implements ReconcileIdentity {
+  readonly key: string;
+  readonly objectKey: ObjectKey;
+  readonly assignment: Assignment;
+  readonly writes: SentWrite[] = [];
+  /** The last of the reconciler's methods that was called. */
+  method: 'reconcile' | 'finalize' | 'deleted' | undefined;
+  /** What `deleted` threw, which does not fail the reconcile. */
+  deletedError: Error | undefined;
+  /** Whether an outage kept a failed reconcile from writing the status that explains its failure. */
+  needsStatusRetry = false;
+  /** Observers set these two before `run`. */
+  spanFields: TraceFields | undefined;
+  trace: ReconcileTrace | undefined;
+  readonly #dependencies: ControllerDependencies;
+  readonly #deletedUid: string | undefined;
+  /** For the reconciler's own work. */
+  readonly #signal = new Cancellation();
+  /** For status and finalizers. It outlasts a timeout, so that a reconcile that ran out of time can say so. */
+  readonly #statusSignal = new Cancellation();
+  #id: string | undefined;
+  #log: Logger | undefined;
+
+  /** `deletedUid` is that of a predecessor whose deletion the reconciler has yet to hear of. */
+  constructor(
+    dependencies: ControllerDependencies,
+    key: string,
+    assignment: Assignment,
+    deletedUid: string | undefined,
+  ) {
+    this.#dependencies = dependencies;
+    this.key = key;
+    this.objectKey = parseKey(key);
+    this.assignment = assignment;
+    this.#deletedUid = deletedUid;
+  }
+
+  get id(): string {
+    return (this.#id ??= randomUUID());
+  }
+
+  /** Made on first use, as most reconciles log nothing. */
+  get log(): Logger {
+    const { namespace, name } = this.objectKey;
+    return (this.#log ??= this.#dependencies.log.child({
+      namespace,
+      name,
+      reconcileID: this.id,
+      ...this.spanFields,
+    }));
+  }
+
+  get wasAborted(): boolean {
+    return this.#statusSignal.aborted;
+  }
+
+  timeOut(reason: Error): void {
+    this.#signal.abort(reason);
+  }
+
+  abort(reason: Error): void {
+    this.#signal.abort(reason);
+    this.#statusSignal.abort(reason);
+  }
+
+  async run(): Promise<Result> {
+    // After the process was frozen, the queue may run before the timer that ends a Lease.
+    this.assignment.assertHeld?.();
+    const scope = buildScope(this.#dependencies, this, {
+      signal: this.#signal,
+      statusSignal: this.#statusSignal,
+    });
+    if (this.#deletedUid !== undefined) await this.#callDeleted(scope, this.#deletedUid);
+
+    const object = await scope.primary.peek(this.objectKey, this.#signal);
+    let result: Result = undefined;
+    try {
+      if (object?.metadata.deletionTimestamp) result = await this.#finalize(scope, object);
+      else if (object) result = await this.#reconcile(scope, object);
+    } catch (error) {
+      // Whoever wrote the object seldom reads the operator's log, and nothing happens until they change it.
+      if (object && error instanceof TerminalError && !scope.warningEvents.includes(error.message)) {
+        const reason = error instanceof SchemaError ? 'InvalidSpec' : 'TerminalError';
+        scope.recorder.record(
+          object,
+          { type: 'Warning', reason, message: error.message },
+          this.assignment.assertHeld,
+        );
+      }
+      throw error;
+    }
+    // After a throw the earlier tracks stay, as the reconcile may not have reached them.
+    scope.tracker.keepOnly(this.key, scope.tracked);
+    const requeueAfter: unknown = result?.requeueAfter;
+    if (requeueAfter !== undefined && (typeof requeueAfter !== 'number' || Number.isNaN(requeueAfter)))
+      throw new TypeError('The reconciler returned a requeueAfter that is not a number. Give milliseconds.');
+    return result;
+  }
+
+  async #callDeleted(scope: ReconcileScope, uid: string): Promise<void> {
+    try {
+      // The object may only have left the cache's scope.
+      if ((await this.#findLatest(scope))?.metadata.uid === uid) return;
+      this.method = 'deleted';
+      await scope.reconciler.deleted?.({ ...this.objectKey }, buildContext(scope, undefined));
+    } catch (error) {
+      // A successor must not wait for ever on the clean-up after its predecessor.
+      this.deletedError = toError(error);
+      this.log.error(
+        { err: this.deletedError },
+        'deleted() failed, and is not tried again. Use finalize() for work that must be done',
+      );
+    }
+  }
+
+  async #findLatest({ primary, client, definition }: ReconcileScope): Promise<KubeObject | undefined> {
+    const reader = primary.readerFor(this.objectKey.namespace);
+    if (reader && !reader.informer.hasSelector) return reader.get(this.objectKey, this.#signal);
+    return client.find(definition.kind, this.objectKey, { live: true }).catch((error: unknown) => {
+      // Nothing is left of a kind whose CRD is gone.
+      if (error instanceof KindNotFoundError) return undefined;
+      throw error;
+    });
+  }
+
+  async #reconcile(scope: ReconcileScope, found: StoredObject): Promise<Result> {
+    const { reconciler, definition, primary } = scope;
+    const problems = isPartial(primary.scope) ? [] : (definition.kind.validate?.(found) ?? []);
+    if (problems.length > 0) {
+      throw new SchemaError(
+        `${describeObject(found)} does not fit its schema (${problems.join('; ')}). Correct the object, and update the CRD so that the server refuses such values.`,
+      );
+    }
+    const finalizer = reconciler.finalize && definition.finalizer;
+    const lacksFinalizer = ({ metadata }: StoredObject): boolean =>
+      finalizer !== undefined && !metadata.finalizers?.includes(finalizer);
+    const needsTakeover = needsStatusTakeover(scope, found);
+    if (!lacksFinalizer(found) && !needsTakeover) return this.#call(scope, 'reconcile', found);
+
+    if (finalizer !== undefined) await addFinalizer(scope, found, finalizer);
+    if (needsTakeover) await takeOverStatus(scope, found);
+    // Those writes made a new version. The object may also have been deleted in the meantime.
+    const object = await primary.peek(this.objectKey);
+    const isAlive = object?.metadata.uid === found.metadata.uid && !object.metadata.deletionTimestamp;
+    if (isAlive && !lacksFinalizer(object)) return this.#call(scope, 'reconcile', object);
+  }
+
+  async #finalize(scope: ReconcileScope, object: StoredObject): Promise<Result> {
+    const { finalizer } = scope.definition;
+    if (finalizer === undefined || !object.metadata.finalizers?.includes(finalizer)) return;
+    const result = await this.#call(scope, 'finalize', object);
+    if (result?.requeueAfter !== undefined) return result;
+    await removeFinalizer(scope, object, finalizer);
+  }
+
+  async #call(
+    scope: ReconcileScope,
+    method: 'reconcile' | 'finalize',
+    object: StoredObject,
+  ): Promise<Result> {
+    const status = new StatusWriter(scope, object);
+    this.method = method;
+    this.trace?.read(object);
+    let result: Result;
+    try {
+      result = await scope.reconciler[method]?.(clone(object), buildContext(scope, { object, status }));
+    } catch (error) {
+      scope.hasReturned = true;
+      // The reconciler's error stays the one that is reported.
+      await status.write({ isComplete: false }).catch((err: unknown) => {
+        this.needsStatusRetry = !isPermanent(err);
+        this.log.warn({ err }, 'The status of a failed reconcile could not be written');
+      });
+      throw error;
+    }
+    scope.hasReturned = true;
+    await status.write({ isComplete: method === 'reconcile' });
+    return result;
+  }
+}
+
+/** Whether the same write is sure to fail again. A RangeError is the client's own refusal of a value. */
+function isPermanent(error: unknown): boolean {
+  return error instanceof ApiError ? [400, 403, 404, 422].includes(error.code) : error instanceof RangeError;
+}

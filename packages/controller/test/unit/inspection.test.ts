@@ -1,0 +1,137 @@
+import assert from 'node:assert/strict';
+import { ConfigMap } from '@keelson/resource/kinds';
+import { FakeClock } from '../../../../test/support/fake-clock.js';
+import { Histories } from '../../src/inspection/histories.js';
+import { MinuteCount } from '../../src/inspection/minute-count.js';
+import { PendingRequests } from '../../src/inspection/pending-requests.js';
+import { findProblems } from '../../src/inspection/problems.js';
+import { ReconcileTrace } from '../../src/inspection/reconcile-trace.js';
+import type { ReconcileReport } from '../../src/inspection/reports.js';
+import { LoopDetector } from '../../src/observers/loop-detector.js';
+import { WorkQueue } from '../../src/queue/work-queue.js';
+import { FightDetector } from '../../src/writes/fight-detector.js';
+
+const reconcile = (reconcileID: string, message?: string) =>
+  ({ reconcileID, startedAt: reconcileID, error: message && { message } }) as ReconcileReport;
+
+describe("the inspector's memory", () => {
+  it('holds the last 20 reconciles of an object, and counts all its failures', () => {
+    const histories = new Histories();
+    for (let n = 1; n <= 25; n++) histories.add('a', reconcile(String(n), 'No good'), [], true);
+    const { reconciles } = histories.get('a')!;
+    const { since, failures } = histories.failing.get('a')!;
+    assert.deepEqual(
+      [reconciles.length, reconciles[0]!.reconcileID, { since, failures }],
+      [20, '25', { since: '1', failures: 25 }],
+    );
+  });
+
+  it('holds 1,000 objects, and no flood of healthy ones pushes out one that fails', () => {
+    const histories = new Histories();
+    histories.add('failing', reconcile('1', 'No good'), [], true);
+    for (let n = 0; n < 1500; n++) histories.add(`fine-${n}`, reconcile('1'), [], false);
+    assert.equal([...histories.entries()].length, 1001);
+    assert.deepEqual(
+      ['failing', 'fine-499', 'fine-500'].map((key) => histories.get(key) !== undefined),
+      [true, false, true],
+    );
+  });
+
+  it('knows every failing object, in the order in which they began, and the history of 1,000', () => {
+    const histories = new Histories();
+    for (const n of [...Array(1500).keys(), 0]) histories.add(`k${n}`, reconcile('1', 'No good'), [], true);
+    assert.deepEqual(
+      [histories.failing.size, [...histories.failing.keys()][0], [...histories.entries()].length],
+      [1500, 'k0', 1000],
+    );
+  });
+
+  it('holds no value that was written', () => {
+    const histories = new Histories();
+    const body = { metadata: { resourceVersion: '7' }, data: { key: 'hushed' }, list: ['hushed'] };
+    histories.add('a', reconcile('1'), [{ request: { body } as never, version: '8' }], false);
+    assert.deepEqual(histories.get('a')!.writes[0]!.request.body, { ...body, data: { key: null }, list: [] });
+  });
+
+  it('holds the first 49 writes of a reconcile, and its last', async () => {
+    const trace = new ReconcileTrace([]);
+    const next = { write: () => Promise.resolve({}) } as never;
+    for (let n = 1; n <= 60; n++)
+      await trace.middlewareFor(undefined).write(next, { resource: {}, name: String(n) } as never);
+    assert.deepEqual([trace.writeCount, trace.writes.slice(48).map(({ name }) => name)], [60, ['49', '60']]);
+  });
+
+  it('describes an error whose fields are not strings', () => {
+    const trace = new ReconcileTrace([]);
+    trace.read({ apiVersion: 'v1', kind: 'Secret', metadata: {}, data: { key: 'aHVzaGVk' } });
+    const odd = Object.assign(new Error('', { cause: new Error('why') }), {
+      name: 404,
+      message: undefined,
+      stack: null,
+    });
+    assert.deepEqual(trace.describe(odd), { name: '404', message: 'undefined: why', stack: [] });
+  });
+
+  it('holds the first request and the last seven', () => {
+    const pending = new PendingRequests();
+    pending.add({ reason: 'resync' });
+    for (let n = 0; n < 20; n++) pending.add({});
+    pending.add({ reason: 'retry' });
+    const types = pending.report([]).map(({ type }) => type);
+    assert.deepEqual([pending.count, types.length, types[0], types.at(-1)], [22, 8, 'resync', 'retry']);
+  });
+
+  it('cuts a long message, and takes no line of it for a frame', () => {
+    const { message, stack } = new ReconcileTrace([]).describe(
+      new Error(`x\n    at nowhere\n${'y'.repeat(5000)}`),
+    );
+    assert.equal(message.length, 2001);
+    assert.match(stack[0]!, /inspection\.test\.ts/);
+  });
+
+  it('counts the last minute alone', () => {
+    const count = new MinuteCount();
+    for (const now of [0, 500, 30_000]) count.add(now);
+    assert.deepEqual([count.total(59_000), count.total(61_000), count.total(91_000)], [3, 1, 0]);
+  });
+});
+
+describe('findProblems', () => {
+  const clock = new FakeClock();
+  const newQueue = () => new WorkQueue(clock, { onReady: () => undefined, onDue: () => undefined });
+
+  it('calls a wait or a reconcile overdue after a minute, and counts beyond its limit', () => {
+    const queue = newQueue();
+    for (const key of ['b', 'c']) queue.add(key, 'backlog');
+    const began = 0;
+    const state = {
+      queue,
+      histories: new Histories(),
+      loops: new LoopDetector(clock),
+      fights: new FightDetector(ConfigMap, clock),
+      running: new Map([['a', { began }]]),
+    };
+    const after = (wait: number) => findProblems(state, { timeout: Infinity, limit: 2 }, began + wait);
+    assert.equal(after(50_000).count, 0);
+    const { problems, count } = after(61_000);
+    assert.deepEqual(
+      [problems.map(({ name, type }) => `${name} ${type}`), count],
+      [['a overdue', 'b overdue'], 3],
+    );
+  });
+
+  it('lets go of a loop that has been still for some seconds', () => {
+    const loops = { loops: [{ key: 'a', change: 'x', since: 0, lastAt: 100 }] } as never;
+    const state = {
+      loops,
+      fights: new FightDetector(ConfigMap, clock),
+      queue: newQueue(),
+      histories: new Histories(),
+      running: new Map(),
+    };
+    assert.deepEqual(
+      [200, 6000].map((now) => findProblems(state, { timeout: Infinity, limit: 2 }, now).count),
+      [1, 0],
+    );
+  });
+});

@@ -1,0 +1,104 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import { FakeClock } from '../../../../test/support/fake-clock.js';
+import { WorkQueue, type Priority } from '../../src/queue/work-queue.js';
+
+const keys = ['a', 'b', 'c', 'd', 'e', 'f', 'g'];
+const key = fc.constantFrom(...keys);
+const priority = fc.constantFrom<Priority>('fresh', 'backlog');
+const step = fc.oneof(
+  { weight: 4, arbitrary: fc.record({ do: fc.constant('add' as const), key, priority }) },
+  { weight: 4, arbitrary: fc.record({ do: fc.constant('take' as const) }) },
+  {
+    weight: 4,
+    arbitrary: fc.record({
+      do: fc.constant('done' as const),
+      pick: fc.nat(3),
+      delay: fc.option(fc.integer({ min: 1, max: 20 })),
+    }),
+  },
+  { weight: 1, arbitrary: fc.record({ do: fc.constant('tick' as const), ms: fc.nat(15) }) },
+  { weight: 1, arbitrary: fc.record({ do: fc.constant('drop' as const), key }) },
+);
+
+describe('the work queue', () => {
+  const clock = new FakeClock();
+  const newQueue = () => new WorkQueue(clock, { onReady: () => undefined, onDue: () => undefined });
+
+  it('holds its invariants under any order of calls', () => {
+    const property = fc.property(fc.array(step, { maxLength: 120, size: 'max' }), (steps) => {
+      const queue = newQueue();
+      const [waiting, due, running] = [
+        new Map<string, Priority>(),
+        new Map<string, number>(),
+        [] as string[],
+      ];
+      let now = 0;
+      let backlogPassedOver = 0;
+      const ready = (lane: Priority) =>
+        [...waiting].some(([name, its]) => its === lane && !running.includes(name));
+      const expectAdd = (name: string, lane: Priority) =>
+        waiting.set(name, waiting.get(name) === 'fresh' ? 'fresh' : lane);
+
+      for (const next of steps) {
+        if (next.do === 'add') {
+          queue.add(next.key, next.priority);
+          expectAdd(next.key, next.priority);
+        } else if (next.do === 'take') {
+          const [hadFresh, hadBacklog] = [ready('fresh'), ready('backlog')];
+          const work = queue.take();
+          assert.equal(work !== undefined, hadFresh || hadBacklog, 'no ready key is left waiting');
+          if (!work) continue;
+          assert.ok(!running.includes(work.key), 'no key runs twice at once');
+          assert.equal(work.priority, waiting.get(work.key));
+          backlogPassedOver = hadBacklog && work.priority === 'fresh' ? backlogPassedOver + 1 : 0;
+          assert.ok(backlogPassedOver <= 4, 'the backlog does not starve');
+          waiting.delete(work.key);
+          due.delete(work.key);
+          running.push(work.key);
+        } else if (next.do === 'done') {
+          for (const name of running.splice(next.pick % Math.max(1, running.length), 1)) {
+            if (next.delay) queue.addAfter(name, 'fresh', next.delay);
+            if (next.delay) due.set(name, now + next.delay);
+            queue.done(name);
+          }
+        } else if (next.do === 'tick') {
+          clock.tick(next.ms);
+          now += next.ms;
+          for (const [name, time] of due) if (time <= now && due.delete(name)) expectAdd(name, 'fresh');
+        } else {
+          queue.drop((name) => name === next.key);
+          waiting.delete(next.key);
+          due.delete(next.key);
+        }
+        assert.deepEqual(
+          [...queue.waiting.keys()].sort(),
+          [...waiting.keys()].sort(),
+          'no key is lost or doubled',
+        );
+        assert.equal(queue.depth.fresh, [...waiting.values()].filter((lane) => lane === 'fresh').length);
+        assert.equal(queue.depth.fresh + queue.depth.backlog, waiting.size);
+      }
+      queue.drop(() => true);
+    });
+    fc.assert(property, { seed: 4, numRuns: 500 });
+  });
+
+  it('gives four turns in five to fresh keys, each lane in its order', () => {
+    const queue = newQueue();
+    for (const name of 'xyz') queue.add(name, 'backlog');
+    for (const name of 'abcdefz') queue.add(name, 'fresh');
+    assert.equal(Array.from({ length: 10 }, () => queue.take()?.key).join(''), 'abcdxefzy');
+  });
+
+  it('backs off each key from 5 ms to 1,000 s', () => {
+    const queue = newQueue();
+    const delays = Array.from({ length: 2000 }, () => queue.retry('a', 'fresh'));
+    assert.deepEqual(
+      [delays.slice(0, 3), delays.at(-1), queue.retry('b', 'fresh')],
+      [[5, 10, 20], 1_000_000, 5],
+    );
+    queue.forget('a');
+    assert.deepEqual([queue.backingOff, queue.retry('a', 'fresh')], [['b'], 5]);
+  });
+});

@@ -1,0 +1,39 @@
+// What Keelson's test kit and command may do with a manager, and users may not.
+import type { Connection, Middleware } from '@keelson/client';
+import type { Controller } from '@keelson/controller';
+import type { Clock } from '@keelson/timing';
+import type { Component } from './components.js';
+import type { ManagerOptions } from './options.js';
+
+/** What a manager was given, from which its manifests follow. */
+export interface Declarations {
+  readonly options: ManagerOptions;
+  readonly components: readonly Component[];
+}
+
+/** Given to `createManager`, and fixed from then on. */
+export interface ManagerHooks {
+  clock?: Clock;
+  /** Stands between the cache of the manager's own cluster and the server. */
+  interceptor?: Middleware;
+  /** Awaited once webhooks are served. */
+  onWebhooks?: (url: string) => Promise<void>;
+  /** Awaited once a stop has drained. */
+  onDrained?: () => Promise<void>;
+}
+
+export interface ManagerInternals extends Declarations {
+  /** Empty unless the manager is running. */
+  readonly controllers: readonly Controller[];
+  /** What keeps the manager from being at rest. The lists that reveal a lagging watch are read over `connection`, if given. */
+  activity(connection?: Connection): Promise<string[]>;
+}
+
+/** The key of a manager's internals. A symbol cannot collide with a field of a user's subclass. */
+export const internals = Symbol('internals');
+
+export function getInternals(manager: object): ManagerInternals {
+  const found = (manager as { [internals]?: ManagerInternals })[internals];
+  if (!found) throw new TypeError('That Manager is from another copy of Keelson. Install just one.');
+  return found;
+}

@@ -1,0 +1,102 @@
+import type { Client, WriteRequest } from '@keelson/client';
+import { formatKind, type KindRef, type StoredObject } from '@keelson/resource';
+import type { Masks } from './masks.js';
+
+/** An object outside the run's namespace. */
+interface Outsider {
+  kind: KindRef;
+  namespace: string | undefined;
+  name: string;
+  /** As it was before the run first wrote it. Undefined if it is the run's own. */
+  earlier: Promise<StoredObject | undefined>;
+}
+
+/** The operator's writes before the scenario begins are about older objects. */
+export type Writer = 'starting operator' | 'operator' | 'scenario';
+
+/** Kubernetes' own controllers put these into every namespace, in their own time. */
+const ambient = ['ConfigMap kube-root-ca.crt', 'ServiceAccount default'];
+
+/** Remembers what a run wrote, so that it can be compared and removed. */
+export class TouchedObjects {
+  readonly #client: Client;
+  readonly #namespace: string;
+  readonly #masks: Masks;
+  readonly #kinds = new Map<string, KindRef>();
+  readonly #outside = new Map<string, Outsider>();
+  readonly #ignored = new Set<string>();
+
+  /** It also covers what `reference` does, as a run may fail by leaving something untouched. */
+  constructor(client: Client, namespace: string, masks: Masks, reference?: TouchedObjects) {
+    this.#client = client;
+    this.#namespace = namespace;
+    this.#masks = masks;
+    if (!reference) return;
+    this.#kinds = new Map(reference.#kinds);
+    for (const { kind, namespace: other, name } of reference.#outside.values()) {
+      if (name.includes(reference.#namespace))
+        this.#addOutsider(kind, other, name.replaceAll(reference.#namespace, namespace));
+    }
+  }
+
+  /** Call it before the write is sent. False: the operator looks at this older object again after each start. */
+  async expect({ resource, namespace, name }: WriteRequest, writer: Writer): Promise<boolean> {
+    const kind = { apiVersion: resource.apiVersion, kind: resource.kind };
+    if (namespace === this.#namespace) this.#kinds.set(`${resource.plural}.${resource.group}`, kind);
+    if (namespace === this.#namespace || name === undefined) return true;
+
+    const id = idOf(kind, namespace, name);
+    if (writer === 'starting operator') this.#ignored.add(id);
+    if (writer === 'scenario') this.#ignored.delete(id);
+    if (this.#ignored.has(id)) return false;
+    const isOwn = name.includes(this.#namespace);
+    await this.#addOutsider(
+      kind,
+      namespace,
+      name,
+      isOwn ? undefined : () => this.#client.find(kind, { namespace, name }),
+    ).earlier;
+    return true;
+  }
+
+  /** Call it with the write's answer, which is the first to tell a created object's name. */
+  note({ verb, resource, namespace }: WriteRequest, { metadata }: Partial<StoredObject>): void {
+    if (!metadata?.name) return;
+    this.#masks.learn(metadata);
+    if (verb !== 'create' || namespace === this.#namespace) return;
+    const kind = { apiVersion: resource.apiVersion, kind: resource.kind };
+    // A watch can outrun this answer, so the object may have been taken for an older one by now.
+    this.#addOutsider(kind, namespace, metadata.name).earlier = Promise.resolve(undefined);
+  }
+
+  /** What is there now. `earlier` is set for an object that is not the run's own. */
+  async objects(): Promise<{ now: StoredObject | undefined; earlier?: StoredObject | undefined }[]> {
+    const inside = await Promise.all(
+      [...this.#kinds.values()].map((kind) => this.#client.list(kind, { namespace: this.#namespace })),
+    );
+    const outside = await Promise.all(
+      [...this.#outside.values()].map(async ({ kind, earlier, ...key }) => ({
+        now: await this.#client.find(kind, key),
+        earlier: await earlier,
+      })),
+    );
+    const own = inside.flat().filter(({ kind, metadata }) => !ambient.includes(`${kind} ${metadata.name}`));
+    return [...own.map((now) => ({ now })), ...outside];
+  }
+
+  #addOutsider(
+    kind: KindRef,
+    namespace: string | undefined,
+    name: string,
+    readEarlier = (): Outsider['earlier'] => Promise.resolve(undefined),
+  ): Outsider {
+    const id = idOf(kind, namespace, name);
+    const outsider = this.#outside.get(id) ?? { kind, namespace, name, earlier: readEarlier() };
+    this.#outside.set(id, outsider);
+    return outsider;
+  }
+}
+
+function idOf(kind: KindRef, namespace: string | undefined, name: string): string {
+  return `${formatKind(kind)} ${namespace ?? ''}/${name}`;
+}
