@@ -26,7 +26,7 @@ type settings struct {
 	Namespace     string
 	Mode          string
 	Workers       int
-	PassMs        int
+	ReconcileMs   int
 	ResyncMs      int
 	PriorityQueue bool
 }

@@ -11,23 +11,23 @@ import (
 
 // probe answers the harness, as src/operators/probe.ts does for the Node.js operators.
 type probe struct {
-	mutex    sync.Mutex
-	replies  *json.Encoder
-	passes   int64
-	checksum int64
-	awaited  int64
+	mutex      sync.Mutex
+	replies    *json.Encoder
+	reconciles int64
+	checksum   int64
+	awaited    int64
 }
 
 func newProbe() *probe {
 	return &probe{replies: json.NewEncoder(os.NewFile(3, "replies"))}
 }
 
-func (p *probe) countPass(ordinal int64) {
+func (p *probe) countReconcile(ordinal int64) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.passes++
+	p.reconciles++
 	p.checksum += ordinal
-	if p.passes == p.awaited {
+	if p.reconciles == p.awaited {
 		p.reply(0)
 	}
 }
@@ -56,11 +56,11 @@ func (p *probe) answer(question string) {
 	awaited, err := strconv.ParseInt(question, 10, 64)
 	check(err, "read the harness's question")
 	p.awaited = awaited
-	if p.passes >= awaited {
+	if p.reconciles >= awaited {
 		p.reply(0)
 	}
 }
 
 func (p *probe) reply(heap uint64) {
-	check(p.replies.Encode(map[string]any{"passes": p.passes, "checksum": p.checksum, "heap": heap}), "reply")
+	check(p.replies.Encode(map[string]any{"reconciles": p.reconciles, "checksum": p.checksum, "heap": heap}), "reply")
 }

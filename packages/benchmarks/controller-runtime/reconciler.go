@@ -24,7 +24,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.Get(ctx, request.NamespacedName, &widget); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	r.probe.countPass(widget.Spec.Ordinal)
+	r.probe.countReconcile(widget.Spec.Ordinal)
 	switch {
 	case r.settings.Mode == "converge":
 		if err := r.writeChild(ctx, &widget); err != nil {
@@ -34,7 +34,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	case r.settings.Mode == "backlog" && widget.Spec.Revision > max(1, widget.Status.Revision):
 		return ctrl.Result{}, r.writeStatus(ctx, &widget)
 	case r.settings.Mode == "backlog":
-		time.Sleep(time.Duration(r.settings.PassMs) * time.Millisecond)
+		time.Sleep(time.Duration(r.settings.ReconcileMs) * time.Millisecond)
 	}
 	return ctrl.Result{}, nil
 }

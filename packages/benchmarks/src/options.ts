@@ -14,7 +14,7 @@ const fullSizes = {
   resync: 100,
   sync: 10_000,
   syncLarge: 100_000,
-  backlogPassMs: 2,
+  backlogReconcileMs: 2,
   churnSeconds: 600,
   resources: 20,
 };
@@ -26,7 +26,7 @@ const tinySizes: Sizes = {
   resync: 5,
   sync: 160,
   syncLarge: 320,
-  backlogPassMs: 100,
+  backlogReconcileMs: 100,
   churnSeconds: 3,
   resources: 2,
 };

@@ -13,6 +13,7 @@ export * from './errors.js';
 export * from './helpers/create-or-update.js';
 export type { Mutate } from './helpers/mutate.js';
 export { retryOnConflict, type RetryOptions } from './helpers/retry-on-conflict.js';
+export type { CreateOrUpdateOptions, CreateOrUpdateResult } from './helpers/upsert.js';
 export { createLogger, neverThrowing, type Logger } from './log.js';
 export {
   openConnection,

@@ -42,6 +42,7 @@ const formatCacheId = (kind: KindRef<KubeObject>, cluster = ''): string => `${fo
 /** Wires one reconciler to the cache: its sources feed the queue of its reconcile loop. */
 export class Controller {
   readonly definition: Definition;
+  readonly needsLeadership: boolean;
   /** Only while the inspector is on. */
   readonly journal: Journal | undefined;
   readonly #dependencies: ControllerDependencies;
@@ -66,6 +67,7 @@ export class Controller {
     const { getCluster } = environment;
     const definition = (this.definition = readDefinition(reconciler));
     const { name, kind } = definition;
+    this.needsLeadership = reconciler.needsLeadership ?? true;
     const log = environment.log.child({
       controller: name,
       controllerGroup: groupOf(kind),

@@ -44,28 +44,20 @@ export function readDefinition(reconciler: Reconciler): Definition {
   };
   const { kind, owns = [], tracks = [], indexes = [], predicates = [], permissions = [] } = reconciler;
   const watches = (reconciler.watches ?? []) as unknown as readonly WatchDefinition[];
-  const { concurrency = 1, timeout = 600_000, resyncPeriod = 36_000_000 } = reconciler;
+  const {
+    concurrency = 1,
+    timeout = 600_000,
+    resyncPeriod = 36_000_000,
+    previousFieldManagers = [],
+  } = reconciler;
+  const lists = { owns, tracks, watches, indexes, predicates, permissions, previousFieldManagers };
   if (!(kind as unknown)) refuse('has no kind. Add a field such as "readonly kind = Website".');
-  for (const [field, entries] of Object.entries({
-    owns,
-    tracks,
-    watches,
-    indexes,
-    predicates,
-    permissions,
-  })) {
-    if (!Array.isArray(entries) || !entries.every(Boolean)) {
-      refuse(
-        `has a bad "${field}". It has to be a list; an undefined entry usually comes from a circular import.`,
-      );
-    }
+  for (const [field, entries] of Object.entries(lists)) {
+    if (Array.isArray(entries) && entries.every(Boolean)) continue;
+    refuse(
+      `has a bad "${field}". It has to be a list; an undefined entry usually comes from a circular import.`,
+    );
   }
-  const { previousFieldManagers = [] } = reconciler;
-  if (
-    !Array.isArray(previousFieldManagers) ||
-    !previousFieldManagers.every((name) => typeof name === 'string')
-  )
-    refuse(`has a bad "previousFieldManagers". Give a list of names, such as ['manager'].`);
   for (const declared of [kind, ...owns, ...tracks]) assertKind(declared);
   if (!Number.isInteger(concurrency) || concurrency < 1)
     refuse(`has the concurrency ${concurrency}. Give a whole number from 1 up.`);
@@ -83,25 +75,11 @@ export function readDefinition(reconciler: Reconciler): Definition {
       `has a predicate for ${formatKind(predicate.kind)}, which is not in its kind, owns or watches. Add it there, or drop the predicate.`,
     );
   }
-  const cached = [
-    ...new Map(
-      [...sources, ...indexes.map((index) => index.kind)].map((each) => [formatKind(each), each]),
-    ).values(),
-  ];
-  const declared = {
-    kind,
-    previousFieldManagers,
-    owns,
-    tracks,
-    watches,
-    indexes,
-    predicates,
-    permissions,
-    concurrency,
-    timeout,
-    resyncPeriod,
-  };
-  return { ...declared, ...resolveNames(reconciler, refuse), cached };
+  const byId = new Map(
+    [...sources, ...indexes.map((index) => index.kind)].map((each) => [formatKind(each), each]),
+  );
+  const cached = [...byId.values()];
+  return { kind, concurrency, timeout, resyncPeriod, cached, ...lists, ...resolveNames(reconciler, refuse) };
 }
 
 function resolveNames(

@@ -1,12 +1,6 @@
 import type { Cluster } from '@keelson/cache';
 import { ApiClient, type Logger } from '@keelson/client';
-import {
-  Controller,
-  readDefinition,
-  Reconciler,
-  type Assignment,
-  type ControllerEnvironment,
-} from '@keelson/controller';
+import { readDefinition, Reconciler, type Assignment } from '@keelson/controller';
 import { abortable, toError } from '@keelson/timing';
 import { definitionsOf, isWebhook, type Webhook } from '@keelson/webhook';
 import type { Runnable } from './runnable.js';
@@ -14,9 +8,8 @@ import type { Runnable } from './runnable.js';
 /** What a manager runs. */
 export type Component = Reconciler | Runnable | Webhook;
 
-/** A component while it is in a running manager. */
+/** A component while it is in a running manager. A reconciler's is its `Controller`. */
 export interface ActiveComponent {
-  readonly controller?: Controller;
   readonly needsLeadership: boolean;
   /** Resolves when its caches are ready. */
   synced(): Promise<void>;
@@ -50,21 +43,6 @@ export function assertComponent(component: Component, others: Iterable<Component
       `The manager has a reconciler named "${name}" already. They would share a field manager and erase each other's fields: give ${component.constructor.name} a "name" of its own.`,
     );
   }
-}
-
-export function activateReconciler(
-  reconciler: Reconciler,
-  environment: ControllerEnvironment,
-): ActiveComponent {
-  const controller = new Controller(reconciler, environment);
-  return {
-    controller,
-    needsLeadership: reconciler.needsLeadership ?? true,
-    synced: () => controller.synced(),
-    serve: (assignment) => controller.serve(assignment),
-    isRunning: (work) => controller.isRunning(work),
-    stop: (deadline) => controller.stop(deadline),
-  };
 }
 
 export function activateRunnable(

@@ -19,7 +19,7 @@ export interface RunnableContext {
 export interface Runnable {
   /** For logs and errors. */
   readonly name?: string;
-  /** Whether it runs in the leader alone, once for each term. Default: true. */
+  /** Whether it runs in the leader alone, each time that this replica is elected. Default: true. */
   readonly needsLeadership?: boolean;
   /** The RBAC that it needs, made with `allow`. */
   readonly permissions?: readonly Permission[];

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { CacheBarrier, findLag } from '@keelson/cache';
 import type { Connection, ConnectionHooks, Logger } from '@keelson/client';
-import { ControllerMetrics, Reconciler, type Assignment, type Controller } from '@keelson/controller';
+import { Controller, ControllerMetrics, Reconciler, type Assignment } from '@keelson/controller';
 import type { Registry } from 'prom-client';
 import type { Clusters } from './clusters.js';
 import { ComponentGroup } from './component-group.js';
-import { activateReconciler, activateRunnable, type ActiveComponent, type Component } from './components.js';
+import { activateRunnable, type ActiveComponent, type Component } from './components.js';
 import { Coordination } from './coordination.js';
 import type { Drain } from './leases/held-lease.js';
 import { parseInspectorAddress, type ManagerOptions } from './options.js';
@@ -45,7 +45,7 @@ export class Runtime {
   }
 
   get controllers(): Controller[] {
-    return [...this.#active.values()].flatMap(({ controller }) => controller ?? []);
+    return [...this.#active.values()].filter((each) => each instanceof Controller);
   }
 
   /** What keeps this replica from being at rest: work that is not done, and watches that lag a fresh list. */
@@ -78,7 +78,7 @@ export class Runtime {
     const isInspected = parseInspectorAddress(options) !== undefined;
     const active =
       component instanceof Reconciler
-        ? activateReconciler(component, {
+        ? new Controller(component, {
             getCluster: clusters.get,
             log,
             metrics: this.#metrics,

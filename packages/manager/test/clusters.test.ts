@@ -69,8 +69,8 @@ describe('another cluster', () => {
     );
     const outage = edgeRelay.fail({ verb: 'list' }, { code: 403 });
     await leader.stop();
-    await until(() => local.passes.length > 0 && (outage.hits > 1 || watching.passes.length > 0));
-    assert.deepEqual(watching.passes, []);
+    await until(() => local.reconciled.length > 0 && (outage.hits > 1 || watching.reconciled.length > 0));
+    assert.deepEqual(watching.reconciled, []);
     outage.remove();
     await until(async () => (await getThing('late')).status?.note === 'of the last leader');
     assert.equal(edgeRelay.count({ verb: 'create' }), 0);

@@ -90,7 +90,10 @@ describe('finalize', () => {
     await admin.delete(thing);
     held.remove();
     await settled(manager);
-    assert.deepEqual([reconciler.passes, await finalizers(), complaints()], [[], ['example.com/third'], []]);
+    assert.deepEqual(
+      [reconciler.reconciled, await finalizers(), complaints()],
+      [[], ['example.com/third'], []],
+    );
   });
 
   it('can be retired: a finalizer without it is removed on deletion, and never added', async () => {
@@ -144,7 +147,7 @@ describe('deleted', () => {
     await putThing('a');
     const reconciler = listening(keys, { reconcile: () => opened });
     const manager = await run(reconciler, { cache: { namespaces: { labels: { tenant: namespace } } } });
-    await until(() => reconciler.passes.length === 1);
+    await until(() => reconciler.reconciled.length === 1);
     for (const tenant of [null, namespace]) {
       await label(tenant);
       await until(

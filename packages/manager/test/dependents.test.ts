@@ -33,7 +33,7 @@ const oneChild = (labels?: Record<string, string>) =>
     own(ConfigMap.make({ metadata: { name: 'child', labels }, data: { value: String(thing.spec.size) } })),
   );
 
-/** The message with which `own` refuses, in one pass. */
+/** The message with which `own` refuses, in one reconcile. */
 async function refusal(use: (context: Context) => Promise<unknown>, fields = {}): Promise<string> {
   await putThing('a');
   const fail = (error: unknown) => Promise.reject(new TerminalError((error as Error).message));

@@ -122,13 +122,13 @@ describe('the inspector', () => {
       reconcile: ({ metadata }) => {
         if (metadata.name === 'a') throw new TerminalError('No good', { cause: new Error('at all') });
         return {
-          requeueAfter: reconciler.passes.filter((name) => name === 'b').length === 1 ? 1 : 3_600_000,
+          requeueAfter: reconciler.reconciled.filter((name) => name === 'b').length === 1 ? 1 : 3_600_000,
         };
       },
     });
     const manager = await run(reconciler, inspected);
     await Promise.all([putThing('a'), putThing('b')]);
-    await until(() => reconciler.passes.length === 3);
+    await until(() => reconciler.reconciled.length === 3);
     await settled(manager);
     const [{ name, message, nextAt } = {}, ...others] = await problemsOf(manager);
     assert.deepEqual([name, message, nextAt, others], ['a', 'No good: at all', undefined, []]);

@@ -49,13 +49,13 @@ describe('leader election', () => {
     );
     assert.equal(await metric(standby, 'keelson_cache_objects'), 1);
 
-    await until(() => first.passes.length === 1);
+    await until(() => first.reconciled.length === 1);
     const stopping = leader.stop();
     await untilRenewed(2);
-    assert.deepEqual([standby.isLeader, second.passes], [false, []]);
+    assert.deepEqual([standby.isLeader, second.reconciled], [false, []]);
     open();
     await stopping;
-    await until(() => second.passes.length === 1);
+    await until(() => second.reconciled.length === 1);
     assert.deepEqual([(await getLease()).spec.leaseTransitions, complaints()], [1, []]);
   });
 
@@ -76,7 +76,7 @@ describe('leader election', () => {
     const holder = (await getLease()).spec.holderIdentity;
     await standby.stop();
     assert.deepEqual(
-      [ran, elected.passes, everywhere.passes, (await getLease()).spec.holderIdentity],
+      [ran, elected.reconciled, everywhere.reconciled, (await getLease()).spec.holderIdentity],
       [['any'], [], ['a'], holder],
     );
   });
@@ -95,7 +95,7 @@ describe('leader election', () => {
     relay.holdWatches({ resource: 'configmaps' });
     await admin.create(withOwner(configMap('original'), thing));
     await leader.stop();
-    await until(() => reconciler.passes.length === 1);
+    await until(() => reconciler.reconciled.length === 1);
     await untilRenewed(2);
     assert.equal(await admin.find(ConfigMap, { namespace, name: 'duplicate' }), undefined);
   });
@@ -115,7 +115,7 @@ describe('leader election', () => {
     };
     const reconciler = new TestReconciler({ reconcile });
     await run(reconciler, brief);
-    await until(() => reconciler.passes.length === 2);
+    await until(() => reconciler.reconciled.length === 2);
     assert.ok(refusal instanceof LeaseLostError);
     assert.equal(relay.count({ resource: 'things', verb: 'patch' }), 0);
   });
@@ -240,10 +240,10 @@ describe('leader election', () => {
     const renewTime = async () => Date.parse((await getLease()).spec.renewTime!);
     const since = await renewTime();
     await until(async () => (await renewTime()) > since + 4500);
-    assert.deepEqual([second.isLeader, reconciler.passes], [false, []]);
+    assert.deepEqual([second.isLeader, reconciler.reconciled], [false, []]);
     go.kill('SIGTERM');
     await until(() => second.isLeader);
     assert.ok(go.exitCode !== null || go.signalCode !== null);
-    await until(() => reconciler.passes.length === 1);
+    await until(() => reconciler.reconciled.length === 1);
   });
 });

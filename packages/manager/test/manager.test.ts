@@ -90,11 +90,11 @@ describe('a manager', () => {
         },
       });
       const manager = await run(reconciler, { shutdownGracePeriod: 30_000 });
-      await until(() => reconciler.passes.length === 1);
+      await until(() => reconciler.reconciled.length === 1);
       const stopping = manager.stop();
       open();
       await stopping;
-      assert.deepEqual([reconciler.passes, (await getThing()).status?.note], [['a'], 'drained']);
+      assert.deepEqual([reconciler.reconciled, (await getThing()).status?.note], [['a'], 'drained']);
       await until(() => relay.openSockets === 0);
       await assert.rejects(manager.start(), /has stopped/);
     });
@@ -118,7 +118,7 @@ describe('a manager', () => {
       const starting = manager.start();
       await until(() => held.hits > 0);
       await Promise.all([manager.stop(), starting]);
-      assert.deepEqual(reconciler.passes, []);
+      assert.deepEqual(reconciler.reconciled, []);
     });
   });
 
@@ -188,7 +188,7 @@ describe('a manager', () => {
         ),
       });
       manager.add(reconciler);
-      await until(() => reconciler.passes.length > 0);
+      await until(() => reconciler.reconciled.length > 0);
       await manager.remove(reconciler);
     }
     await until(() => relay.openWatches === 0 && timers() <= before);

@@ -85,7 +85,7 @@ describe('probes', () => {
     await putThing('a');
     const reconciler = new TestReconciler({ reconcile: () => opened });
     const manager = await run(reconciler, { ...probes, shutdownGracePeriod: 30_000 });
-    await until(() => reconciler.passes.length > 0);
+    await until(() => reconciler.reconciled.length > 0);
     assert.equal(await probe(manager, '/readyz'), '200 ok');
     const stopping = manager.stop();
     const answers = [await probe(manager, '/readyz/caches'), await probe(manager, '/healthz')];

@@ -99,10 +99,10 @@ describe("with Kubernetes' own controllers", () => {
           const manager = await run(reconciler);
           await putThing('a');
           await settled(manager);
-          const count = reconciler.passes.length;
+          const count = reconciler.reconciled.length;
           const held = cache === 'has not seen' ? relay.holdWatches({ resource: 'configmaps' }) : undefined;
           const thing = await putThing('a', { size: 2 });
-          await until(() => reconciler.passes.length > count);
+          await until(() => reconciler.reconciled.length > count);
           await orphan(thing);
           if (!held)
             await until(async () => !controllerOf(await manager.client.get(ConfigMap, { name: 'child' })));
@@ -128,10 +128,10 @@ describe("with Kubernetes' own controllers", () => {
       const manager = await run(reconciler);
       await putThing('a');
       await settled(manager);
-      const count = reconciler.passes.length;
+      const count = reconciler.reconciled.length;
       const held = relay.holdWatches({ resource: 'configmaps' });
       const thing = await putThing('a', { size: 2 });
-      await until(() => reconciler.passes.length > count);
+      await until(() => reconciler.reconciled.length > count);
       await orphan(thing);
       open();
       await until(() => relay.matching({ verb: 'delete' })[0]?.status);
@@ -278,7 +278,7 @@ describe("with Kubernetes' own controllers", () => {
     const manager = await run(reconciler, { ...options, kubeconfig: await kubeconfigWith(rules) });
     assert.deepEqual([manager.isLeader, writes()], [false, []]);
     await admin.patch(lease, mergePatch({ spec: { holderIdentity: '' } }), asGo);
-    await until(() => reconciler.passes.length > 0);
+    await until(() => reconciler.reconciled.length > 0);
     await settled(manager);
 
     const managers = [await getDeployment(), await getThing()].map(({ metadata }) =>

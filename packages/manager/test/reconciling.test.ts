@@ -42,13 +42,13 @@ describe('a controller', () => {
     for (let size = 1; size <= 5; size++) await putThing('a', { size });
     for (const name of ['b', 'c', 'd']) await putThing(name);
     await until(
-      async () => (await metric(manager, 'workqueue_depth')) === 2 && reconciler.passes.length === 3,
+      async () => (await metric(manager, 'workqueue_depth')) === 2 && reconciler.reconciled.length === 3,
     );
-    assert.deepEqual(reconciler.passes, ['a', 'b', 'c']);
+    assert.deepEqual(reconciler.reconciled, ['a', 'b', 'c']);
     assert.equal(await metric(manager, 'controller_runtime_active_workers'), 3);
     open();
     await settled(manager);
-    assert.deepEqual(reconciler.passes.toSorted(), ['a', 'a', 'b', 'c', 'd']);
+    assert.deepEqual(reconciler.reconciled.toSorted(), ['a', 'a', 'b', 'c', 'd']);
   });
 
   it('retries a throw with a delay that doubles for that key, and starts over after a success', async () => {
@@ -77,13 +77,13 @@ describe('a controller', () => {
     for (const options of [{}, { log: pino({}, { write }) }]) {
       const reconciler: TestReconciler = new TestReconciler({
         reconcile: () =>
-          reconciler.passes.length > 2 ? undefined : Promise.reject(Object.freeze(new Error('frozen'))),
+          reconciler.reconciled.length > 2 ? undefined : Promise.reject(Object.freeze(new Error('frozen'))),
       });
       await putThing('a');
       const manager = await run(reconciler, options);
       await settled(manager);
       await manager.stop();
-      assert.equal(reconciler.passes.length, 3);
+      assert.equal(reconciler.reconciled.length, 3);
     }
     assert.deepEqual(complaints(), ['Reconciler error: frozen', 'Reconciler error: frozen']);
   });
@@ -96,7 +96,7 @@ describe('a controller', () => {
     for (const size of [1, 2]) {
       await putThing('a', { size });
       await settled(manager);
-      assert.equal(reconciler.passes.length, size);
+      assert.equal(reconciler.reconciled.length, size);
     }
     assert.equal(await metric(manager, 'controller_runtime_terminal_reconcile_errors_total'), 2);
   });
@@ -127,7 +127,7 @@ describe('a controller', () => {
     await putThing('a');
     const reconciler = new TestReconciler({ resyncPeriod: 20 });
     await run(reconciler);
-    await until(() => reconciler.passes.length >= 3);
+    await until(() => reconciler.reconciled.length >= 3);
     assert.equal(relay.count({ verb: 'list' }), 1);
   });
 
@@ -144,9 +144,9 @@ describe('a controller', () => {
     await until(() => signals.length === 1);
     await putThing('stuck', { size: 2 });
     await putThing('other');
-    await until(() => reconciler.passes.includes('other'));
+    await until(() => reconciler.reconciled.includes('other'));
     assert.deepEqual(
-      [reconciler.passes, (signals[0]!.reason as Error).name],
+      [reconciler.reconciled, (signals[0]!.reason as Error).name],
       [['stuck', 'other'], 'TimeoutError'],
     );
     assert.match(complaints().join(), new RegExp(`${namespace}/stuck is past its timeout`));
@@ -171,13 +171,13 @@ describe('a controller', () => {
       ),
     });
     const manager = await run(reconciler);
-    await until(() => reconciler.passes.length === 1);
+    await until(() => reconciler.reconciled.length === 1);
     for (const name of hot) await putThing(name, { size: 2 });
     await until(async () => (await metric(manager, 'workqueue_depth', { priority: '0' })) === 10);
     open();
-    await until(() => new Set(reconciler.passes).size === 1010);
+    await until(() => new Set(reconciler.reconciled).size === 1010);
     assert.deepEqual(
-      hot.filter((name) => !reconciler.passes.slice(0, 14).includes(name)),
+      hot.filter((name) => !reconciler.reconciled.slice(0, 14).includes(name)),
       [],
     );
   });
@@ -240,7 +240,7 @@ describe('a controller', () => {
     await run(reconciler);
     relay.lagWatches({ resource: 'configmaps' }, { duration: 2000 });
     await putThing('a');
-    await until(() => reconciler.passes.length >= 10);
+    await until(() => reconciler.reconciled.length >= 10);
     assert.equal((await admin.list(ConfigMap, { namespace })).length, 1);
   });
 
@@ -266,7 +266,7 @@ describe('a controller', () => {
         void (await client.status().patch(thing, mergePatch({ status: { note: 'same' } }))),
     });
     await run(reconciler);
-    for (let size = 0; reconciler.passes.length < 40; size++) await putThing('a', { size });
+    for (let size = 0; reconciler.reconciled.length < 40; size++) await putThing('a', { size });
     assert.deepEqual(complaints(), []);
   });
 
@@ -281,7 +281,7 @@ describe('a controller', () => {
     await putThing('good', { size: 1 }, Strict);
     const reconciler = new TestReconciler({ kind: Strict });
     await settled(await run(reconciler));
-    assert.deepEqual([reconciler.passes, complaints().length], [['good'], 1]);
+    assert.deepEqual([reconciler.reconciled, complaints().length], [['good'], 1]);
     assert.match(complaints()[0]!, /bad does not fit its schema \(spec\.size/);
   });
 
@@ -294,14 +294,14 @@ describe('a controller', () => {
     ];
     const manager = await run([late, owner, other], { healthProbeBindAddress: '127.0.0.1:0' });
     await putThing('a');
-    await until(() => other.passes.length === 1);
-    assert.deepEqual(owner.passes, []);
+    await until(() => other.reconciled.length === 1);
+    assert.deepEqual(owner.reconciled, []);
     assert.match(complaints().join(), /The controller waits for g\d+\.example\.com\/v1 Thing/);
     assert.match(await (await fetch(`${manager.urls.healthProbes!}/readyz`)).text(), /Thing is waiting/);
     await install(Late);
     await putThing('b', {}, Late);
     await settled(manager);
-    assert.deepEqual([late.passes, owner.passes], [['b'], ['a']]);
+    assert.deepEqual([late.reconciled, owner.reconciled], [['b'], ['a']]);
   });
 
   it('has every conventional metric', async () => {

@@ -413,7 +413,7 @@ describe('a status that differs on every reconcile', () => {
     assert.ok(performance.now() - began > 1260);
     for (let count = 10; count < 16; count++) {
       await admin.patch(await getThing(), mergePatch({ metadata: { labels: { edit: String(count) } } }));
-      await until(() => reconciler.passes.length >= count);
+      await until(() => reconciler.reconciled.length >= count);
     }
   });
 

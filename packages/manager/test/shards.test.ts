@@ -97,8 +97,11 @@ describe('shards', () => {
     }
     await putThings(names, 1);
     for (const manager of managers) await settled(manager);
-    assert.deepEqual(reconcilers.flatMap(({ passes }) => [...new Set(passes)]).sort(), names.toSorted());
-    assert.ok(reconcilers.every(({ passes }) => passes.length > 0));
+    assert.deepEqual(
+      reconcilers.flatMap(({ reconciled }) => [...new Set(reconciled)]).sort(),
+      names.toSorted(),
+    );
+    assert.ok(reconcilers.every(({ reconciled }) => reconciled.length > 0));
     assert.equal(managers.filter(({ isLeader }) => isLeader).length, 1);
     relay.clear();
     assert.equal((await managers[0]!.client.list(Thing, { namespace })).length, names.length);
@@ -106,7 +109,9 @@ describe('shards', () => {
 
     await managers.shift()!.stop();
     await untilShares(managers, 3);
-    await until(() => new Set([...reconcilers[1]!.passes, ...reconcilers[2]!.passes]).size === names.length);
+    await until(
+      () => new Set([...reconcilers[1]!.reconciled, ...reconcilers[2]!.reconciled]).size === names.length,
+    );
     assert.deepEqual([(await admin.list(Lease, { namespace })).length, complaints()], [6 + 2, []]);
   });
 
@@ -118,15 +123,15 @@ describe('shards', () => {
       new TestReconciler(),
     ];
     const first = await run(busy, steady(2));
-    await until(() => busy.passes.length === names.length);
+    await until(() => busy.reconciled.length === names.length);
     const second = await run(joining, steady(2));
     const renewals = () => relay.count({ resource: 'leases', verb: 'update' });
     const before = renewals();
     await until(() => renewals() > before + 8);
-    assert.deepEqual([second.heldShards, joining.passes], [[], []]);
+    assert.deepEqual([second.heldShards, joining.reconciled], [[], []]);
     open();
     await untilShares([first, second], 1);
-    await until(() => joining.passes.length > 0);
+    await until(() => joining.reconciled.length > 0);
   });
 
   it('pass from a silent replica to the others, who remove its Lease, and it joins again', async () => {

@@ -28,10 +28,10 @@ async function caused(
   change: () => unknown,
 ): Promise<string[]> {
   await settled(manager);
-  reconciler.passes.length = 0;
+  reconciler.reconciled.length = 0;
   await change();
   await settled(manager);
-  return [...new Set(reconciler.passes)].sort();
+  return [...new Set(reconciler.reconciled)].sort();
 }
 
 describe('watches', () => {
@@ -147,7 +147,7 @@ describe('predicates', () => {
     const manager = await run(reconciler);
     await settled(manager);
     assert.deepEqual(
-      [reconciler.passes, (await manager.client.get(Thing, { name: 'a' })).spec.size],
+      [reconciler.reconciled, (await manager.client.get(Thing, { name: 'a' })).spec.size],
       [['a'], 1],
     );
   });

@@ -117,7 +117,7 @@ describe('setCondition', () => {
     assert.deepEqual(writes(), ['patch deployments/status a']);
   });
 
-  it('names the generation that the pass saw', async () => {
+  it('names the generation that the reconcile saw', async () => {
     const seen: unknown[] = [];
     await putThing('a');
     const manager = await run(
@@ -216,7 +216,7 @@ describe('status().apply in a reconciler', () => {
       },
     });
     const manager = await run(reconciler);
-    await until(() => reconciler.passes.length === 1);
+    await until(() => reconciler.reconciled.length === 1);
     await admin.delete(first);
     const { uid } = (await putThing('a')).metadata;
     await until(async () => (await manager.client.find(Thing, { name: 'a' }))?.metadata.uid === uid);

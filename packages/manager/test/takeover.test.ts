@@ -47,14 +47,17 @@ describe('a takeover', () => {
     standby.add(added);
     const { hits } = refusal;
     await until(() => refusal.hits >= hits + 2);
-    assert.deepEqual([found, owner.passes, tracker.passes, added.passes], [['late', 'late'], [], [], []]);
+    assert.deepEqual(
+      [found, owner.reconciled, tracker.reconciled, added.reconciled],
+      [['late', 'late'], [], [], []],
+    );
     assert.equal(relay.count({ resource: 'things', verb: 'list' }), 1, 'only what failed is tried again');
     assert.match(complaints().join('\n'), /^The cache of .*ConfigMap.* cannot be checked[^\n]*$/);
 
     refusal.remove();
     lag.remove();
     await settled(standby);
-    assert.deepEqual([owner.passes, tracker.passes, added.passes], [['a'], ['a'], ['a']]);
+    assert.deepEqual([owner.reconciled, tracker.reconciled, added.reconciled], [['a'], ['a'], ['a']]);
   });
 
   it("makes a read of another reconciler's kind wait for its check, and then uses the cache", async () => {
@@ -65,7 +68,7 @@ describe('a takeover', () => {
     const { leader } = await standBy(reader);
     const slow = relay.hold(lists);
     await leader.stop();
-    await until(() => reader.passes.length === 1, 5000);
+    await until(() => reader.reconciled.length === 1, 5000);
     slow.remove();
     await until(() => found);
     assert.deepEqual(

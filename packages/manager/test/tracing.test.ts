@@ -97,7 +97,7 @@ describe('tracing', () => {
       watches: [watch(nudges, () => [{ namespace, name: 'a' }])],
       reconcile: () => {
         // From inside its span, so that the next one could take it for a parent.
-        if (reconciler.passes.length === 1) nudges.next();
+        if (reconciler.reconciled.length === 1) nudges.next();
         throw new TerminalError('No good');
       },
     });

@@ -44,7 +44,7 @@ describe('a Lease is left to run out', () => {
       shards: { name: 'set', count: 2, ...timing },
       shutdownGracePeriod: 20,
     });
-    await until(() => stuck.passes.length === 1 && manager.heldShards.length === 2);
+    await until(() => stuck.reconciled.length === 1 && manager.heldShards.length === 2);
     await manager.stop();
     const busy = chooseShard(`${namespace}/a`, 2);
     assert.ok(await findHolder(`set-shard-${busy}`));
@@ -65,7 +65,7 @@ describe('a Lease is left to run out', () => {
       },
     });
     await run(stuck, { shards, shutdownGracePeriod: 20 });
-    await until(() => stuck.passes.length === names.length);
+    await until(() => stuck.reconciled.length === names.length);
     await run(new TestReconciler({ reconcile: () => void (resumedAt ||= performance.now()) }), { shards });
     await until(() => resumedAt);
     assert.ok(abortedAt > 0 && resumedAt - abortedAt >= 500, `${resumedAt - abortedAt} ms`);

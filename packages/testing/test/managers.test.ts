@@ -6,7 +6,7 @@ import { ConfigMap } from '@keelson/resource/kinds';
 import { eventually, type TestEnvironment } from '../src/index.js';
 import { startOnUsersCluster, Widget } from './support/fixtures.js';
 
-type Pass = (widget: Widget, context: Context) => Promise<Result> | Result;
+type Reconcile = (widget: Widget, context: Context) => Promise<Result> | Result;
 
 describe('run, settled and stop', () => {
   let env: TestEnvironment;
@@ -17,19 +17,19 @@ describe('run, settled and stop', () => {
     namespace = await env.createNamespace();
   });
 
-  const reconcilerOf = (pass: Pass) =>
+  const reconcilerOf = (body: Reconcile) =>
     new (class extends Reconciler<Widget> {
       readonly kind = Widget;
       override readonly owns = [ConfigMap];
       reconcile(widget: Widget, context: Context) {
-        return widget.metadata.namespace === namespace ? pass(widget, context) : undefined;
+        return widget.metadata.namespace === namespace ? body(widget, context) : undefined;
       }
     })();
 
   const createWidget = (size = 1) =>
     env.client.create(Widget.make({ metadata: { namespace, name: 'a' }, spec: { size } }));
 
-  it('settles only after a chain of passes, each caused by the one before', async () => {
+  it('settles only after a chain of reconciles, each caused by the one before', async () => {
     await env.run(
       reconcilerOf(async (widget, { client }) => {
         if (widget.spec.size > 0) await client.update({ ...widget, spec: { size: widget.spec.size - 1 } });
@@ -41,14 +41,14 @@ describe('run, settled and stop', () => {
   });
 
   it('does not wait for a future requeueAfter', async () => {
-    let passes = 0;
-    await env.run(reconcilerOf(() => ({ requeueAfter: ++passes * 3_600_000 })));
+    let calls = 0;
+    await env.run(reconcilerOf(() => ({ requeueAfter: ++calls * 3_600_000 })));
     await createWidget();
     await env.settled();
-    assert.equal(passes, 1);
+    assert.equal(calls, 1);
   });
 
-  it('names a pass that is still running, in any of its managers', async () => {
+  it('names a reconcile that is still running, in any of its managers', async () => {
     const gate = new AbortController();
     let isRunning = false;
     await env.run(reconcilerOf(() => undefined));
@@ -69,7 +69,7 @@ describe('run, settled and stop', () => {
     await env.settled();
   });
 
-  it('gives the error of a pass that keeps failing', async () => {
+  it('gives the error of a reconcile that keeps failing', async () => {
     await env.run(reconcilerOf(() => Promise.reject(new Error('out of rope'))));
     await createWidget();
     await eventually(() => assert.rejects(env.settled({ timeout: 50 }), /out of rope/));

@@ -43,10 +43,10 @@ export class Operator {
     return performance.now();
   }
 
-  /** Resolves once it has begun at least this many passes. */
-  passes(count = 0): Promise<Reply> {
+  /** Resolves once it has begun at least this many reconciles. */
+  reconciles(count = 0): Promise<Reply> {
     this.#child.stdin?.write(`${count}\n`);
-    return this.#reply(`to make ${count} passes`);
+    return this.#reply(`to make ${count} reconciles`);
   }
 
   afterCollection(): Promise<Reply> {
@@ -54,9 +54,9 @@ export class Operator {
     return this.#reply('to collect garbage');
   }
 
-  /** Waits out the passes that its own writes set off. */
+  /** Waits out the reconciles that its own writes set off. */
   idle(): Promise<void> {
-    return untilSteady(`${this.#name} to go idle`, async () => (await this.passes()).passes);
+    return untilSteady(`${this.#name} to go idle`, async () => (await this.reconciles()).reconciles);
   }
 
   usage(): Usage {

@@ -68,7 +68,7 @@ async function follow<T extends Stored>(path: string, store: Map<string, T>): Pr
 const queue = new SimpleQueue(async (name) => {
   const widget = widgets.get(name);
   if (!widget) return;
-  probe.countPass(widget.spec.ordinal);
+  probe.countReconcile(widget.spec.ordinal);
   const { apiVersion, kind, metadata } = widget;
   const child = children.get(name);
   if (!child) {

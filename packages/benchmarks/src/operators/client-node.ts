@@ -32,9 +32,10 @@ const children = makeInformer<V1ConfigMap>(config, `/api/v1/namespaces/${namespa
 async function reconcile(name: string): Promise<void> {
   const widget = widgets.get(name, namespace) as Widget | undefined;
   if (!widget) return;
-  probe.countPass(widget.spec.ordinal);
+  probe.countReconcile(widget.spec.ordinal);
   if (settings.mode === 'sync') return;
-  if (settings.mode === 'backlog') return hasFreshEdit(widget) ? writeStatus(widget) : sleep(settings.passMs);
+  if (settings.mode === 'backlog')
+    return hasFreshEdit(widget) ? writeStatus(widget) : sleep(settings.reconcileMs);
   await writeChild(widget);
   await writeStatus(widget);
 }

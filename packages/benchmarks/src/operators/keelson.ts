@@ -17,10 +17,10 @@ class WidgetReconciler extends Reconciler<Widget> {
   override readonly resyncPeriod = settings.resyncMs;
 
   async reconcile(widget: Widget, context: Context): Promise<Result> {
-    probe.countPass(widget.spec.ordinal);
+    probe.countReconcile(widget.spec.ordinal);
     if (settings.mode === 'sync') return;
     if (settings.mode === 'backlog') {
-      return hasFreshEdit(widget) ? updateStatus(widget, context) : sleep(settings.passMs);
+      return hasFreshEdit(widget) ? updateStatus(widget, context) : sleep(settings.reconcileMs);
     }
     if (settings.apply) return applyBoth(widget, context);
     await writeChild(widget, context);

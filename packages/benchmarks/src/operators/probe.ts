@@ -6,8 +6,8 @@ import { runInNewContext } from 'node:vm';
 import type { Settings } from './settings.js';
 
 export interface Reply {
-  passes: number;
-  /** The sum of `spec.ordinal` over all passes. */
+  reconciles: number;
+  /** The sum of `spec.ordinal` over all reconciles. */
   checksum: number;
   /** Bytes in use after a collection, or 0 if that was not the question. */
   heap: number;
@@ -19,12 +19,12 @@ const replies = 3;
 
 /**
  * Answers the harness from inside an operator. A question is a line on standard input: `heap`, or
- * a number of passes to wait for. A reply is a line of JSON on descriptor 3.
+ * a number of reconciles to wait for. A reply is a line of JSON on descriptor 3.
  */
 export class Probe {
   readonly #delays: IntervalHistogram | undefined;
   readonly #timers: Set<number> | undefined;
-  #passes = 0;
+  #reconciles = 0;
   #checksum = 0;
   #awaited = 0;
 
@@ -34,9 +34,9 @@ export class Probe {
     this.#delays?.enable();
   }
 
-  countPass(ordinal: number): void {
+  countReconcile(ordinal: number): void {
     this.#checksum += ordinal;
-    if (++this.#passes === this.#awaited) this.#reply(0);
+    if (++this.#reconciles === this.#awaited) this.#reply(0);
   }
 
   /** Reports readiness, and answers until the harness closes standard input. */
@@ -52,12 +52,12 @@ export class Probe {
       return;
     }
     this.#awaited = Number(question);
-    if (this.#passes >= this.#awaited) this.#reply(0);
+    if (this.#reconciles >= this.#awaited) this.#reply(0);
   }
 
   #reply(heap: number): void {
     const reply: Reply = {
-      passes: this.#passes,
+      reconciles: this.#reconciles,
       checksum: this.#checksum,
       heap,
       longestBlockMs: this.#delays && this.#delays.max / 1e6,

@@ -3,12 +3,12 @@ export interface Settings {
   /** The only namespace that it caches. */
   namespace: string;
   /**
-   * `converge` writes a ConfigMap and a status for each Widget. `sync` only counts passes.
-   * `backlog` writes the status of a Widget that was edited, and waits `passMs` for any other.
+   * `converge` writes a ConfigMap and a status for each Widget. `sync` only counts reconciles.
+   * `backlog` writes the status of a Widget that was edited, and waits `reconcileMs` for any other.
    */
   mode: 'converge' | 'sync' | 'backlog';
   workers: number;
-  passMs?: number;
+  reconcileMs?: number;
   resyncMs?: number;
   /** A measurement inside Node.js that costs CPU, and so is on only where a row needs it. */
   observe?: 'event-loop' | 'timers';

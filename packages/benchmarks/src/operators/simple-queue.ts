@@ -1,4 +1,4 @@
-/** The queue that client-node leaves to its users: first in, first out, one pass per key, with backoff. */
+/** The queue that client-node leaves to its users: first in, first out, one reconcile per key, with backoff. */
 export class SimpleQueue {
   readonly #waiting = new Set<string>();
   readonly #running = new Set<string>();

@@ -12,7 +12,7 @@ export const backlog: Workload = {
 
   async measure(bench, contestant) {
     const { client } = bench;
-    const { sync: count, backlogPassMs: passMs } = bench.options.sizes;
+    const { sync: count, backlogReconcileMs: reconcileMs } = bench.options.sizes;
     const namespace = await bench.sharedWidgets(count);
     // The last in a list, and so at the far end of the backlog.
     const name = nameOf(count);
@@ -22,11 +22,11 @@ export const backlog: Workload = {
     const figures = await bench.run(
       'backlog',
       contestant,
-      { namespace, mode: 'backlog', passMs },
+      { namespace, mode: 'backlog', reconcileMs },
       async (operator) => {
         await operator.ready();
-        const { passes } = await operator.passes(1);
-        if (passes >= count) throw new Error('The backlog was gone before the change. Use more objects.');
+        const { reconciles } = await operator.reconciles(1);
+        if (reconciles >= count) throw new Error('The backlog was gone before the change. Use more objects.');
         const edit = timeEdit(client, observer, { namespace, ordinal: count, revision });
         return { 'spec to status ms': await operator.during('to answer the change', edit) };
       },

@@ -7,7 +7,7 @@ import type { Workload } from './workload.js';
 /** The shortest that client-go allows. */
 const resyncMs = 1000;
 
-/** More than the one pass per object that may still be queued from converging. */
+/** More than the one reconcile per object that may still be queued from converging. */
 const rounds = 3;
 
 export const resync: Workload = {
@@ -31,8 +31,8 @@ export const resync: Workload = {
         await operator.during('to write every status', observer.statuses(count));
         await operator.idle();
         const before = await writes();
-        const { passes } = await operator.passes();
-        await operator.passes(passes + rounds * count);
+        const { reconciles } = await operator.reconciles();
+        await operator.reconciles(reconciles + rounds * count);
         await untilSteady('the writes of a resync to end', writes);
         return { writes: (await writes()) - before };
       },

@@ -10,8 +10,8 @@ export const start: Workload = {
     return bench.run('start', contestant, { namespace, mode: 'converge' }, async (operator) => {
       const readyAt = await operator.ready();
       const { cpuMs, rssMiB } = operator.usage();
-      const { passes, heap } = await operator.afterCollection();
-      if (passes > 0) throw new Error(`It made ${passes} passes in an empty namespace.`);
+      const { reconciles, heap } = await operator.afterCollection();
+      if (reconciles > 0) throw new Error(`It made ${reconciles} reconciles in an empty namespace.`);
       return {
         'CPU s': cpuMs / 1000,
         'wall s': (readyAt - operator.startedAt) / 1000,

@@ -12,21 +12,21 @@ function syncOf(size: 'sync' | 'syncLarge'): Workload {
       const settings = { namespace, mode: 'sync', observe: 'event-loop' } as const;
       return bench.run(`sync-${count}`, contestant, settings, async (operator) => {
         const readyAt = await operator.ready();
-        await operator.passes(count);
-        const passedAt = performance.now();
+        await operator.reconciles(count);
+        const reconciledAt = performance.now();
         // A block is recorded only once the event loop has turned again.
         await operator.idle();
-        const { passes, checksum, longestBlockMs } = await operator.passes();
+        const { reconciles, checksum, longestBlockMs } = await operator.reconciles();
         const { cpuMs, peakRssMiB } = operator.usage();
         const { heap } = await operator.afterCollection();
-        if (passes !== count || checksum !== (count * (count + 1)) / 2) {
+        if (reconciles !== count || checksum !== (count * (count + 1)) / 2) {
           throw new Error(
-            `It did not reconcile each of ${count} Widgets once: ${passes} passes, checksum ${checksum}.`,
+            `It did not reconcile each of ${count} Widgets once: ${reconciles} reconciles, checksum ${checksum}.`,
           );
         }
         return {
           'wall s': (readyAt - operator.startedAt) / 1000,
-          'wall s, with a pass of each': (passedAt - operator.startedAt) / 1000,
+          'wall s, with a reconcile of each': (reconciledAt - operator.startedAt) / 1000,
           'CPU s': cpuMs / 1000,
           'peak RSS MiB': peakRssMiB,
           'heap MiB': heap / mebibyte,

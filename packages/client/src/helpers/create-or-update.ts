@@ -1,20 +1,8 @@
 import type { KubeObject, Stored } from '@keelson/resource';
 import type { Client } from '../api/client.js';
-import type { GetOptions, WriteOptions } from '../api/options.js';
 import { mergeFrom } from '../patch/diff-patches.js';
 import type { Mutate } from './mutate.js';
-import type { RetryOptions } from './retry-on-conflict.js';
-import { Upsert, type Subject, type Write } from './upsert.js';
-
-/** For `createOrUpdate` and `createOrPatch`: the options of the first read, of each write, and of the retries. */
-export interface CreateOrUpdateOptions extends GetOptions, WriteOptions, RetryOptions {}
-
-/** What `createOrUpdate` or `createOrPatch` did. */
-export interface CreateOrUpdateResult<T> {
-  /** As the server has it now. */
-  object: T;
-  outcome: 'created' | 'updated' | 'unchanged';
-}
+import { upsert, type CreateOrUpdateOptions, type CreateOrUpdateResult, type Write } from './upsert.js';
 
 /**
  * Reads the object that `object` names, lets `mutate` change a copy, and stores that if it differs. When
@@ -38,7 +26,7 @@ export function createOrUpdate<T extends KubeObject>(
 ): Promise<CreateOrUpdateResult<Stored<T>>> {
   const write: Write = (endpoint, _before, after) =>
     endpoint === 'main' ? client.update(after, options) : client.status().update(after, options);
-  return run(client, object, mutate, write, options);
+  return upsert(client, object, mutate, write, options);
 }
 
 /**
@@ -62,16 +50,5 @@ export function createOrPatch<T extends KubeObject>(
       ? client.patch(after, patch, options)
       : client.status().patch(after, patch, options);
   };
-  return run(client, object, mutate, write, options);
-}
-
-async function run<T extends KubeObject>(
-  client: Client,
-  object: T,
-  mutate: Mutate<T>,
-  write: Write,
-  options: CreateOrUpdateOptions,
-): Promise<CreateOrUpdateResult<Stored<T>>> {
-  const upsert = new Upsert(client, object, mutate as unknown as Mutate<Subject>, write, options);
-  return (await upsert.run()) as CreateOrUpdateResult<Stored<T>>;
+  return upsert(client, object, mutate, write, options);
 }

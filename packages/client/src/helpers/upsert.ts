@@ -1,4 +1,4 @@
-import { describeObject, isEqual, type JsonObject, type KubeObject } from '@keelson/resource';
+import { describeObject, isEqual, type JsonObject, type KubeObject, type Stored } from '@keelson/resource';
 import { snapshot } from '../api/bodies.js';
 import type { Client } from '../api/client.js';
 import type { GetOptions, WriteOptions } from '../api/options.js';
@@ -8,122 +8,95 @@ import { withoutServerMetadata } from '../patch/server-metadata.js';
 import { mutated, type Mutate } from './mutate.js';
 import { isStale, retryWhile, type RetryOptions } from './retry-on-conflict.js';
 
-export type Subject = KubeObject & { status?: JsonObject | undefined };
+/** For `createOrUpdate` and `createOrPatch`: the options of the first read, of each write, and of the retries. */
+export interface CreateOrUpdateOptions extends GetOptions, WriteOptions, RetryOptions {}
+
+/** What `createOrUpdate` or `createOrPatch` did. */
+export interface CreateOrUpdateResult<T> {
+  /** As the server has it now. */
+  object: T;
+  outcome: 'created' | 'updated' | 'unchanged';
+}
+
+type Subject = KubeObject & { status?: JsonObject | undefined };
 
 /** Stores `after` through one endpoint, on condition that the object is still `before`. */
 export type Write = (endpoint: 'main' | 'status', before: Subject, after: Subject) => Promise<Subject>;
 
-/** What the main endpoint was asked for and answered. `before` is absent after a create. */
-interface MainWrite {
-  before?: Subject;
-  wanted: Subject;
-  stored: Subject;
-  statusIsDue: boolean;
+/** One call of `createOrUpdate` or `createOrPatch`: a write to the main endpoint, and then one of the status. */
+export async function upsert<T extends KubeObject>(
+  client: Client,
+  object: T,
+  typedMutate: Mutate<T>,
+  write: Write,
+  options: CreateOrUpdateOptions,
+): Promise<CreateOrUpdateResult<Stored<T>>> {
+  const given: Subject = snapshot(object);
+  const mutate = typedMutate as unknown as Mutate<Subject>;
+  let before: Subject | undefined;
+
+  const writeMain = async (
+    isRetry: boolean,
+  ): Promise<[wanted: Subject, stored: Subject, isStatusDue: boolean]> => {
+    before = undefined;
+    const found = await read(client, given, { live: isRetry || options.live, signal: options.signal });
+    const wanted = await mutated(found ?? withoutServerMetadata(given), mutate);
+    before = found;
+    const changesStatus = found
+      ? !isEqual(found.status, wanted.status)
+      : Object.keys(wanted.status ?? {}).length > 0;
+    const isStatusDue = changesStatus && (await hasStatusEndpoint(client, given, options));
+    const body = isStatusDue ? { ...wanted, status: found?.status } : wanted;
+    if (!found) return [wanted, await client.create(body, options), isStatusDue];
+    return [wanted, isEqual(found, body) ? found : await write('main', found, body), isStatusDue];
+  };
+  // Any other 404, such as for the namespace of a create, would only come again.
+  const lostRace = (error: unknown): boolean =>
+    isStale(error) || isAlreadyExists(error) || (before !== undefined && isNotFound(error));
+  const [wanted, stored, isStatusDue] = await retryWhile(lostRace, writeMain, options);
+
+  const writeStatus = async (isRetry: boolean): Promise<Subject> => {
+    const current =
+      (isRetry && (await read(client, stored, { live: true, signal: options.signal }))) || stored;
+    let { status } = wanted;
+    // On a create, mutate did not see the status that the server starts an object with.
+    if (!before) status = { ...current.status, ...status };
+    else if (current !== stored) ({ status } = await mutated(current, mutate));
+    const after = { ...current, status };
+    if (isEqual(current, after)) return current;
+    // A create that was a dry run left nothing to write to.
+    if (!current.metadata.resourceVersion) return after;
+    const response = await write('status', current, after);
+    // In a dry run, the response lacks what the main write changed.
+    const wasStored = response.metadata.resourceVersion !== current.metadata.resourceVersion;
+    return wasStored ? response : { ...current, status: response.status };
+  };
+  // The status has retries of its own, so that a conflict there does not repeat the main write.
+  const result = isStatusDue ? await retryWhile(isStale, writeStatus, options) : stored;
+  // Compared by content: a dry run keeps the resourceVersion, and a default may undo the change.
+  const isSame = before && isEqual(withoutServerMetadata(before), withoutServerMetadata(result));
+  return { object: result as Stored<T>, outcome: !before ? 'created' : isSame ? 'unchanged' : 'updated' };
 }
 
-/** One call of `createOrUpdate` or `createOrPatch`. */
-export class Upsert {
-  readonly #client: Client;
-  readonly #given: Subject;
-  readonly #mutate: Mutate<Subject>;
-  readonly #write: Write;
-  readonly #options: GetOptions & WriteOptions & RetryOptions;
+/** The current state of `object`. One that has a uid must still exist. */
+async function read(client: Client, object: Subject, options: GetOptions): Promise<Subject | undefined> {
+  const { name = '', namespace, uid } = object.metadata;
+  const found = await client.find(object, { name, namespace }, options);
+  if (!uid || found?.metadata.uid === uid) return found;
+  // A cache may be behind the caller.
+  if (!options.live) return read(client, object, { ...options, live: true });
+  const message = `Cannot write ${describeObject(object)}: it was deleted${found ? ', and another has taken its name' : ''}. To write whichever has that name, pass an object without a uid.`;
+  throw new ApiError(message, { code: 404, reason: 'NotFound', message });
+}
 
-  constructor(
-    client: Client,
-    object: KubeObject,
-    mutate: Mutate<Subject>,
-    write: Write,
-    options: GetOptions & WriteOptions & RetryOptions,
-  ) {
-    this.#client = client;
-    this.#given = snapshot(object);
-    this.#mutate = mutate;
-    this.#write = write;
-    this.#options = options;
-  }
-
-  async run(): Promise<{ object: Subject; outcome: 'created' | 'updated' | 'unchanged' }> {
-    const attempt = { writesExisting: false };
-    // Any other 404, such as for the namespace of a create, will not pass.
-    const lostRace = (error: unknown): boolean =>
-      isStale(error) || isAlreadyExists(error) || (attempt.writesExisting && isNotFound(error));
-    const main = await retryWhile(
-      lostRace,
-      async (isRetry) => {
-        attempt.writesExisting = false;
-        const before = await this.#read(this.#given, isRetry || this.#options.live === true);
-        const wanted = await mutated(before ?? withoutServerMetadata(this.#given), this.#mutate);
-        attempt.writesExisting = before !== undefined;
-        return before ? this.#change(before, wanted) : this.#create(wanted);
-      },
-      this.#options,
-    );
-    const object = main.statusIsDue ? await this.#writeStatus(main) : main.stored;
-    if (!main.before) return { object, outcome: 'created' };
-    // By content: a dry run keeps the resourceVersion, and a default may undo the change.
-    const isSame = isEqual(withoutServerMetadata(main.before), withoutServerMetadata(object));
-    return { object, outcome: isSame ? 'unchanged' : 'updated' };
-  }
-
-  /** The current state of `object`. One that has a uid must still exist. */
-  async #read(object: Subject, live: boolean): Promise<Subject | undefined> {
-    const { name = '', namespace, uid } = object.metadata;
-    const found = await this.#client.find(
-      object,
-      { name, namespace },
-      { live, signal: this.#options.signal },
-    );
-    if (!uid || found?.metadata.uid === uid) return found;
-    // A cache may be behind the caller.
-    if (!live) return this.#read(object, true);
-    const message = `Cannot write ${describeObject(object)}: it was deleted${found ? ', and another has taken its name' : ''}. To write whichever has that name, pass an object without a uid.`;
-    throw new ApiError(message, { code: 404, reason: 'NotFound', message });
-  }
-
-  async #create(wanted: Subject): Promise<MainWrite> {
-    const statusIsDue = Object.keys(wanted.status ?? {}).length > 0 && (await this.#hasStatusEndpoint());
-    const body = statusIsDue ? { ...wanted, status: undefined } : wanted;
-    return { wanted, statusIsDue, stored: await this.#client.create(body, this.#options) };
-  }
-
-  async #change(before: Subject, wanted: Subject): Promise<MainWrite> {
-    const statusIsDue = !isEqual(before.status, wanted.status) && (await this.#hasStatusEndpoint());
-    const body = statusIsDue ? { ...wanted, status: before.status } : wanted;
-    const stored = isEqual(before, body) ? before : await this.#write('main', before, body);
-    return { before, wanted, statusIsDue, stored };
-  }
-
-  /** Retries by itself, so that a conflict here does not repeat the main write. */
-  #writeStatus({ before, wanted, stored }: MainWrite): Promise<Subject> {
-    const statusFor = async (current: Subject): Promise<Subject['status']> => {
-      // On a create, mutate did not see the status that the server starts an object with.
-      if (!before) return { ...current.status, ...wanted.status };
-      return current === stored ? wanted.status : (await mutated(current, this.#mutate)).status;
-    };
-    const write = async (isRetry: boolean): Promise<Subject> => {
-      const current = (isRetry && (await this.#read(stored, true))) || stored;
-      const after = { ...current, status: await statusFor(current) };
-      if (isEqual(current, after)) return current;
-      // A create that was a dry run left nothing to write to.
-      if (!current.metadata.resourceVersion) return after;
-      const response = await this.#write('status', current, after);
-      // In a dry run, the response lacks what the main write changed.
-      const wasStored = response.metadata.resourceVersion !== current.metadata.resourceVersion;
-      return wasStored ? response : { ...current, status: response.status };
-    };
-    return retryWhile(isStale, write, this.#options);
-  }
-
-  /**
-   * The client may be a user's wrapper, which has only the public methods. So this asks with an empty patch:
-   * the client tells each patch what discovery says of the kind, and sends none that is empty.
-   */
-  async #hasStatusEndpoint(): Promise<boolean> {
-    let hasStatus = false;
-    const render: Patch['render'] = ({ target }) =>
-      void (hasStatus = target.resource.subResources.has('status'));
-    await this.#client.patch(this.#given, { contentType: mergePatchType, render }, this.#options);
-    return hasStatus;
-  }
+/**
+ * The client may be a user's wrapper, which has only the public methods. So this asks with an empty patch:
+ * the client tells each patch what discovery says of the kind, and sends none that is empty.
+ */
+async function hasStatusEndpoint(client: Client, object: Subject, options: WriteOptions): Promise<boolean> {
+  let hasStatus = false;
+  const render: Patch['render'] = ({ target }) =>
+    void (hasStatus = target.resource.subResources.has('status'));
+  await client.patch(object, { contentType: mergePatchType, render }, options);
+  return hasStatus;
 }

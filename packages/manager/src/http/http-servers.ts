@@ -8,6 +8,8 @@ import { serveMetrics } from './metrics-server.js';
 import { probeRoute } from './probes.js';
 import { TextServer } from './text-server.js';
 
+type Server = Pick<TextServer, 'url' | 'close'>;
+
 /** The manager's own HTTP servers: probes, metrics and the inspector. */
 export class HttpServers {
   readonly urls: { metrics?: string; healthProbes?: string; inspector?: string } = {};
@@ -16,7 +18,7 @@ export class HttpServers {
   readonly #options: ManagerOptions;
   readonly #registry: Registry;
   readonly #log: Logger;
-  readonly #servers: Pick<TextServer, 'close'>[] = [];
+  readonly #servers: Server[] = [];
   #listening: Promise<void> | undefined;
 
   constructor(options: ManagerOptions, registry: Registry, log: Logger) {
@@ -29,9 +31,7 @@ export class HttpServers {
 
   /** `client` reviews the tokens of those who ask for secure metrics. */
   listen(client: Client, inspected: Inspected): Promise<void> {
-    return (this.#listening = this.#serveProbes()
-      .then(() => this.#serveMetrics(client))
-      .then(() => this.#serveInspector(inspected)));
+    return (this.#listening = this.#listen(client, inspected));
   }
 
   async close(): Promise<void> {
@@ -39,36 +39,23 @@ export class HttpServers {
     await Promise.all(this.#servers.map((server) => server.close()));
   }
 
-  async #serveProbes(): Promise<void> {
-    const address = parseBindAddress('healthProbeBindAddress', this.#options.healthProbeBindAddress);
-    if (!address) return;
+  async #listen(client: Client, inspected: Inspected): Promise<void> {
+    const [options, registry, log] = [this.#options, this.#registry, this.#log];
+    const keep = (name: keyof HttpServers['urls'], title: string, server: Server): void => {
+      this.#servers.push(server);
+      this.urls[name] = server.url;
+      log.info({ url: server.url }, `Serving ${title}`);
+    };
+    const probes = parseBindAddress('healthProbeBindAddress', options.healthProbeBindAddress);
     const route = probeRoute({ healthz: this.healthChecks, readyz: this.readinessChecks });
-    const server = await TextServer.listen(address, route, this.#log);
-    this.#servers.push(server);
-    this.urls.healthProbes = server.url;
-    this.#log.info({ url: server.url }, 'Serving health probes');
-  }
+    if (probes) keep('healthProbes', 'health probes', await TextServer.listen(probes, route, log));
 
-  async #serveMetrics(client: Client): Promise<void> {
-    const address = parseBindAddress('metricsBindAddress', this.#options.metricsBindAddress);
-    if (!address) return;
-    const server = await serveMetrics(address, this.#options, {
-      registry: this.#registry,
-      client,
-      log: this.#log,
-    });
-    this.#servers.push(server);
-    this.urls.metrics = server.url;
-    this.#log.info({ url: server.url }, 'Serving metrics');
-  }
+    const metrics = parseBindAddress('metricsBindAddress', options.metricsBindAddress);
+    if (metrics) keep('metrics', 'metrics', await serveMetrics(metrics, options, { registry, client, log }));
 
-  async #serveInspector(inspected: Inspected): Promise<void> {
-    const address = parseInspectorAddress(this.#options);
+    const address = parseInspectorAddress(options);
     if (!address) return;
-    const { inspectorRoute } = await import('../inspector/route.js');
-    const server = await TextServer.listen(address, inspectorRoute(inspected, address.host), this.#log);
-    this.#servers.push(server);
-    this.urls.inspector = server.url;
-    this.#log.info({ url: server.url }, 'Serving the inspector');
+    const pages = (await import('../inspector/route.js')).inspectorRoute(inspected, address.host);
+    keep('inspector', 'the inspector', await TextServer.listen(address, pages, log));
   }
 }

@@ -15,7 +15,7 @@ type Fields = Partial<
 /** A reconciler of Things that notes the name of each object that it is called for. */
 export class TestReconciler extends Reconciler<Thing> {
   readonly kind = Thing;
-  readonly passes: string[] = [];
+  readonly reconciled: string[] = [];
   readonly #body: Fields['reconcile'];
 
   constructor({ reconcile, ...fields }: Fields = {}) {
@@ -25,7 +25,7 @@ export class TestReconciler extends Reconciler<Thing> {
   }
 
   reconcile(thing: Thing, context: Context<Thing>): Promise<Result> | Result {
-    this.passes.push(thing.metadata.name);
+    this.reconciled.push(thing.metadata.name);
     return this.#body?.(thing, context);
   }
 }
