@@ -5,6 +5,7 @@ import tseslint from 'typescript-eslint';
 // A package may import only those before it, and only through their entry points.
 const layers = [
   'timing',
+  'tls',
   'control-plane',
   'resource',
   'client',

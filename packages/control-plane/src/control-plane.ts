@@ -1,8 +1,8 @@
 import { tmpdir } from 'node:os';
+import { issueClient, type KeyPair } from '@keelson/tls';
 import type { Binaries } from './binaries/binaries.js';
 import { findBinaries } from './binaries/find-binaries.js';
-import type { KeyPair } from './certificate-authority.js';
-import { createCredentials, type Credentials } from './credentials.js';
+import { certificateLifetime, createCredentials, type Credentials } from './credentials.js';
 import { writeKubeconfig } from './kubeconfig.js';
 import { createOwnedDirectory, removeDirectory } from './owned-directory.js';
 import { Relay } from './relay/relay.js';
@@ -96,7 +96,7 @@ export class ControlPlane {
   }
 
   issueClientCertificate(user: string, groups: string[] = []): Promise<KeyPair> {
-    return this.#credentials.authority.issueClient(user, groups);
+    return issueClient(this.#credentials.authority, { user, groups, lifetime: certificateLifetime });
   }
 
   /** Writes a new file in `directory` and returns its path. */

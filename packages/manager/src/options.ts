@@ -1,7 +1,8 @@
 import { assertCacheOptions, type CacheOptions } from '@keelson/cache';
 import type { ConnectOptions } from '@keelson/client';
 import { assertDuration } from '@keelson/timing';
-import { assertWebhookOptions, type CertificateFiles, type WebhookOptions } from '@keelson/webhook';
+import type { CertificateFiles } from '@keelson/tls';
+import { assertWebhookOptions, type WebhookOptions } from '@keelson/webhook';
 import { parseBindAddress, type BindAddress } from './http/bind-address.js';
 import { assertLeaseOptions, type LeaderElectionOptions, type ShardOptions } from './leases/options.js';
 

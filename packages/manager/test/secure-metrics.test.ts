@@ -6,7 +6,7 @@ import { get, type RequestOptions } from 'node:https';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { ClusterRole, ClusterRoleBinding, ServiceAccount } from '@keelson/resource/kinds';
-import { issueAuthority, issueServing } from '@keelson/webhook';
+import { issueAuthority, issueServing } from '@keelson/tls';
 import {
   admin,
   afterTest,

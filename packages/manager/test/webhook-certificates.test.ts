@@ -3,7 +3,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mergePatch } from '@keelson/client';
 import { Secret, ServiceAccount, ValidatingWebhookConfiguration } from '@keelson/resource/kinds';
-import { issueAuthority, issueServing } from '@keelson/webhook';
+import { issueAuthority, issueServing } from '@keelson/tls';
 import { admin, complaints, configMap, namespace, plane, relay } from '../../../test/support/cluster.js';
 import { until } from '../../../test/support/until.js';
 import { grantsFor, rbacObjects } from '../src/index.js';

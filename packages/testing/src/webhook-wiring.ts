@@ -5,15 +5,13 @@ import { isNotFound, jsonPatch, type Client } from '@keelson/client';
 import type { Component, ManagerHooks } from '@keelson/manager';
 import { CustomResourceDefinition } from '@keelson/resource/kinds';
 import { toError } from '@keelson/timing';
+import { issueAuthority, issueServing, type CertificateFiles } from '@keelson/tls';
 import {
   configurationsOf,
   conversionOf,
   crdNameOf,
   definitionsOf,
-  issueAuthority,
-  issueServing,
   isWebhook,
-  type CertificateFiles,
   type Configuration,
   type Conversion,
   type Destination,

@@ -1,6 +1,3 @@
-export { followCertificate, type CertificateFiles, type FollowedCertificate } from './certificates/follow.js';
-export { issueAuthority, issueServing } from './certificates/issue.js';
-export { type KeyPair } from './certificates/key-pair.js';
 export type {
   AdmissionContext,
   FieldError,
@@ -25,4 +22,3 @@ export { ConversionWebhook } from './conversion-webhook.js';
 export { crdNameOf, definitionsOf, isWebhook, type Webhook, type WebhookDefinitions } from './definition.js';
 export { assertWebhookOptions, servesWebhooks, type WebhookOptions } from './options.js';
 export { WebhookService } from './service.js';
-export { urlOf } from './server/url.js';

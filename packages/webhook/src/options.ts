@@ -1,5 +1,5 @@
 import { assertDuration } from '@keelson/timing';
-import type { CertificateFiles } from './certificates/follow.js';
+import type { CertificateFiles } from '@keelson/tls';
 
 /** How a manager serves its webhooks. Without a webhook, no port is opened. */
 export interface WebhookOptions {

@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
-import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
-import type { KeyPair } from '../certificate-authority.js';
+import { listen, trackSockets, type KeyPair } from '@keelson/tls';
 import { explain } from '../errors.js';
 import { failureStatus } from './status.js';
 
@@ -12,27 +11,25 @@ type Handler = (incoming: IncomingMessage, response: ServerResponse) => Promise<
 /** A loopback HTTPS server that never times a client out: only faults end connections. */
 export class Listener {
   readonly #server: Server;
-  readonly #sockets = new Set<Duplex>();
+  readonly #sockets: ReadonlySet<Duplex>;
+  #url = '';
 
   private constructor(serving: KeyPair, handle: Handler) {
     this.#server = createServer({ ...serving, keepAliveTimeout: 0, requestTimeout: 0, noDelay: true });
     this.#server.on('request', (incoming: IncomingMessage, response: ServerResponse) => {
       handle(incoming, response).catch((error: unknown) => reportFailure(response, error));
     });
-    this.#server.on('connection', (socket: Duplex) => {
-      this.#sockets.add(socket);
-      socket.on('close', () => this.#sockets.delete(socket));
-    });
+    this.#sockets = trackSockets(this.#server);
   }
 
   static async start(serving: KeyPair, handle: Handler): Promise<Listener> {
     const listener = new Listener(serving, handle);
-    await once(listener.#server.listen(0, '127.0.0.1'), 'listening');
+    listener.#url = await listen(listener.#server, '127.0.0.1', 0);
     return listener;
   }
 
   get url(): string {
-    return `https://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+    return this.#url;
   }
 
   get openSockets(): number {

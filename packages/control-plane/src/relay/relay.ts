@@ -1,4 +1,4 @@
-import type { KeyPair } from '../certificate-authority.js';
+import type { KeyPair } from '@keelson/tls';
 import { writeKubeconfig } from '../kubeconfig.js';
 import { exchange, type RelayState } from './exchange.js';
 import type { FaultRelay } from './fault-relay.js';

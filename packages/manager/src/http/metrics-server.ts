@@ -1,5 +1,5 @@
 import type { Client, Logger } from '@keelson/client';
-import { followCertificate, issueAuthority, issueServing, type KeyPair } from '@keelson/webhook';
+import { followCertificate, issueAuthority, issueServing, type KeyPair } from '@keelson/tls';
 import type { Registry } from 'prom-client';
 import type { ManagerOptions } from '../options.js';
 import { accessFilter, type AccessFilter } from './access-filter.js';
@@ -28,7 +28,7 @@ export async function serveMetrics(
     return TextServer.listen(address, metricsRoute(registry), log);
   }
   const route = metricsRoute(registry, accessFilter(client, path, log));
-  if (!metricsCertificate) return TextServer.listen(address, route, log, await selfSigned());
+  if (!metricsCertificate) return TextServer.listen(address, route, log, await issueSelfSigned());
 
   let server: TextServer | undefined;
   const files = await followCertificate(metricsCertificate, {
@@ -37,11 +37,14 @@ export async function serveMetrics(
   });
   try {
     const listening = (server = await TextServer.listen(address, route, log, files.current));
-    // It may have changed while the port was being opened.
+    // The certificate may have changed while the port was being opened.
     listening.useCertificate(files.current);
-    return { url: listening.url, close: () => (files.stop(), listening.close()) };
+    const close = async (): Promise<void> => {
+      await Promise.all([files.stop(), listening.close()]);
+    };
+    return { url: listening.url, close };
   } catch (error) {
-    files.stop();
+    await files.stop();
     throw error;
   }
 }
@@ -60,8 +63,8 @@ function metricsRoute(registry: Registry, filter?: AccessFilter): Route {
   };
 }
 
-/** It is never renewed, so it outlasts any process. */
-async function selfSigned(): Promise<KeyPair> {
+/** The certificate is never renewed, so its lifetime has to be longer than that of any process. */
+async function issueSelfSigned(): Promise<KeyPair> {
   const lifetime = 10 * 365 * 24 * 60 * 60 * 1000;
   const authority = await issueAuthority({ name: 'keelson-metrics-ca', lifetime });
   return issueServing(authority, { hosts: ['localhost', '127.0.0.1', '::1'], lifetime });

@@ -4,7 +4,7 @@ import { Server as TlsServer } from 'node:https';
 import type { Socket } from 'node:net';
 import type { Logger } from '@keelson/client';
 import { toError } from '@keelson/timing';
-import { urlOf, type KeyPair } from '@keelson/webhook';
+import { listen, trackSockets, type KeyPair } from '@keelson/tls';
 import type { BindAddress } from './bind-address.js';
 
 export interface TextAnswer {
@@ -21,7 +21,7 @@ export type Route = (url: URL, request: IncomingMessage) => Promise<TextAnswer |
 /** A small read-only HTTP server. Given a certificate, it speaks TLS. */
 export class TextServer {
   readonly #server: Server;
-  readonly #sockets = new Set<Socket>();
+  readonly #sockets: ReadonlySet<Socket>;
   #url = '';
 
   private constructor(route: Route, log: Logger, certificate: KeyPair | undefined) {
@@ -34,10 +34,7 @@ export class TextServer {
         response.writeHead(code, { ...defaultHeaders, ...headers }).end(body),
       );
     });
-    // closeAllConnections() misses those that are still in the TLS handshake.
-    this.#server.on('connection', (socket) => {
-      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
-    });
+    this.#sockets = trackSockets(this.#server);
   }
 
   static async listen(
@@ -47,15 +44,12 @@ export class TextServer {
     certificate?: KeyPair,
   ): Promise<TextServer> {
     const server = new TextServer(route, log, certificate);
-    try {
-      await once(server.#server.listen(port, host), 'listening');
-    } catch (cause) {
+    server.#url = await listen(server.#server, host, port).catch((cause: unknown) => {
       throw new Error(
         `Cannot listen on ${host ?? ''}:${port}: ${toError(cause).message}. Free the port, or change ${option}.`,
         { cause },
       );
-    }
-    server.#url = urlOf(server.#server);
+    });
     return server;
   }
 
@@ -63,7 +57,7 @@ export class TextServer {
     return this.#url;
   }
 
-  /** For new connections. Open ones go on. */
+  /** Applies to new connections. Open connections keep the certificate that they started with. */
   useCertificate(certificate: KeyPair): void {
     if (this.#server instanceof TlsServer) this.#server.setSecureContext(certificate);
   }

@@ -4,7 +4,6 @@ import type { Secret } from '@keelson/resource/kinds';
 import { Poller } from '@keelson/timing';
 import { retry, Subscription } from 'rxjs';
 import { injection, type TrustTarget } from './injection.js';
-import type { KeyPair } from './key-pair.js';
 import {
   dueIn,
   fromSecretData,

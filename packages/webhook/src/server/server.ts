@@ -1,14 +1,12 @@
-import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { traceCall, type Logger, type Span } from '@keelson/client';
 import { abortable, sleep, toError } from '@keelson/timing';
+import { listen, trackSockets, type KeyPair } from '@keelson/tls';
 import type { Registry } from 'prom-client';
-import type { KeyPair } from '../certificates/key-pair.js';
 import { measureWebhooks } from './metrics.js';
 import { BadReviewError, review, type ReviewHandler } from './reviews.js';
-import { urlOf } from './url.js';
 
 const limits = {
   handshakeTimeout: 10_000,
@@ -27,7 +25,7 @@ export class WebhookServer {
   readonly #handlers: ReadonlyMap<string, ReviewHandler>;
   readonly #measure: ReturnType<typeof measureWebhooks>;
   readonly #log: Logger;
-  readonly #sockets = new Set<Duplex>();
+  readonly #sockets: ReadonlySet<Duplex>;
   readonly #busy = new Set<Duplex>();
   readonly #drained = new AbortController();
   #isLeaving = false;
@@ -40,29 +38,25 @@ export class WebhookServer {
     this.#measure = measureWebhooks(registry, handlers.keys());
     this.#log = log;
     this.#server = createServer(limits, (request, response) => void this.#serve(request, response));
-    this.#server.on('connection', (socket: Duplex) => {
-      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
-    });
+    this.#sockets = trackSockets(this.#server);
   }
 
-  /** For new connections. Those that are open keep theirs. */
+  /** Applies to new connections. Open connections keep the certificate that they started with. */
   readonly useCertificate = (pair: KeyPair): void =>
     this.#server.setSecureContext({ ...pair, minVersion: 'TLSv1.2' });
 
-  /** Resolves to its URL. */
+  /** Resolves to the server's URL. */
   async listen(host: string | undefined, port: number): Promise<string> {
-    try {
-      await once(this.#server.listen(port, host), 'listening');
-    } catch (cause) {
+    const url = await listen(this.#server, host, port).catch((cause: unknown) => {
       throw new Error(
         `Cannot serve webhooks on ${host ?? ''}:${port}: ${toError(cause).message}. Free the port, or change it.`,
         { cause },
       );
-    }
+    });
     this.#server.on('error', (err) =>
       this.#log.error({ err }, 'The webhook server could not accept a connection'),
     );
-    return urlOf(this.#server);
+    return url;
   }
 
   /** Goes on serving, but closes each connection after its answer, so that callers move to other replicas. */

@@ -2,11 +2,13 @@ import assert from 'node:assert/strict';
 import { generateKeyPairSync, X509Certificate } from 'node:crypto';
 import { mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
+import { systemClock } from '@keelson/timing';
 import { pino } from 'pino';
 import { until } from '../../../test/support/until.js';
 import {
   followCertificate,
   issueAuthority,
+  issueClient,
   issueServing,
   type FollowedCertificate,
   type KeyPair,
@@ -30,6 +32,21 @@ describe('issuing', () => {
     assert.equal(leaf.subjectAltName, 'DNS:a.b.svc, IP Address:127.0.0.1, IP Address:0:0:0:0:0:0:0:1');
     assert.ok(Math.abs(Date.parse(root.validTo) - Date.now() - hour) < 60_000);
     assert.equal(leaf.validTo, root.validTo);
+  });
+
+  it('dates a certificate from the given time', async () => {
+    const now = Date.parse('2001-01-01T12:00:00Z');
+    const authority = await issueAuthority({ name: 'test', lifetime: 2 * hour, now });
+    const { cert } = await issueServing(authority, { hosts: ['a'], lifetime: hour, now });
+    const { validFrom, validTo } = new X509Certificate(cert);
+    assert.deepEqual([Date.parse(validFrom), Date.parse(validTo)], [now - hour, now + hour]);
+    await assert.rejects(issueServing(authority, { hosts: ['a'], lifetime: hour }), /The CA expired/);
+  });
+
+  it("puts a client's user and groups in the subject", async () => {
+    const { cert } = await issueClient(await newAuthority(), { user: 'jo', groups: ['a'], lifetime: hour });
+    const { subject, subjectAltName, keyUsage } = new X509Certificate(cert);
+    assert.deepEqual([subject, subjectAltName, keyUsage], ['O=a\nCN=jo', undefined, ['1.3.6.1.5.5.7.3.2']]);
   });
 
   it('refuses a mismatched CA, no hosts and no lifetime', async () => {
@@ -68,8 +85,8 @@ describe('following certificate files', () => {
     );
   });
 
-  afterEach(() => {
-    followed.stop();
+  afterEach(async () => {
+    await followed.stop();
     rmSync(directory, { recursive: true });
   });
 
@@ -79,6 +96,29 @@ describe('following certificate files', () => {
       await until(() => followed.current.cert === pair.cert);
     }
     assert.deepEqual(changes, [second, first]);
+  });
+
+  it('waits on the given clock, and cancels its timer on stop', async () => {
+    const timers = new Set<() => void>();
+    const setTimer = (callback: () => void) => {
+      timers.add(callback);
+      return () => void timers.delete(callback);
+    };
+    const files = await followCertificate(
+      { directory },
+      {
+        log: pino({ level: 'silent' }),
+        onChange: () => undefined,
+        interval: hour,
+        clock: { ...systemClock, setTimer },
+      },
+    );
+    await until(() => timers.size === 1);
+    mount(second);
+    for (const fire of timers) fire();
+    await until(() => files.current.cert === second.cert);
+    await files.stop();
+    assert.equal(timers.size, 0);
   });
 
   const otherType = generateKeyPairSync('ed25519')

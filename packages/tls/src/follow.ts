@@ -1,7 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import type { Logger } from '@keelson/client';
-import { toError } from '@keelson/timing';
+import { Poller, systemClock, toError, type Clock } from '@keelson/timing';
 import { assertKeyPair, type KeyPair } from './key-pair.js';
 
 /** A certificate and its key on disk, which are read again when they change. */
@@ -16,59 +15,50 @@ export interface CertificateFiles {
 export interface FollowedCertificate {
   /** The last usable pair. */
   readonly current: KeyPair;
-  stop(): void;
+  stop(): Promise<void>;
 }
 
 interface FollowOptions {
-  log: Logger;
+  log: { info(fields: object, message: string): void; warn(message: string): void };
   /** Called with each usable pair after the first. */
   onChange: (pair: KeyPair) => void;
   /** The pause between reads, in milliseconds. Default: 1 s. */
   interval?: number;
+  clock?: Clock;
 }
 
 /**
- * Rejects if the files are unusable now. If they become so later, the last usable pair stays.
- * It polls, since file events miss a kubelet's swap of a link above the files, and some volumes have none.
+ * Rejects if the files are unusable now. If they become unusable later, the last usable pair stays in use.
+ * The files are polled: file events miss the kubelet's swap of a parent symlink, and some volumes send no events.
  */
 export async function followCertificate(
   { directory, cert = 'tls.crt', key = 'tls.key' }: CertificateFiles,
-  { log, onChange, interval = 1000 }: FollowOptions,
+  { log, onChange, interval = 1000, clock = systemClock }: FollowOptions,
 ): Promise<FollowedCertificate> {
   const paths = { cert: resolve(directory, cert), key: resolve(directory, key) };
   let current = await readPair(paths);
-  let problem: string | undefined;
-  let isStopped = false;
-
-  const poll = async (): Promise<void> => {
-    try {
-      const pair = await readPair(paths, current);
-      problem = undefined;
-      if (pair === current || isStopped) return;
+  const poller = new Poller(clock);
+  const reload = async (): Promise<number> => {
+    const pair = await readPair(paths, current);
+    if (pair !== current && !poller.signal.aborted) {
       onChange(pair);
       current = pair;
       log.info({ path: paths.cert }, 'Loaded a new certificate');
-    } catch (error) {
-      const { message } = toError(error);
-      if (message !== problem) log.warn(`The previous certificate stays in use. ${message}`);
-      problem = message;
-    } finally {
-      if (!isStopped) timer.refresh();
     }
+    return interval;
   };
-  const timer = setTimeout(() => void poll(), interval).unref();
+  poller.start(reload, interval, ({ message }) =>
+    log.warn(`The previous certificate stays in use. ${message}`),
+  );
   return {
     get current(): KeyPair {
       return current;
     },
-    stop: () => {
-      isStopped = true;
-      clearTimeout(timer);
-    },
+    stop: () => poller.stop(),
   };
 }
 
-/** Returns `known` itself if the files still hold it. */
+/** Returns the `known` object itself when the files are unchanged, which skips the costly check of the key. */
 async function readPair(paths: Record<keyof KeyPair, string>, known?: KeyPair): Promise<KeyPair> {
   try {
     const pair = { cert: await readFile(paths.cert, 'utf8'), key: await readFile(paths.key, 'utf8') };
