@@ -8,6 +8,7 @@ const layers = [
   'tls',
   'control-plane',
   'resource',
+  'manifests',
   'client',
   'cache',
   'controller',

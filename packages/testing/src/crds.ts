@@ -1,4 +1,5 @@
 import type { Client } from '@keelson/client';
+import { readCrds, stripClusterFields, type Crd } from '@keelson/manifests';
 import {
   findCondition,
   getField,
@@ -12,9 +13,6 @@ import { CustomResourceDefinition } from '@keelson/resource/kinds';
 import { sleep } from '@keelson/timing';
 import { changeCrd } from './change-crd.js';
 import { eventually } from './eventually.js';
-import type { Crd } from './manifests/check-crd.js';
-import { intentOf } from './manifests/intent.js';
-import { readCrds } from './manifests/read-crds.js';
 
 /** A resource from `defineResource`, a CRD object, or the path of a YAML or JSON file or a folder of them. */
 export type CrdSource = Resource | Draft<CustomResourceDefinition> | string;
@@ -39,7 +37,7 @@ export async function loadCrds(sources: readonly CrdSource[]): Promise<Crd[]> {
 export async function installCrd(client: Client, crd: Crd): Promise<void> {
   const before = await client.find(CustomResourceDefinition, { name: crd.metadata.name ?? '' });
   let stored = await changeCrd(client, before, () =>
-    client.apply(intentOf(crd), { force: true, fieldValidation: 'Strict' }),
+    client.apply(stripClusterFields(crd), { force: true, fieldValidation: 'Strict' }),
   );
   const { name } = stored.metadata;
   for (const deadline = performance.now() + 30_000; !isConditionTrue(stored, 'Established');) {

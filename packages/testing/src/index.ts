@@ -16,5 +16,4 @@ export { TestEnvironment, type TestEnvironmentOptions, type TestUser } from './t
 export type { CrdSource } from './crds.js';
 export { eventually, type EventuallyOptions } from './eventually.js';
 export { assertRoundTrips, type RoundTripOptions } from './round-trip/assert-round-trips.js';
-export { readCrds } from './manifests/read-crds.js';
 export { WebhookWiring } from './webhook-wiring.js';

@@ -4,6 +4,7 @@ import { allow } from '@keelson/controller';
 import { defineResource, toCrd } from '@keelson/resource';
 import { CustomResourceDefinition, Namespace } from '@keelson/resource/kinds';
 import { stringify } from 'yaml';
+import { z } from 'zod';
 import type { CrdSource } from '../src/index.js';
 import { defineThing, folderOf, startOnUsersCluster } from './support/fixtures.js';
 
@@ -123,5 +124,23 @@ describe('crds', () => {
       });
       await refuses([rival], /paddles\.testing\.example\.com is not established.*already in use/);
     });
+  });
+
+  it("installs a CRD of over 256 KiB, and a cluster's export of it", async () => {
+    const fields = Array.from({ length: 300 }, (_, position): [string, z.ZodString] => [
+      `f${position}`,
+      z.string().describe('word '.repeat(200)),
+    ]);
+    const spec = z.object(Object.fromEntries(fields));
+    const Barge = defineResource({ group: 'testing.example.com', version: 'v1', kind: 'Barge', spec });
+    const env = await startOnUsersCluster({ crds: [folderOf({ 'crd.yaml': stringify(toCrd(Barge)) })] });
+    const key = { name: 'barges.testing.example.com' };
+    const stored = await env.client.get(CustomResourceDefinition, key);
+    assert.ok(JSON.stringify(stored.spec).length > 256 * 1024);
+
+    stored.spec.names.shortNames = ['bg'];
+    stored.metadata.uid = 'of-another-cluster';
+    await env.installCrds([folderOf({ 'crd.yaml': stringify(stored) })]);
+    assert.deepEqual((await env.client.get(CustomResourceDefinition, key)).spec.names.shortNames, ['bg']);
   });
 });

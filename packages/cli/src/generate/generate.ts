@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join, relative, sep } from 'node:path';
 import { optionsFromFlags } from '@keelson/manager';
+import { decodeText } from '@keelson/manifests';
 import { loadOperator, type Operator } from '../project/load-operator.js';
 import { assertName } from '../project/names.js';
 import type { Project } from '../project/project.js';
@@ -50,14 +51,10 @@ export async function loadAsDeployed(project: Project): Promise<Operator> {
   }
 }
 
-/** As it was written, whatever git or an editor has done to its line ends. */
+/** Reads a file as `generate` wrote it, whatever git or an editor has done to its encoding and line ends. */
 function read(directory: string, path: string): string | undefined {
   const full = join(directory, path);
-  return existsSync(full)
-    ? readFileSync(full, 'utf8')
-        .replace(/^\uFEFF/, '')
-        .replaceAll('\r\n', '\n')
-    : undefined;
+  return existsSync(full) ? decodeText(readFileSync(full)).replaceAll('\r\n', '\n') : undefined;
 }
 
 /** Only in its own folders: a user's overlay may have begun as a copy of a generated file. */

@@ -1,4 +1,4 @@
-import { readCrds } from '@keelson/testing';
+import { readCrds } from '@keelson/manifests';
 import { fetchCrds } from './from-cluster.js';
 import { renderCrd } from './render.js';
 import { writeFiles } from './write.js';

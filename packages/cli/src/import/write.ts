@@ -1,5 +1,6 @@
 import { lstat, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { decodeText } from '@keelson/manifests';
 import { toError } from '@keelson/timing';
 import { marker, type GeneratedFile } from './render.js';
 
@@ -39,8 +40,13 @@ async function assertReplaceable(path: string, force: boolean): Promise<void> {
   });
   if (entry?.isDirectory()) throw new Error(`${path} is a folder. Move it, or choose another --output.`);
   if (!entry || force) return;
-  // trimStart also takes off the byte-order mark that an editor may have added.
-  if (entry.isFile() && (await readFile(path, 'utf8')).trimStart().startsWith(marker)) return;
+  if (
+    entry.isFile() &&
+    decodeText(await readFile(path))
+      .trimStart()
+      .startsWith(marker)
+  )
+    return;
   throw new Error(
     `${path} exists, and keelson import did not write it. Move it, or replace it with --force.`,
   );

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { decodeText } from '@keelson/manifests';
 import { isJsonObject, type JsonObject } from '@keelson/resource';
 import type { ResourceRequirements } from '@keelson/resource/kinds';
 import { toError } from '@keelson/timing';
@@ -27,7 +28,7 @@ const defaultResources = { requests: { cpu: '10m', memory: '96Mi' }, limits: { m
 export function findProject(start = process.cwd()): Project {
   for (const directory of foldersUpFrom(start)) {
     const path = join(directory, 'package.json');
-    const settings = existsSync(path) ? parseManifest(readFileSync(path, 'utf8'), path).keelson : undefined;
+    const settings = existsSync(path) ? parseManifest(readFileSync(path), path).keelson : undefined;
     if (isJsonObject(settings)) return readSettings(directory, settings);
   }
   throw new Error(
@@ -35,9 +36,9 @@ export function findProject(start = process.cwd()): Project {
   );
 }
 
-export function parseManifest(text: string, path: string): JsonObject {
+export function parseManifest(bytes: Buffer, path: string): JsonObject {
   try {
-    const manifest: unknown = JSON.parse(text.replace(/^\uFEFF/, ''));
+    const manifest: unknown = JSON.parse(decodeText(bytes));
     if (isJsonObject(manifest)) return manifest;
     throw new TypeError('it is not an object');
   } catch (cause) {

@@ -37,11 +37,11 @@ export async function init(folder: string, options: InitOptions): Promise<void> 
 
   const installation = ownInstallation();
   const tarball = `vendor/keelson-${installation.version}.tgz`;
-  const given = files.get('package.json')?.toString();
+  const given = files.get('package.json');
   const manifest =
     given === undefined
       ? { name, private: true, type: 'module' }
-      : parseManifest(given, "the template's package.json");
+      : parseManifest(Buffer.from(given), "the template's package.json");
   files.set(
     'package.json',
     `${JSON.stringify(withKeelson(manifest, { name, domain }, tarball), undefined, 2)}\n`,

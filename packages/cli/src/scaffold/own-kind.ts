@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
+import { decodeText } from '@keelson/manifests';
 import { getField, groupOf, needsConversion, type KubeObject, type Resource } from '@keelson/resource';
 import { parseAllDocuments } from 'yaml';
 import { loadAsDeployed } from '../generate/generate.js';
@@ -47,7 +48,8 @@ export async function findOwnKind(
 
 function sampleOf({ directory }: Project, resource: Resource): string | undefined {
   const path = join(directory, 'config', 'samples', `${kebabCase(resource.kind)}.yaml`);
-  const sample = parseAllDocuments(existsSync(path) ? readFileSync(path, 'utf8') : '', { version: '1.1' })
+  if (!existsSync(path)) return undefined;
+  const sample = parseAllDocuments(decodeText(readFileSync(path)), { version: '1.1' })
     .flatMap((document): unknown[] => (document.errors.length > 0 ? [] : [document.toJS() as unknown]))
     .find(
       (each) =>

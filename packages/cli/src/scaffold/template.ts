@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, relative, sep } from 'node:path';
+import { decodeText } from '@keelson/manifests';
 import { toError } from '@keelson/timing';
 import Mustache from 'mustache';
 
@@ -55,7 +56,8 @@ export function renderPart(part: Part, values: Values, folder = join(ownTemplate
   const rendered: Files = new Map();
   for (const [path, content] of readFolder(folder)) {
     const fill = (text: string): string => render(text, values, join(folder, path));
-    if (path.endsWith(suffix)) rendered.set(fill(path.slice(0, -suffix.length)), fill(content.toString()));
+    if (path.endsWith(suffix))
+      rendered.set(fill(path.slice(0, -suffix.length)), fill(decodeText(Buffer.from(content))));
     else rendered.set(fill(path), content);
   }
   return rendered;

@@ -1,11 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { decodeText } from '@keelson/manifests';
 import { operatorFile, type Project } from '../project/project.js';
 
 /** Lines to put above each `// keelson:<marker>` comment. */
 export type Wiring = Partial<Record<'imports' | 'resources' | 'components', string[]>>;
-
-const byteOrderMark = '\xEF\xBB\xBF';
 
 /** The operator file with the lines added, and every other byte as it was. */
 export function wire({ directory }: Project, wiring: Wiring): Buffer {
@@ -18,7 +17,8 @@ export function wire({ directory }: Project, wiring: Wiring): Buffer {
   const lineEnd = text.includes('\r\n') ? '\r\n' : '\n';
   for (const [marker, lines] of Object.entries(wiring)) {
     if (lines.length === 0) continue;
-    const comment = new RegExp(`^(?:${byteOrderMark})?(?<indent>[ \\t]*)// keelson:${marker}\\b`, 'm').exec(
+    // The lookbehind keeps a byte-order mark in front of the new lines.
+    const comment = new RegExp(`(?<=^|^\xEF\xBB\xBF)(?<indent>[ \\t]*)// keelson:${marker}\\b`, 'm').exec(
       text,
     );
     if (!comment) {
@@ -26,18 +26,17 @@ export function wire({ directory }: Project, wiring: Wiring): Buffer {
         `${operatorFile} has lost its "// keelson:${marker}" comment. Nothing was written. Put it back, on a line of its own, where this belongs: ${lines.join(' ')}`,
       );
     }
-    const at = comment.index + (comment[0].startsWith(byteOrderMark) ? byteOrderMark.length : 0);
     text =
-      text.slice(0, at) +
+      text.slice(0, comment.index) +
       lines.map((line) => (comment.groups?.indent ?? '') + line + lineEnd).join('') +
-      text.slice(at);
+      text.slice(comment.index);
   }
   return Buffer.from(text, 'latin1');
 }
 
 /** The module from which the operator file imports that name. */
 export function sourceOfImport({ directory }: Project, name: string): string | undefined {
-  const text = readFileSync(join(directory, operatorFile), 'utf8').replace(/^\uFEFF/, '');
+  const text = decodeText(readFileSync(join(directory, operatorFile)));
   return [...text.matchAll(/^import\s*\{([^}]*)\}\s*from\s*['"]([^'"]+)['"]/gm)].find(([, list = '']) =>
     list.split(',').some((entry) => entry.trim() === name),
   )?.[2];

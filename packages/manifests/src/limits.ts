@@ -3,9 +3,12 @@ const mebibyte = 1024 * 1024;
 /** For one file. The API server takes no CRD over 3 MiB, so these leave room for a bundle of large ones. */
 export const limits = {
   bytes: 16 * mebibyte,
-  /** The parser's time and memory go by tokens, which dense data has far more of than a CRD of its size. */
+  /** The parser's time and memory grow with tokens, and dense data has far more tokens than a CRD of its size. */
   tokens: 3_000_000,
   depth: 200,
+  /** Limits the aliases in a file and, as `maxAliasCount`, the uses of one anchor through other aliases. */
+  aliasCount: 10_000,
+  /** The text that aliases stand for, in all. */
   aliasBytes: 16 * mebibyte,
 } as const;
 

@@ -1,6 +1,9 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { folderOf } from '../support/fixtures.js';
+
+const scratch = mkdtempSync(join(tmpdir(), 'keelson-manifests-'));
+after(() => rmSync(scratch, { recursive: true }));
 
 /** `schema` continues the root schema, from line 13. */
 export const crdText = (kind = 'Buoy', schema = '') => `apiVersion: apiextensions.k8s.io/v1
@@ -20,7 +23,7 @@ spec:
 `;
 
 export function treeOf(files: Record<string, string | Buffer>): string {
-  const folder = folderOf({});
+  const folder = mkdtempSync(join(scratch, 'tree-'));
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), content);

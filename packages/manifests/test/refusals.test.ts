@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readCrds } from '../../src/index.js';
+import { readCrds } from '../src/index.js';
 import { crdText, fileOf, treeOf } from './support.js';
 
 const text = crdText();
@@ -15,18 +15,23 @@ describe('a CRD file that is refused', () => {
     'a template': ['a: 1\nname: {{ .Values.name }}\n', /:2: a key is not text.*render it/],
     'an alias with no anchor': ['a: 1\nb: *c\n', /:2: \*c has no anchor/],
     'an alias inside its anchor': ['a: &a\n  b: *a\n', /:2: \*a is inside its own anchor/],
-    'a merge of a scalar': ['a: 1\n<<: 2\n', /:2: << merges only maps/],
-    'a Markdown fence': ['```yaml\n' + text + '```\n', /:1: .*Remove the Markdown fence/],
-    'a // comment': ['// A CRD\n{ "a": 1 }', /:1: .*Remove the comment/],
-    'a non-breaking space after a key': [text.replace(': ', ':\u00A0'), /:1: .*non-breaking/],
+    'a merge of a scalar': ['a: 1\n<<: 2\n', /:1: .*Merge sources must be maps/],
+    'a Markdown fence': ['```yaml\n' + text + '```\n', /:1: this is not valid YAML/],
+    'a // comment': ['// A CRD\n{ "a": 1 }', /:1: this is not valid YAML/],
+    'a non-breaking space after a key': [text.replace(': ', ':\u00A0'), /:1: this is not valid YAML/],
     'non-breaking indentation': ['a:\n\u00A0\u00A0b: 1', /:2: .*non-breaking/],
     'a default of another type': [
       crdText('Buoy', 'items: { type: string, default: off }'),
       /:13: .*"default" is false. Give text, in quotes/,
     ],
     'Latin-1': [Buffer.from(text, 'latin1'), /:11: this is not UTF-8/],
+    'UTF-16 with no BOM': [Buffer.from(text, 'utf16le'), /:1: .*UTF-16 with a byte-order mark/],
     v1beta1: [text.replace('k8s.io/v1', 'k8s.io/v1beta1'), /:1: .*v1beta1, which Kubernetes 1.22 removed/],
     'no scope': [text.replace('  scope: Namespaced\n', ''), /:5: .*"scope" is missing. Give Namespaced/],
+    'a wrong value that a merge brings in': [
+      `x: &x\n  names: { kind: a/b }\n${text.replace(/names: .*/, '<<: *x')}`,
+      /:2: .*"kind" is "a\/b"/,
+    ],
     'a path for a group': [text.replace('group: ', 'group: ../'), /:5: .*"group" is "\.\.\/testing/],
     'a path for a kind': [text.replace('kind: Buoy', 'kind: a/b'), /:6: .*"kind" is "a\/b"/],
     'a path for a version': [text.replace('name: v1', 'name: ..'), /:9: .*"name" is "\.\."/],
@@ -40,9 +45,17 @@ describe('a CRD file that is refused', () => {
     'deep nesting': [`a:\n  ${'['.repeat(100_000)}`, /:2: the nesting is deeper than .* 200/],
     'deep nesting through aliases': [
       `- &a ${'['.repeat(150)}${']'.repeat(150)}\n- ${'['.repeat(150)}*a${']'.repeat(150)}`,
-      /:1: the nesting is deeper/,
+      /:2: the nesting is deeper/,
     ],
-    'aliases of aliases': [`- &a0 x\n${laughs}`, /:7: aliases expand to more than .* 16 MiB/],
+    'aliases of aliases': [`- &a0 x\n${laughs}`, /:8: aliases expand to more than .* 16 MiB/],
+    'aliases of an empty list': [`- &a0 []\n${laughs}`, /:8: aliases expand/],
+    'merges of merges': [`- &a0 {}\n${laughs.replace(/\[.*\]/g, '{<<: $&}')}`, /:8: aliases expand/],
+    'too many aliases': [`[&a 1${', *a'.repeat(10_001)}]`, /:1: there are more than 10000 aliases/],
+    'too many uses of one anchor': [
+      `[&a 1, &b [${'*a, '.repeat(200)}]${', *b'.repeat(200)}]`,
+      /:1: .*Excessive alias count/,
+    ],
+    'deep nesting of block lists': [`${'- '.repeat(100_000)}a\n- b`, /:\d: the nesting is deeper/],
     'aliases of a long text': [`[&a ${'x'.repeat(100_000)}${', *a'.repeat(200)}]`, /:1: aliases expand/],
   };
   for (const [name, [content, message]] of Object.entries(cases)) {

@@ -42,7 +42,7 @@ const number: Rule<number> = {
 };
 const defaults: Record<string, Rule<unknown>> = { string: text, boolean: flag, integer: number, number };
 
-/** Checks what Keelson itself relies on, names that become paths above all. The rest is for the server. */
+/** Checks the fields that Keelson relies on, above all the names that become file paths. The API server checks the rest. */
 export class CrdChecker {
   readonly #places: Places;
 
@@ -53,7 +53,7 @@ export class CrdChecker {
   check(crd: JsonObject): Crd {
     if (crd.apiVersion === 'apiextensions.k8s.io/v1beta1') {
       throw errorAt(
-        this.#places.of(crd, 'apiVersion'),
+        this.#places.find(crd, 'apiVersion'),
         'this CRD is apiextensions.k8s.io/v1beta1, which Kubernetes 1.22 removed. Use its apiextensions.k8s.io/v1 form, from a newer release of its project.',
       );
     }
@@ -89,7 +89,7 @@ export class CrdChecker {
     for (const child of children) if (child) this.#schema(child);
   }
 
-  /** To the server a null field is an absent one, so it is removed. */
+  /** Checks an optional field. The API server treats null as absent, so a null field is removed. */
   #allow<T>(parent: JsonObject, field: string, rule: Rule<T>): T | undefined {
     if (parent[field] === null) Reflect.deleteProperty(parent, field);
     return parent[field] === undefined ? undefined : this.#need(parent, field, rule);
@@ -100,6 +100,6 @@ export class CrdChecker {
     if (test(value)) return value;
     const found = value === undefined ? 'missing' : JSON.stringify(value).replace(/^(.{60}).+/s, '$1…');
     const problem = `the CRD's ${JSON.stringify(field)} is ${found}. Give ${wanted}.`;
-    throw errorAt(this.#places.of(parent, field), problem);
+    throw errorAt(this.#places.find(parent, field), problem);
   }
 }

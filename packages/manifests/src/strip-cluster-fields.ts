@@ -2,8 +2,8 @@ import type { Crd } from './check-crd.js';
 
 const lastApplied = 'kubectl.kubernetes.io/last-applied-configuration';
 
-/** Leaves out what tied a CRD to the cluster it was read from, which another would refuse. */
-export function intentOf({ status, ...crd }: Crd): Crd {
+/** Removes the fields that tie an exported CRD to its cluster, since another cluster would refuse them. */
+export function stripClusterFields({ status, ...crd }: Crd): Crd {
   const {
     uid,
     resourceVersion,

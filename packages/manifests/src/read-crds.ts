@@ -2,8 +2,8 @@ import { isEqual, isJsonObject, type JsonObject } from '@keelson/resource';
 import { CrdChecker, type Crd } from './check-crd.js';
 import { readDocuments } from './documents.js';
 import { findFiles } from './files.js';
-import { intentOf } from './intent.js';
 import { errorAt, formatPlace, type Place } from './place.js';
+import { stripClusterFields } from './strip-cluster-fields.js';
 
 interface Found {
   crd: Crd;
@@ -35,17 +35,20 @@ export async function readCrds(paths: readonly string[]): Promise<Crd[]> {
 async function readFile(file: string): Promise<Found[]> {
   const { values, places } = await readDocuments(file);
   const checker = new CrdChecker(places);
-  return crdsIn(values).map((crd) => ({ crd: intentOf(checker.check(crd)), place: places.of(crd) }));
+  return findCrds(values).map((crd) => ({
+    crd: stripClusterFields(checker.check(crd)),
+    place: places.find(crd),
+  }));
 }
 
-function crdsIn(value: unknown): JsonObject[] {
-  if (Array.isArray(value)) return value.flatMap(crdsIn);
+function findCrds(value: unknown): JsonObject[] {
+  if (Array.isArray(value)) return value.flatMap(findCrds);
   if (!isJsonObject(value)) return [];
   const { apiVersion, kind, items } = value;
   if (kind === 'CustomResourceDefinition') return [value];
-  if (kind === 'List') return crdsIn(items);
+  if (kind === 'List') return findCrds(items);
   if (kind !== 'CustomResourceDefinitionList' || !Array.isArray(items)) return [];
-  // The server leaves these out of the items of a typed list.
+  // The server leaves apiVersion and kind out of the items of a typed list.
   return items.filter(isJsonObject).map((item) => {
     item.apiVersion ??= apiVersion;
     item.kind ??= 'CustomResourceDefinition';

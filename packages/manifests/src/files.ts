@@ -3,14 +3,14 @@ import { basename, dirname, isAbsolute, join } from 'node:path';
 import { isJsonObject } from '@keelson/resource';
 import { readDocuments } from './documents.js';
 import { errorAt } from './place.js';
-import { unreadable } from './text.js';
+import { readError } from './read-manifest.js';
 
 const kustomizations = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
 /** The files that a path stands for, in a stable order. `seen` ends cycles of links and of kustomizations. */
 export async function findFiles(path: string, seen = new Set<string>()): Promise<string[]> {
   const fail = (cause: unknown): never => {
-    throw unreadable(path, cause);
+    throw readError(path, cause);
   };
   const isFolder = (await stat(path).catch(fail)).isDirectory();
   if (!isFolder && !kustomizations.includes(basename(path))) return [path];
@@ -19,15 +19,15 @@ export async function findFiles(path: string, seen = new Set<string>()): Promise
   if (seen.has(real)) return [];
   seen.add(real);
   const files: string[] = [];
-  for (const entry of isFolder ? await entriesOf(path).catch(fail) : await resourcesOf(path)) {
+  for (const entry of isFolder ? await listFolder(path).catch(fail) : await listResources(path)) {
     files.push(...(await findFiles(entry, seen)));
   }
   return files;
 }
 
-async function entriesOf(folder: string): Promise<string[]> {
+async function listFolder(folder: string): Promise<string[]> {
   const names = (await readdir(folder)).sort();
-  // Beside a kustomization lie patches, which look like CRDs, and alternatives to the CRDs that it lists.
+  // Only the kustomization counts: its folder also holds patches, which look like CRDs, and CRDs that it leaves out.
   const kustomization = kustomizations.find((name) => names.includes(name));
   if (kustomization) return [join(folder, kustomization)];
 
@@ -40,12 +40,12 @@ async function entriesOf(folder: string): Promise<string[]> {
   return entries;
 }
 
-async function resourcesOf(file: string): Promise<string[]> {
+async function listResources(file: string): Promise<string[]> {
   const { values, places } = await readDocuments(file);
   const kustomization = values.find(isJsonObject) ?? {};
   const paths: string[] = [];
   for (const field of ['resources', 'bases', 'components']) {
-    const place = places.of(kustomization, field);
+    const place = places.find(kustomization, field);
     const entries = kustomization[field] ?? [];
     if (!Array.isArray(entries) || !entries.every((entry) => typeof entry === 'string')) {
       throw errorAt(place, `${field} is not a list of paths. Correct it.`);

@@ -1,11 +1,9 @@
 import assert from 'node:assert/strict';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { CustomResourceDefinition } from '@keelson/resource/kinds';
 import { parse, stringify } from 'yaml';
-import { readCrds } from '../../src/index.js';
-import { readDocuments } from '../../src/manifests/documents.js';
-import { startOnUsersCluster } from '../support/fixtures.js';
+import { readCrds } from '../src/index.js';
+import { readDocuments } from '../src/documents.js';
 import { crdText, fileOf, treeOf } from './support.js';
 
 const text = crdText();
@@ -28,7 +26,7 @@ describe('reading CRD files', () => {
     'joined files with a BOM each': `\uFEFF${text}\uFEFF---\n${text}`,
     'UTF-16LE': Buffer.from(`\uFEFF${text}`, 'utf16le'),
     'UTF-16BE': Buffer.from(`\uFEFF${text}`, 'utf16le').swap16(),
-    'UTF-16 with no BOM': Buffer.from(text, 'utf16le'),
+    'a replacement character that is valid UTF-8': `# \uFFFD\n${text}`,
     'null for an absent field': crdText('Buoy', 'required: null'),
     "a cluster's own fields": stringify({
       ...crd,
@@ -66,6 +64,13 @@ describe('reading CRD files', () => {
     );
   });
 
+  it('merges a map that has merges of its own', async () => {
+    assert.deepEqual(
+      await valueOf('[&a {x: 1}, &b {x: 2, <<: *a}, {x: 3, <<: *b}]'),
+      Array(3).fill({ x: 1 }),
+    );
+  });
+
   it('keeps the meaning of an alias when its name is used again', async () => {
     assert.deepEqual(await valueOf('[&a 1, &b [*a], &a 2, *b, *a]'), [1, [1], 2, [1], 2]);
   });
@@ -92,20 +97,5 @@ describe('reading CRD files', () => {
       'more/b.yaml': crdText('Cleat'),
     });
     assert.deepEqual(await kindsIn(join(folder, 'crd')), ['Buoy', 'Cleat']);
-  });
-
-  it("installs a CRD of over 256 KiB, and a cluster's export of it", async () => {
-    const field = `{ type: string, description: ${'word '.repeat(200)}}`;
-    const fields = Array.from({ length: 300 }, (_, position) => `f${position}: ${field}`).join(', ');
-    const large = crdText('Barge').replace('spec: { type: object }', fields);
-    const env = await startOnUsersCluster({ crds: [fileOf(large)] });
-    const key = { name: 'barges.testing.example.com' };
-    const stored = await env.client.get(CustomResourceDefinition, key);
-    assert.ok(JSON.stringify(stored.spec).length > 256 * 1024);
-
-    stored.spec.names.shortNames = ['bg'];
-    stored.metadata.uid = 'of-another-cluster';
-    await env.installCrds([fileOf(stringify(stored))]);
-    assert.deepEqual((await env.client.get(CustomResourceDefinition, key)).spec.names.shortNames, ['bg']);
   });
 });
