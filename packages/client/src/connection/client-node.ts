@@ -21,7 +21,7 @@ export function fromKubeConfig(source: KubeConfigLike, name = source.currentCont
   const isKnown = exec ?? (provider ? provider.name === 'oidc' || config.tokenFile : added.length === 0);
   let identity: IdentitySource | undefined;
   if (!isKnown) {
-    // A copy, as the caller's may be on another context.
+    // Use a copy, because the caller's KubeConfig may have another current context.
     const copy = new (source.constructor as new () => KubeConfigLike)();
     const options = { clusters: [cluster], users: [user], contexts: [context], currentContext: name };
     copy.loadFromOptions(options as Parameters<typeof copy.loadFromOptions>[0]);
@@ -47,7 +47,7 @@ export function fromKubeConfig(source: KubeConfigLike, name = source.currentCont
       username: user.username,
       password: user.password,
       as: user.impersonateUser,
-      // client-node asks for neither field.
+      // client-node requires neither apiVersion nor interactiveMode, so both get a default.
       exec: exec && { apiVersion: 'client.authentication.k8s.io/v1beta1', interactiveMode: 'Never', ...exec },
       'auth-provider': provider?.name === 'oidc' ? provider : undefined,
     },
@@ -59,11 +59,11 @@ function pem(field: string, entry: JsonObject, prefix: string): JsonObject {
   return file ? { [field]: file } : { [`${field}-data`]: entry[`${prefix}Data`] };
 }
 
-/** For the means of signing in that only client-node has. */
+/** Gets credentials from client-node, for the authenticators that Keelson does not implement. */
 function delegatedIdentity(config: KubeConfigLike): IdentitySource {
   return async () => {
     const options: RequestOptions = {};
-    // Its errors may quote a command's output.
+    // client-node's errors may quote a command's output, which can hold a token.
     await config.applyToHTTPSOptions(options).catch(() => {
       throw new Error("the KubeConfig's authenticator failed, and its applyToHTTPSOptions() tells why");
     });

@@ -4,8 +4,8 @@ import { readFlag, readText } from './fields.js';
 import type { KubeConfigLike, RestConfig } from './rest-config.js';
 
 /**
- * Points a client-node `KubeConfig` at a cluster. It asks the cluster for credentials on each use, and so
- * follows rotation, plugins and impersonation, of which client-node knows only a part.
+ * Points a client-node `KubeConfig` at a cluster. The `KubeConfig` asks Keelson for credentials on each use, and so
+ * follows rotation, plugins and impersonation, which client-node supports only in part.
  */
 export function configureKubeConfig(
   target: KubeConfigLike,
@@ -20,7 +20,7 @@ export function configureKubeConfig(
     caFile: readText(entry, 'certificate-authority'),
     caData: readText(entry, 'certificate-authority-data'),
     tlsServerName: readText(entry, 'tls-server-name'),
-    // client-node refuses plain HTTP without it.
+    // client-node refuses plain HTTP unless skipTLSVerify is set.
     skipTLSVerify: server.protocol === 'http:' || readFlag(entry, 'insecure-skip-tls-verify'),
     proxyUrl: proxy?.reveal(),
   };

@@ -5,11 +5,11 @@ const lifetime = 60_000;
 
 export interface Loaded {
   credentials: Credentials;
-  /** By `Date.now()`, which unlike the monotonic clock goes on while a machine sleeps. */
+  /** Milliseconds since the epoch. The monotonic clock would not do, as it stops while a machine sleeps. */
   expires?: number | undefined;
 }
 
-/** Loads credentials once a minute, when they expire and after a 401, once for all waiting requests. */
+/** Reloads credentials once a minute, when they expire and after a 401. Concurrent requests share one load. */
 export function cacheCredentials(
   load: (isRejected: boolean) => Promise<Loaded>,
 ): Pick<RestConfig, 'credentials' | 'renew'> {
@@ -24,16 +24,20 @@ export function cacheCredentials(
     try {
       const { credentials, expires = Infinity } = await load(isRejected);
       freshUntil = Math.min(expires, Date.now() + lifetime);
-      // A new object after a 401, even an equal one, tells later 401s that theirs has been dealt with.
+      // After a 401 the object is replaced even by equal credentials. `renew` compares by identity, so other
+      // requests that were rejected with the old object do not each cause a reload.
       if (current && !isRejected && isEqual(current, credentials)) return current;
       const tls = current && isEqual(current.tls, credentials.tls) ? current.tls : credentials.tls;
-      return (current = { ...credentials, tls });
+      current = { ...credentials, tls };
+      return current;
     } finally {
       isLoading = false;
     }
   };
-  const credentials = (): Promise<Credentials> =>
-    latest && (isLoading || Date.now() < freshUntil) ? latest : (latest = reload(false));
+  const credentials = (): Promise<Credentials> => {
+    if (!latest || (!isLoading && Date.now() >= freshUntil)) latest = reload(false);
+    return latest;
+  };
 
   return {
     credentials,

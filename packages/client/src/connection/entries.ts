@@ -1,7 +1,7 @@
 import type { JsonObject } from '@keelson/resource';
 import { readFlag, hasPem, readObject, readText } from './fields.js';
 
-/** Refuses, as kubectl does, entries that leave it open whom to trust or who the user is. */
+/** Refuses, as kubectl does, entries with conflicting settings for TLS trust or for the user's credentials. */
 export function assertUnambiguous(cluster: JsonObject, user: JsonObject): void {
   const refuseBoth = (entry: JsonObject, first: string, second: string): void => {
     if (entry[first] && entry[second]) throw new Error(`${first} and ${second} exclude each other`);
@@ -24,7 +24,7 @@ export function assertUnambiguous(cluster: JsonObject, user: JsonObject): void {
 export function serverUrl(cluster: JsonObject): URL {
   const server = readText(cluster, 'server') ?? '';
   const url = /^[^/]+\/?$/.test(server) ? `http://${server}` : server;
-  // Not quoted, as a URL can hold a password.
+  // The error does not quote the URL, which can hold a password.
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
     throw new Error('its server is not a URL, such as https://host:6443');
   return new URL(url);

@@ -32,7 +32,7 @@ export function hasPem(entry: JsonObject, field: string): boolean {
   return (readText(entry, field) ?? readText(entry, `${field}-data`)) !== undefined;
 }
 
-/** `undefined` for anything else. The parser's own error would quote the text, and with it a token. */
+/** Returns `undefined` unless the text is a JSON object. The parser's own error could quote a token. */
 export function parseObject(text: string): JsonObject | undefined {
   try {
     const parsed: unknown = JSON.parse(text);

@@ -47,7 +47,7 @@ export function fileIdentity(user: JsonObject): IdentitySource {
 async function readNamedFile(entry: JsonObject, field: string): Promise<string | undefined> {
   const path = readText(entry, field);
   if (path === undefined) return undefined;
-  // Not the path, nor the error that quotes it: by a slip, the field may hold the key itself.
+  // The error leaves out the path, because a user may have pasted the key itself into the path field.
   const text = await readFile(path, 'utf8').catch((error: unknown) => {
     const { code } = error as NodeJS.ErrnoException;
     throw new Error(`the file that ${field} names cannot be read (${code})`);

@@ -12,7 +12,7 @@ import { bearer, type RestConfig } from './rest-config.js';
 
 export const serviceAccountDirectory = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-/** The namespace of this pod, if this is one and it has a service account. */
+/** The pod's namespace, if the process runs in a pod that has a service account. */
 export function podNamespace(env: NodeJS.ProcessEnv, directory: string): string | undefined {
   if (!env.KUBERNETES_SERVICE_HOST || !env.KUBERNETES_SERVICE_PORT || !existsSync(join(directory, 'token')))
     return undefined;

@@ -26,7 +26,7 @@ export interface Selection {
   user: JsonObject;
   namespace: string | undefined;
   origin?: UserOrigin | undefined;
-  /** Takes the place of the user's own means of signing in. */
+  /** When set, replaces the credentials in the user entry. */
   identity?: IdentitySource | undefined;
 }
 
@@ -105,14 +105,14 @@ function credentialLoader(
       servername,
       rejectUnauthorized: !readFlag(cluster, 'insecure-skip-tls-verify'),
     };
-    // Either would otherwise fail inside a request, with no word of the kubeconfig.
+    // Bad TLS settings would otherwise fail inside a request, with an error that does not name the kubeconfig.
     createSecureContext(tls);
     for (const [name, value] of Object.entries(headers)) validateHeaderValue(name, String(value));
     return { credentials: { headers, tls }, expires };
   };
 }
 
-/** In kubectl's order: what the entry itself holds keeps a plugin from running. */
+/** As in kubectl, credentials in the user entry take precedence, so an exec plugin does not run. */
 function chooseIdentitySource({ cluster, user, origin }: Selection, env: NodeJS.ProcessEnv): IdentitySource {
   const [exec, provider] = [readObject(user, 'exec'), readObject(user, 'auth-provider')];
   const files = fileIdentity(user);

@@ -15,7 +15,7 @@ export interface KubeconfigOptions {
   context?: string | undefined;
 }
 
-/** Where to look when no option says. */
+/** Where to look for a cluster when the options name none. */
 export interface Surroundings {
   env: NodeJS.ProcessEnv;
   home: string;

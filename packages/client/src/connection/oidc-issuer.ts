@@ -23,7 +23,7 @@ interface Question {
 }
 
 const timeout = 30_000;
-/** The rest of an issuer's refusal is free text, which may quote a token. */
+/** Only these OAuth error codes are shown. The rest of an error response is free text, which may quote a token. */
 const standardErrors = /^(invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type)$/;
 
 export async function refreshTokens(
@@ -90,7 +90,7 @@ async function ask({
       },
       signal,
     });
-    // A failure after the answer has begun shows in its body as well.
+    // An error after the response has begun also fails the read of the body, and is reported there.
     request.on('error', () => undefined).end(form && new URLSearchParams(form).toString());
     const [response] = (await once(request, 'response', { signal })) as [http.IncomingMessage];
     const body = new ItemBuffer();

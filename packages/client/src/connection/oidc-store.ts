@@ -55,7 +55,7 @@ async function rewrite({ file, name }: UserOrigin, tokens: Tokens): Promise<void
   document.setIn([...config, 'refresh-token'], tokens.refresh);
   const isJson = text.trimStart().startsWith('{');
   const changed = isJson ? JSON.stringify(document.toJS(), null, 2) : document.toString({ lineWidth: 0 });
-  // Through a second file, so that a crash cannot leave half a kubeconfig.
+  // Write a temporary file and rename it, so that a crash cannot leave half a kubeconfig.
   const draft = `${path}.${randomUUID()}`;
   try {
     await writeFile(draft, changed, { flag: 'wx', mode: (await stat(path)).mode });

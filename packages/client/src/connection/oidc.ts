@@ -4,7 +4,7 @@ import { refreshTokens, type Tokens } from './oidc-issuer.js';
 import { readStoredConfig, storeTokens, type UserOrigin } from './oidc-store.js';
 import { bearer, type IdentitySource } from './rest-config.js';
 
-/** The issuer's clock and this one may differ. */
+/** A token counts as expired this many milliseconds early, as the issuer's clock may differ from the local clock. */
 const margin = 10_000;
 
 /** The `oidc` auth-provider: an ID token, renewed with the refresh token. */

@@ -7,7 +7,7 @@ export class Proxy {
   readonly kind: 'http' | 'https' | 'socks';
   readonly host: string;
   readonly port: number;
-  /** Safe to show. */
+  /** The address without credentials, for errors and logs. */
   readonly label: string;
   readonly #url: URL;
 
@@ -36,7 +36,7 @@ export class Proxy {
   }
 }
 
-/** `proxy-url` always holds. The environment's proxy does not for loopback, nor for what `NO_PROXY` lists. */
+/** `proxy-url` always applies. A proxy from the environment is skipped for loopback and for hosts in `NO_PROXY`. */
 export function chooseProxy(
   target: URL,
   proxyUrl: string | undefined,

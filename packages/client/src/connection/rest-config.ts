@@ -3,7 +3,7 @@ import type { Proxy } from './proxy.js';
 /** What one request needs to be trusted by the server, and to trust it. */
 export interface Credentials {
   headers: Record<string, string | string[]>;
-  /** Sockets are shared for as long as this stays the same object. */
+  /** Sockets are shared for as long as `tls` stays the same object. */
   tls: { ca?: string; cert?: string; key?: string; servername?: string; rejectUnauthorized?: boolean };
 }
 
@@ -12,11 +12,11 @@ export interface Identity {
   headers?: Credentials['headers'];
   cert?: string | undefined;
   key?: string | undefined;
-  /** By `Date.now()`. */
+  /** Milliseconds since the epoch. */
   expires?: number | undefined;
 }
 
-/** `isRejected` says that the server answered 401 to the last one. */
+/** `isRejected` says that the server answered 401 to the previous identity. */
 export type IdentitySource = (isRejected: boolean) => Promise<Identity>;
 
 export function bearer(token: string | undefined): Credentials['headers'] {
@@ -45,14 +45,14 @@ export interface KubeConfigLike {
 /** Where a cluster is, and how to sign in to it. */
 export interface RestConfig {
   readonly server: URL;
-  /** For objects of namespaced kinds that name none. */
+  /** The default for namespaced objects that have no namespace. */
   readonly namespace: string;
   readonly proxy?: Proxy | undefined;
-  /** Whether to ask for compressed answers. */
+  /** Whether to ask for compressed responses. */
   readonly compress?: boolean;
   /** Gives the same promise for as long as the credentials are fresh. */
   credentials(): Promise<Credentials>;
-  /** Called after a 401. Resolves to whether other credentials are now on offer. */
+  /** Called after a 401. Resolves to whether there are now different credentials to retry with. */
   renew(rejected: Credentials): Promise<boolean>;
   /** Points a client-node `KubeConfig` at the same cluster, as the same user. */
   configure(target: KubeConfigLike): Promise<void> | void;

@@ -6,7 +6,7 @@ export interface PluginRun {
   command: string;
   args: string[];
   env: NodeJS.ProcessEnv;
-  /** Hands it standard input. */
+  /** Whether the plugin gets this process's standard input. */
   interactive: boolean;
   timeout: number;
   installHint?: string | undefined;
@@ -23,10 +23,10 @@ export function runPlugin({
 }: PluginRun): Promise<string> {
   return new Promise((resolve, reject) => {
     const failure = (problem: string): Error => new Error(`the exec plugin ${command} ${problem}`);
-    // Node's own refusal would quote the value.
+    // Node's own error for a zero byte would quote the value, which may be a secret.
     if ([...args, ...Object.entries(env).flat()].some((text) => text?.includes('\0')))
       throw failure('has a NUL character in its args or env');
-    // Standard error that is not a terminal is a log.
+    // Unless standard error is a terminal it ends up in a log, where the plugin's output could leak secrets.
     const stderr = process.stderr.isTTY ? 'inherit' : 'ignore';
     const child = spawn(command, args, {
       env,
