@@ -82,7 +82,11 @@ export class WebhookService {
     const files =
       this.#options.certificate ?? (isMounted ? { directory: conventionalDirectory() } : undefined);
     if (files) {
-      const followed = (this.#certificate = await followCertificate(files, { log, onChange }));
+      const followed = (this.#certificate = await followCertificate(files, {
+        log,
+        onChange,
+        clock: settings.connection.clock,
+      }));
       onChange(followed.current);
       return;
     }

@@ -1,6 +1,7 @@
 import type { KubeObject, Stored } from '@keelson/resource';
 import type { Signal } from '@keelson/timing';
-import type { Connection } from '../open-connection.js';
+import type { WarningLog } from '../http/warning-log.js';
+import type { Discovery } from '../rest/discovery.js';
 import type { Target } from '../rest/target.js';
 
 declare const target: unique symbol;
@@ -10,7 +11,7 @@ export interface PatchContext {
   /** The object that was passed beside the patch, or the `body` option. */
   object: KubeObject;
   target: Target;
-  connection: Connection;
+  connection: { discovery: Discovery; warnings: WarningLog };
   signal: Signal | undefined;
 }
 

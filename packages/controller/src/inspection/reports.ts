@@ -2,9 +2,11 @@
 // Times are ISO strings, and durations are milliseconds.
 import type { WriteVerb } from '@keelson/client';
 import type { ObjectKey } from '@keelson/resource';
-import type { ResultLabel } from '../observers/observer.js';
 import type { Priority } from '../queue/work-queue.js';
 import type { RequestReason } from '../sources/request.js';
+
+/** The `result` label of controller-runtime's metrics. A conflict counts as `requeue`. */
+export type ResultLabel = 'success' | 'error' | 'requeue' | 'requeue_after';
 
 export interface TriggerReport {
   /** The first three are events of `object`. */

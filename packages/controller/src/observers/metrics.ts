@@ -3,7 +3,8 @@ import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from 'pr
 import type { Definition } from '../definition.js';
 import type { Priority } from '../queue/work-queue.js';
 import { TerminalError } from '../reconciler.js';
-import type { Observer, ResultLabel } from './observer.js';
+import type { ResultLabel } from '../inspection/reports.js';
+import type { Observer } from './observer.js';
 
 const resultLabels: ResultLabel[] = ['success', 'error', 'requeue', 'requeue_after'];
 /** controller-runtime's numbers, so that its dashboards fit. */

@@ -1,8 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { Clock } from '@keelson/timing';
-import { issueAuthority, issueServing } from './issue.js';
-import { assertKeyPair, type KeyPair } from './key-pair.js';
+import { assertKeyPair, issueAuthority, issueServing, type KeyPair } from '@keelson/tls';
 
 /** All that replicas share. Each CA signs one certificate and its key is thrown away, so none is stored. */
 export interface CertificateState {
@@ -71,8 +70,9 @@ export async function withNewCertificate(
   // The old hosts stay, or replicas of two releases would replace each other's certificates for ever.
   const names = state ? (new X509Certificate(state.serving.cert).subjectAltName ?? '').split(', ') : [];
   const known = names.flatMap((name) => /^(?:DNS|IP Address):([\w.:*-]+)$/.exec(name)?.[1] ?? []);
-  const authority = await issueAuthority({ name: 'keelson-webhook-ca', lifetime });
-  const pair = await issueServing(authority, { hosts: [...new Set([...hosts, ...known])], lifetime });
+  const now = clock.now();
+  const authority = await issueAuthority({ name: 'keelson-webhook-ca', lifetime, now });
+  const pair = await issueServing(authority, { hosts: [...new Set([...hosts, ...known])], lifetime, now });
   const bundle = [
     ...authoritiesIn(state?.bundle ?? '').filter((ca) => timeLeft(ca, clock) > 0),
     authority.cert,

@@ -2,6 +2,7 @@ import { mergePatch, retryOnConflict, type Client, type Logger } from '@keelson/
 import { formatKey, type KindRef } from '@keelson/resource';
 import type { Secret } from '@keelson/resource/kinds';
 import { Poller } from '@keelson/timing';
+import type { KeyPair } from '@keelson/tls';
 import { retry, Subscription } from 'rxjs';
 import { injection, type TrustTarget } from './injection.js';
 import {
