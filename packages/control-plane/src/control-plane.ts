@@ -7,7 +7,7 @@ import { writeKubeconfig } from './kubeconfig.js';
 import { createOwnedDirectory, removeDirectory } from './owned-directory.js';
 import { Relay } from './relay/relay.js';
 import { ApiServer } from './servers/api-server.js';
-import { controllerManagerOf, startControllerManager } from './servers/controller-manager.js';
+import { startControllerManager } from './servers/controller-manager.js';
 import { Etcd } from './servers/etcd.js';
 import type { ServerProcess } from './servers/server-process.js';
 
@@ -149,9 +149,13 @@ export class ControlPlane {
    */
   startControllerManager(controllers: readonly string[]): Promise<void> {
     return this.#inTurn('start the controller manager', async () => {
-      const binary = controllerManagerOf(this.binaries);
-      const options = { binary, kubeconfig: this.kubeconfig, credentials: this.#credentials, controllers };
-      this.#controllerManagers.push(await startControllerManager(options));
+      const started = await startControllerManager(
+        this.binaries,
+        this.kubeconfig,
+        this.#credentials,
+        controllers,
+      );
+      this.#controllerManagers.push(started);
     });
   }
 

@@ -4,15 +4,23 @@ import { join } from 'node:path';
 
 interface Access {
   server: string;
-  ca: string;
+  ca: string | Buffer | undefined;
   token: string;
   namespace?: string;
+  /** Names the cluster, the user and the context. Default: `keelson`. */
+  name?: string;
+  /** More fields for the cluster's entry, such as `tls-server-name`. */
+  clusterFields?: object;
 }
 
 /** Writes a new kubeconfig into `directory` and returns its path. JSON is YAML, so any client reads it. */
-export function writeKubeconfig(directory: string, { server, ca, token, namespace }: Access): string {
-  const name = 'keelson';
-  const cluster = { server, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
+export function writeKubeconfig(directory: string, access: Access): string {
+  const { server, ca, token, namespace, name = 'keelson', clusterFields } = access;
+  const cluster = {
+    server,
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    ...clusterFields,
+  };
   const config = {
     apiVersion: 'v1',
     kind: 'Config',

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { explain } from '../errors.js';
 import type { ActiveFault, Faults } from './faults.js';
 import { describeRequest, type RelayedRequest } from './relayed-request.js';
 import { RelayedWatch } from './relayed-watch.js';
@@ -26,7 +27,7 @@ export async function exchange(
   const request = describeRequest(incoming, body.toString());
   state.requests.push(request);
 
-  // It goes on even if the client gives up meanwhile, like a request that is already on the wire.
+  // The request goes on even if the client gives up meanwhile, like one that is already on the wire.
   await Promise.all(faults.covering(request, 'delay', 'hold').map(wait));
 
   const [refusal] = faults.covering(request, 'fail', 'reset', 'closeEmpty', 'hang');
@@ -58,6 +59,13 @@ export async function exchange(
   state.watches.add(watch);
   response.on('close', () => state.watches.delete(watch));
   response.flushHeaders();
+}
+
+/** Makes a mistake such as a throwing match function visible to the test. */
+export function reportFailure(response: ServerResponse, error: unknown): void {
+  if (response.headersSent) return void response.destroy();
+  const status = failureStatus({ code: 502, message: `the relay itself failed: ${explain(error)}` });
+  response.writeHead(502, { 'content-type': 'application/json' }).end(JSON.stringify(status));
 }
 
 function wait(fault: ActiveFault): Promise<void> {

@@ -1,6 +1,9 @@
-import type { KeyPair } from '@keelson/tls';
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:https';
+import type { Socket } from 'node:net';
+import { listen, trackSockets, type KeyPair } from '@keelson/tls';
 import { writeKubeconfig } from '../kubeconfig.js';
-import { exchange, type RelayState } from './exchange.js';
+import { exchange, reportFailure, type RelayState } from './exchange.js';
 import type { FaultRelay } from './fault-relay.js';
 import {
   Faults,
@@ -10,7 +13,6 @@ import {
   type Fault,
   type FaultOptions,
 } from './faults.js';
-import { Listener } from './listener.js';
 import { matches, type RequestMatch } from './match.js';
 import type { RelayedRequest } from './relayed-request.js';
 import type { RelayedWatch } from './relayed-watch.js';
@@ -39,26 +41,41 @@ export interface RelayOptions {
 export class Relay implements FaultRelay {
   readonly url: string;
   readonly kubeconfig: string;
-  readonly requests: RelayedRequest[];
+  readonly requests: RelayedRequest[] = [];
   readonly #state: RelayState;
-  readonly #listener: Listener;
+  readonly #server: Server;
+  readonly #sockets: ReadonlySet<Socket>;
 
-  private constructor({ directory, ca, token }: RelayOptions, state: RelayState, listener: Listener) {
-    this.url = listener.url;
-    this.kubeconfig = writeKubeconfig(directory, { server: this.url, ca, token });
-    this.requests = state.requests;
-    this.#state = state;
-    this.#listener = listener;
+  private constructor({ upstream, directory, ca, token }: RelayOptions, server: Server, url: string) {
+    this.url = url;
+    this.kubeconfig = writeKubeconfig(directory, { server: url, ca, token });
+    const { requests } = this;
+    this.#state = {
+      upstream: new Upstream(upstream, ca),
+      faults: new Faults(),
+      requests,
+      watches: new Set(),
+    };
+    this.#server = server;
+    this.#sockets = trackSockets(server);
+    server.on('request', (incoming, response) => {
+      exchange(this.#state, incoming, response).catch((error: unknown) => reportFailure(response, error));
+    });
   }
 
   static async start(options: RelayOptions): Promise<Relay> {
-    const upstream = new Upstream(options.upstream, options.ca);
-    const state: RelayState = { upstream, faults: new Faults(), requests: [], watches: new Set() };
-    const listener = await Listener.start(options.serving, (...message) => exchange(state, ...message));
+    // The server never times a client out: only faults end connections.
+    const server = createServer({
+      ...options.serving,
+      keepAliveTimeout: 0,
+      requestTimeout: 0,
+      noDelay: true,
+    });
+    const url = await listen(server, '127.0.0.1', 0);
     try {
-      return new Relay(options, state, listener);
+      return new Relay(options, server, url);
     } catch (error) {
-      await listener.close();
+      await once(server.close(), 'close');
       throw error;
     }
   }
@@ -69,7 +86,7 @@ export class Relay implements FaultRelay {
 
   /** Connections from clients, idle ones included. */
   get openSockets(): number {
-    return this.#listener.openSockets;
+    return this.#sockets.size;
   }
 
   matching(match: RequestMatch = {}): RelayedRequest[] {
@@ -142,11 +159,12 @@ export class Relay implements FaultRelay {
 
   /** Destroys every connection. Held requests are never forwarded. */
   async close(): Promise<void> {
-    const closed = this.#listener.close();
+    const socketsClosed = [...this.#sockets].map((socket) => once(socket.destroy(), 'close'));
+    const serverClosed = new Promise((resolve) => this.#server.close(resolve));
     this.#state.upstream.close();
     this.cutWatches();
     this.clearFaults();
-    await closed;
+    await Promise.allSettled([...socketsClosed, serverClosed]);
   }
 
   #addWatchFault(effect: Effect, match: RequestMatch): Fault {
@@ -159,7 +177,7 @@ export class Relay implements FaultRelay {
     return [...this.#state.watches].filter((watch) => matches(match, watch.request));
   }
 
-  /** They leave `openWatches` at once, so that a test can go on to wait for their replacements. */
+  /** The watches leave `openWatches` at once, so that a test can go on to wait for their replacements. */
   #takeWatches(match?: RequestMatch): RelayedWatch[] {
     return this.#watches(match).filter((watch) => this.#state.watches.delete(watch));
   }

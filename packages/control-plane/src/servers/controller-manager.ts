@@ -4,13 +4,6 @@ import { onFreePort } from './free-port.js';
 import { answersOk } from './probe.js';
 import { ServerProcess } from './server-process.js';
 
-interface ControllerManagerOptions {
-  binary: string;
-  kubeconfig: string;
-  credentials: Credentials;
-  controllers: readonly string[];
-}
-
 /** The path of kube-controller-manager, or an error that says how to get one. */
 export function controllerManagerOf({ controllerManager, apiServer }: Binaries): string {
   if (controllerManager) return controllerManager;
@@ -20,8 +13,13 @@ export function controllerManagerOf({ controllerManager, apiServer }: Binaries):
   );
 }
 
-export function startControllerManager(options: ControllerManagerOptions): Promise<ServerProcess> {
-  const { binary, kubeconfig, credentials, controllers } = options;
+export function startControllerManager(
+  binaries: Binaries,
+  kubeconfig: string,
+  credentials: Credentials,
+  controllers: readonly string[],
+): Promise<ServerProcess> {
+  const binary = controllerManagerOf(binaries);
   return onFreePort((port) =>
     ServerProcess.start({
       name: 'kube-controller-manager',
