@@ -10,25 +10,29 @@ import {
   type Connection,
   type Logger,
 } from '@keelson/client';
-import type { Grant } from '@keelson/manager';
+import { writeKubeconfig, type Relay } from '@keelson/control-plane';
+import { rbacObjects, type Grant } from '@keelson/manager';
 import type { KubeObject } from '@keelson/resource';
-import { Namespace } from '@keelson/resource/kinds';
+import { Namespace, ServiceAccount, SubjectAccessReview } from '@keelson/resource/kinds';
 import type { TestCluster } from './backends/backend.js';
-import { createAccount } from './service-account.js';
+import { eventually } from './eventually.js';
 
-/** An admin's hold on a test cluster, and what was made through it. */
+/** An admin's connection to a test cluster, which remembers the namespaces and accounts that it creates. */
 export class ClusterAdmin {
   readonly cluster: TestCluster;
   readonly connection: Connection;
   readonly client: Client;
   readonly log: Logger;
-  /** What has to go again from a cluster that outlives the environment. */
+  /** Stands between the managers and the API server. Only the local backend has one. */
+  readonly relay: Relay | undefined;
+  /** The objects that `close` deletes if the cluster outlives the environment. */
   readonly #created: KubeObject[] = [];
   #directory: string | undefined;
 
-  constructor(cluster: TestCluster, log: Logger) {
+  constructor(cluster: TestCluster, log: Logger, relay: Relay | undefined) {
     this.cluster = cluster;
     this.log = log;
+    this.relay = relay;
     this.connection = openConnection({
       kubeconfig: cluster.kubeconfig,
       fieldManager: 'keelson-test',
@@ -48,22 +52,48 @@ export class ClusterAdmin {
     return namespace.metadata.name;
   }
 
-  /** A ServiceAccount in a namespace of its own. Its kubeconfig leads where `via` does. */
+  /**
+   * Makes a ServiceAccount with exactly these rights, in a new namespace of the same name, and resolves once the
+   * rights are in force. The account's kubeconfig names the same server as the kubeconfig at `via`.
+   */
   async createAccount(
     grantsIn: (namespace: string) => Grant[],
     via: string,
   ): Promise<{ name: string; kubeconfig: string }> {
     const namespace = await this.createNamespace();
-    const request = {
-      client: this.client,
-      kubeconfig: via,
-      namespace,
-      directory: this.scratchFolder,
-      grants: grantsIn(namespace),
+    const { client } = this;
+    const name = `system:serviceaccount:${namespace}:${namespace}`;
+    const grants = grantsIn(namespace);
+    const account = await client.create(ServiceAccount.make({ metadata: { namespace, name: namespace } }));
+    const rbac = rbacObjects(grants, account.metadata);
+    this.#created.push(...(await Promise.all(rbac.map((object) => client.create(object)))));
+    const { status } = await client
+      .subResource('token')
+      .create(account, { spec: { expirationSeconds: 86_400 } });
+
+    // The authorizer learns of each role and binding through a watch, a moment after they are stored.
+    for (const grant of grants) {
+      const [resource, subresource] = grant.resource.split('/');
+      const spec = { user: name, resourceAttributes: { ...grant, resource, subresource } };
+      const review = SubjectAccessReview.make({ metadata: {}, spec });
+      await eventually(async () => (await client.create(review)).status?.allowed === true);
+    }
+
+    const { config } = openConnection({ kubeconfig: via });
+    const { ca, servername, rejectUnauthorized } = (await config.credentials()).tls;
+    const clusterFields = {
+      'tls-server-name': servername,
+      'insecure-skip-tls-verify': rejectUnauthorized === false,
     };
-    const { kubeconfig, created } = await createAccount(request);
-    this.#created.push(...created);
-    return { name: `system:serviceaccount:${namespace}:${namespace}`, kubeconfig };
+    const access = {
+      name: 'test',
+      server: config.server.href,
+      ca,
+      clusterFields,
+      token: status.token,
+      namespace,
+    };
+    return { name, kubeconfig: writeKubeconfig(this.scratchFolder, access) };
   }
 
   /** Deletes an object that may be gone, or terminating, already. */

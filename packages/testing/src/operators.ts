@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import type { Middleware, WriteRequest } from '@keelson/client';
-import type { Relay } from '@keelson/control-plane';
 import {
   createManager,
   getInternals,
   grantsFor,
   type Component,
+  type Grant,
   type Manager,
   type ManagerOptions,
 } from '@keelson/manager';
@@ -41,13 +41,11 @@ export class Operators {
   /** Sees the writes of every manager while it is set. */
   spy: WriteSpy | undefined;
   readonly #access: ClusterAdmin;
-  readonly #relay: Relay | undefined;
   #isClosed = false;
   #usesRbac = false;
 
-  constructor(access: ClusterAdmin, relay: Relay | undefined) {
+  constructor(access: ClusterAdmin) {
     this.#access = access;
-    this.#relay = relay;
   }
 
   /** Makes a manager, which is stopped with the environment. `interceptor` stands between its cache and the server. */
@@ -89,12 +87,8 @@ export class Operators {
   /** Resolves to the kubeconfig of an account with the rights that `keelson generate` would give. */
   async accountFor(components: readonly Component[], options: ManagerOptions): Promise<string> {
     this.#usesRbac = true;
-    return (
-      await this.#access.createAccount(
-        (namespace) => grantsFor({ components, options }, namespace),
-        this.#route,
-      )
-    ).kubeconfig;
+    const grantsIn = (namespace: string): Grant[] => grantsFor({ components, options }, namespace);
+    return (await this.#access.createAccount(grantsIn, this.#route)).kubeconfig;
   }
 
   async stop(managers: Iterable<Manager>): Promise<void> {
@@ -120,18 +114,17 @@ export class Operators {
     let lastBusy: string[] = [];
     const assertQuiet = async (): Promise<void> => {
       const busy = await activity();
-      // A loop is seen now as a lagging watch and now as a running reconcile, and only the reconcile knows why.
-      if (busy.length > 0)
-        lastBusy = [
-          ...new Set([...busy, ...lastBusy.filter((line) => line.includes('keeps triggering itself'))]),
-        ];
-      if (busy.length > 0) throw new Error(this.#describe(lastBusy, timeout));
+      if (busy.length === 0) return;
+      // A loop shows in turns as a lagging watch and as a running reconcile. Only the reconcile's line gives the cause, so keep it.
+      const loops = lastBusy.filter((line) => line.includes('keeps triggering itself'));
+      lastBusy = [...new Set([...busy, ...loops])];
+      throw new Error(this.#describe(lastBusy, timeout));
     };
     await eventually(() => assertQuiet().then(assertQuiet), { timeout, interval: 10 });
   }
 
   get #route(): string {
-    return this.#relay?.kubeconfig ?? this.#access.cluster.kubeconfig;
+    return this.#access.relay?.kubeconfig ?? this.#access.cluster.kubeconfig;
   }
 
   #describe(busy: string[], timeout: number): string {

@@ -59,28 +59,25 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
       env = await TestEnvironment.start({ ...options, log: options.log ?? log });
     },
     async beforeEach(): Promise<void> {
-      const { relay, operators } = started().internals;
+      const { access, operators } = started().internals;
       lines.length = 0;
-      relay?.clear();
+      access.relay?.clear();
       test = { namespace: await started().createNamespace(), earlierManagers: new Set(operators.managers) };
     },
-    // It declares no parameter: mocha would take one for a callback, and Vitest for a list of fixtures.
+    // This hook declares no parameter: mocha would take one for a callback, and Vitest for a list of fixtures.
     async afterEach(this: unknown): Promise<void> {
-      const parts = env?.internals;
-      if (!parts || !test) return;
+      if (!env || !test) return;
+      const { access, operators } = env.internals;
       // eslint-disable-next-line prefer-rest-params
       if (hasFailed(this, arguments[0]) && lines.length > 0)
         console.log(`The operator's log:\n${lines.join('')}`);
       const { namespace, earlierManagers } = test;
       test = undefined;
-      parts.relay?.clearFaults();
-      await parts.operators.stop(
-        [...parts.operators.managers].filter((manager) => !earlierManagers.has(manager)),
-      );
-      await parts.access.discard({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
-      // Or the next test's manager would meet this one's objects. What a finalizer holds is not waited for.
-      const { cluster } = parts.access;
-      await eventually(async () => !(await cluster.activity?.())?.length, {
+      access.relay?.clearFaults();
+      await operators.stop([...operators.managers].filter((manager) => !earlierManagers.has(manager)));
+      await access.discard({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+      // Wait for the namespace to empty, or the next test's manager would meet its objects. Objects held by a finalizer may stay.
+      await eventually(async () => !(await access.cluster.activity?.())?.length, {
         timeout: cleanUpTimeout,
         interval: 10,
       }).catch(() => undefined);

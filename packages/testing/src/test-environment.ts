@@ -6,7 +6,7 @@ import {
   type Connection,
   type Logger,
 } from '@keelson/client';
-import type { FaultRelay, Relay } from '@keelson/control-plane';
+import type { FaultRelay } from '@keelson/control-plane';
 import type { Permission } from '@keelson/controller';
 import { isComponent, toGrants, type Component, type Manager } from '@keelson/manager';
 import type { StoredObject } from '@keelson/resource';
@@ -56,36 +56,34 @@ export class TestEnvironment {
   readonly log: Logger;
   readonly #access: ClusterAdmin;
   readonly #operators: Operators;
-  readonly #relay: Relay | undefined;
   readonly #users: Connection[] = [];
   #stopping: Promise<void> | undefined;
 
-  private constructor(access: ClusterAdmin, relay: Relay | undefined) {
+  private constructor(access: ClusterAdmin) {
     this.client = access.client;
     this.kubeconfig = access.cluster.kubeconfig;
     this.log = access.log;
     this.#access = access;
-    this.#relay = relay;
-    this.#operators = new Operators(access, relay);
+    this.#operators = new Operators(access);
   }
 
   /**
-   * The parts that a shared environment resets between tests.
+   * The parts that the crash check drives, and that a shared environment resets between tests.
    * @internal
    */
-  get internals(): { access: ClusterAdmin; operators: Operators; relay: Relay | undefined } {
-    return { access: this.#access, operators: this.#operators, relay: this.#relay };
+  get internals(): { access: ClusterAdmin; operators: Operators } {
+    return { access: this.#access, operators: this.#operators };
   }
 
-  /** It never touches your own cluster unless the `existing` backend is asked for. */
+  /** Starts a cluster and installs the CRDs. Your own cluster is never touched unless the `existing` backend is asked for. */
   static async start(options: TestEnvironmentOptions = {}): Promise<TestEnvironment> {
     const { log = createLogger('warn') } = options;
     const crds = await loadCrds(options.crds ?? []);
     const cluster = await startCluster(options);
     let access: ClusterAdmin | undefined;
     try {
-      access = new ClusterAdmin(cluster, log);
-      const env = new TestEnvironment(access, await cluster.plane?.startRelay());
+      access = new ClusterAdmin(cluster, log, await cluster.plane?.startRelay());
+      const env = new TestEnvironment(access);
       await env.client.find(Namespace, { name: 'default' });
       await env.installCrds(crds);
       return env;
@@ -98,8 +96,9 @@ export class TestEnvironment {
 
   /** Stands between the managers from `run` and the API server. Only the local backend has one. */
   get relay(): FaultRelay {
-    if (!this.#relay) throw new Error('Only the local backend has a relay. Skip this test on the others.');
-    return this.#relay;
+    const { relay } = this.#access;
+    if (!relay) throw new Error('Only the local backend has a relay. Skip this test on the others.');
+    return relay;
   }
 
   /** The nodes that run pods, with `workloads: true`. */
@@ -192,12 +191,7 @@ export class TestEnvironment {
    * });
    */
   checkCrashSafety(options: CrashSafetyOptions): Promise<CrashSafetyReport> {
-    return checkCrashSafety({
-      access: this.#access,
-      operators: this.#operators,
-      relay: this.#relay,
-      options,
-    });
+    return checkCrashSafety({ ...this.internals, options });
   }
 
   /** Stops the managers, and then the cluster if this environment started it. */
@@ -206,7 +200,7 @@ export class TestEnvironment {
   }
 
   async #stop(): Promise<void> {
-    this.#relay?.clearFaults();
+    this.#access.relay?.clearFaults();
     for (const connection of this.#users) connection.close();
     try {
       await this.#operators.close().finally(() => this.#access.close());

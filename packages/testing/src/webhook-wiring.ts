@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { isNotFound, jsonPatch, type Client } from '@keelson/client';
+import { jsonPatch, type Client } from '@keelson/client';
 import type { Component, ManagerHooks } from '@keelson/manager';
 import { CustomResourceDefinition } from '@keelson/resource/kinds';
 import { toError } from '@keelson/timing';
@@ -19,9 +19,18 @@ import {
 } from '@keelson/webhook';
 import { changeCrd } from './change-crd.js';
 import { eventually } from './eventually.js';
+import { ignoreNotFound } from './ignore-not-found.js';
 
 const sentinelLabel = 'keelson.dev/webhook-sentinel';
 const sentinelName = 'sentinel.webhooks.keelson.dev';
+
+interface Place {
+  /** Stands for the operator's own namespace, and names the configurations. */
+  namespace: string;
+  directory: string;
+  /** How the API server reaches this machine. */
+  host: string;
+}
 
 /** Points an API server at webhooks that are served on this machine. */
 export class WebhookWiring {
@@ -31,16 +40,12 @@ export class WebhookWiring {
   readonly #host: string;
   readonly #caBundle: string;
   #configurations: Configuration[] = [];
-  /** New for each `connect`, so that the sentinel of an earlier one is not taken for it. */
+  /** A new id for each `connect`, so that an earlier call's sentinel is not mistaken for the current one. */
   #round = '';
   /** By the CRD's name. */
   readonly #conversions = new Map<string, { before: Conversion | undefined; url: string | undefined }>();
 
-  private constructor(
-    client: Client,
-    place: { namespace: string; directory: string; host: string },
-    ca: string,
-  ) {
+  private constructor(client: Client, place: Place, ca: string) {
     this.certificate = { directory: place.directory };
     this.#client = client;
     this.#namespace = place.namespace;
@@ -48,11 +53,8 @@ export class WebhookWiring {
     this.#caBundle = Buffer.from(ca).toString('base64');
   }
 
-  /** `namespace` stands for the operator's own, and names the configurations. `host` is how the API server reaches this machine. */
-  static async create(
-    client: Client,
-    place: { namespace: string; directory: string; host: string },
-  ): Promise<WebhookWiring> {
+  /** Issues a serving certificate for `host`, and writes it into `directory`. */
+  static async create(client: Client, place: Place): Promise<WebhookWiring> {
     const lifetime = 365 * 86_400_000;
     const authority = await issueAuthority({ name: 'keelson-test-ca', lifetime });
     const { cert, key } = await issueServing(authority, { hosts: [place.host], lifetime });
@@ -136,9 +138,7 @@ export class WebhookWiring {
 
   async #removeConfigurations(): Promise<void> {
     for (const configuration of this.#configurations) {
-      await this.#client.delete(configuration).catch((error: unknown) => {
-        if (!isNotFound(error)) throw error;
-      });
+      await this.#client.delete(configuration).catch(ignoreNotFound);
     }
     await this.#untilSentinels(false);
     this.#configurations = [];

@@ -7,11 +7,11 @@ import { awaits, isCore, type Graph } from './graph.js';
 const protection = 'kubernetes.io/pvc-protection';
 
 /** Admission puts this finalizer on every PersistentVolumeClaim, where it would hold its namespace for ever. */
-export function claimChores(object: StoredObject, graph: Graph): GcTask[] {
+export function claimTasks(object: StoredObject, graph: Graph): GcTask[] {
   if (!awaits(object, protection)) return [];
   const pods = graph.contents(object.metadata.namespace ?? '').filter((other) => isCore(other, 'Pod'));
   const inputs = pods.map(({ metadata }) => metadata.resourceVersion).join();
-  return [{ object, action: 'release', inputs, run: (tools) => release(object, tools) }];
+  return [{ object, action: 'release', inputs, run: release }];
 }
 
 async function release(claim: StoredObject, { client }: Tools): Promise<'blocked' | undefined> {

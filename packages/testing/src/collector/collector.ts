@@ -1,12 +1,12 @@
 import { ApiClient, openConnection, type Logger } from '@keelson/client';
 import { describeObject } from '@keelson/resource';
 import { jitteredBackoff, toError } from '@keelson/timing';
-import { claimChores } from './claims.js';
-import { dependentChores } from './dependents.js';
+import { claimTasks } from './claims.js';
+import { dependentTasks } from './dependents.js';
 import type { GcTask, Tools } from './gc-task.js';
 import { MetadataCache } from './metadata-cache.js';
-import { namespaceChores } from './namespaces.js';
-import { ownerChores } from './owners.js';
+import { namespaceTasks } from './namespaces.js';
+import { ownerTasks } from './owners.js';
 
 const concurrency = 16;
 
@@ -74,10 +74,10 @@ export class Collector {
     const tasks = graph.objects
       .filter(({ metadata }) => metadata.ownerReferences ?? metadata.deletionTimestamp)
       .flatMap((object) => [
-        ...dependentChores(object, graph, cache),
-        ...ownerChores(object, graph),
-        ...namespaceChores(object, graph),
-        ...claimChores(object, graph),
+        ...dependentTasks(object, graph, cache),
+        ...ownerTasks(object, graph),
+        ...namespaceTasks(object, graph),
+        ...claimTasks(object, graph),
       ]);
     return new Map(tasks.map((task) => [keyOf(task), task]));
   }
@@ -112,7 +112,7 @@ export class Collector {
   async #attempt(key: string, task: GcTask): Promise<void> {
     const { uid } = task.object.metadata;
     this.#running.add(uid);
-    const outcome = await task.run(this.#tools).then(
+    const outcome = await task.run(task.object, this.#tools).then(
       (result) => ({ isBlocked: result === 'blocked' }),
       (error: unknown) => ({ problem: toError(error).message }),
     );

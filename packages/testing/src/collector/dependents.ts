@@ -4,19 +4,17 @@ import { patchMetadata, type GcTask, type Tools } from './gc-task.js';
 import { awaits, foregroundFinalizer, orphanFinalizer, ownersOf, type Graph } from './graph.js';
 import type { MetadataCache } from './metadata-cache.js';
 
-/** `waiting`: it is being deleted in the foreground. `unknown`: the server cannot say. */
+/** `waiting`: the owner is being deleted in the foreground. `unknown`: the server cannot say. */
 type Standing = 'present' | 'waiting' | 'absent' | 'unknown';
 
-/** For an object with an owner that seems to have gone, or to wait for it. */
-export function dependentChores(object: StoredObject, graph: Graph, cache: MetadataCache): GcTask[] {
+/** The tasks for a dependent whose owner seems to be gone, or is being deleted in the foreground. */
+export function dependentTasks(object: StoredObject, graph: Graph, cache: MetadataCache): GcTask[] {
   if (object.metadata.deletionTimestamp) return [];
   const references = ownersOf(object);
   const standings = references.map((reference) => standingOf(graph.owner(object, reference)));
   if (standings.every((standing) => standing === 'present')) return [];
   const known = references.map((reference) => [cache.watches(reference), cache.departed.has(reference.uid)]);
-  return [
-    { object, action: 'collect', inputs: [standings, known].join(), run: (tools) => collect(object, tools) },
-  ];
+  return [{ object, action: 'collect', inputs: [standings, known].join(), run: collect }];
 }
 
 async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | undefined> {
@@ -27,7 +25,7 @@ async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | 
 
   const kept = references.filter((_, position) => standings[position] === 'present');
   if (kept.length === references.length) {
-    // The owners are fine. If that is only news because a watch lags, it soon will not be.
+    // All owners exist. If a fresh graph still lacks one, no watch will show that owner, so the task is blocked.
     const graph = await cache.freshGraph();
     const unseen = references.filter((reference) => !graph.owner(object, reference));
     const answers = await Promise.all(unseen.map((reference) => askServer(object, reference, tools)));

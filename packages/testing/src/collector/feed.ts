@@ -18,7 +18,7 @@ export interface FeedListener {
 /** How long a kind that needs a conversion webhook is waited for, and how long any other. */
 const [fragilePatience, patience] = [2000, 10_000];
 
-/** Of other kinds, the metadata is enough. */
+/** The collector reads the spec of these kinds. For all others, the metadata is enough. */
 const readInFull = ['v1 Namespace', 'apiextensions.k8s.io/v1 CustomResourceDefinition'];
 
 /** Keeps the objects of one kind, by uid. */
@@ -41,7 +41,7 @@ export class Feed {
     this.#subscribe();
   }
 
-  /** Whether there is nothing to wait for: it is filled, or it is excused. */
+  /** Whether there is nothing to wait for: the list has arrived, or `isExcused` holds. */
   get isReady(): boolean {
     return this.#state === 'watching' || this.isExcused();
   }

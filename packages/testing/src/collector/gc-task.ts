@@ -13,10 +13,10 @@ export interface GcTask {
   object: StoredObject;
   /** Completes "the collector has yet to …", before the object's name. */
   action: string;
-  /** What else it depends on, beside the object's version. A change makes it due at once. */
+  /** What the task depends on beside the object's version. When this changes, the task is due at once. */
   inputs?: string;
-  /** `'blocked'` when it is someone else's move. */
-  run(tools: Tools): Promise<'blocked' | undefined>;
+  /** Called with `object`. Resolves to `'blocked'` when the cascade has to wait for someone else. */
+  run(object: StoredObject, tools: Tools): Promise<'blocked' | undefined>;
 }
 
 /** Fails with a conflict if the object has changed. */

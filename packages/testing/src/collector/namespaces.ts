@@ -5,21 +5,16 @@ import { isCore, type Graph } from './graph.js';
 
 const namespaceFinalizer = 'kubernetes';
 
-/** For a namespace that is being deleted: to empty it, then to let it go. */
-export function namespaceChores(object: StoredObject, graph: Graph): GcTask[] {
+/** The tasks for a terminating namespace: delete its contents, then remove its finalizer. */
+export function namespaceTasks(object: StoredObject, graph: Graph): GcTask[] {
   if (!object.metadata.deletionTimestamp || !isCore(object, 'Namespace')) return [];
   const namespace = object as Namespace;
   if (!namespace.spec.finalizers?.includes(namespaceFinalizer)) return [];
   const contents = graph.contents(namespace.metadata.name);
-  if (contents.length === 0)
-    return [{ object, action: 'remove', run: (tools) => finalize(namespace, tools) }];
+  if (contents.length === 0) return [{ object, action: 'remove', run: finalize }];
   return contents
     .filter(({ metadata }) => !metadata.deletionTimestamp || metadata.deletionGracePeriodSeconds)
-    .map((content) => ({
-      object: content,
-      action: 'empty the namespace of',
-      run: (tools) => remove(content, tools),
-    }));
+    .map((content) => ({ object: content, action: 'empty the namespace of', run: remove }));
 }
 
 async function remove(object: StoredObject, { client }: Tools): Promise<undefined> {
@@ -27,7 +22,8 @@ async function remove(object: StoredObject, { client }: Tools): Promise<undefine
   await client.delete(object, { propagationPolicy: 'Background', gracePeriodSeconds: 0 });
 }
 
-async function finalize(namespace: Namespace, { client, cache }: Tools): Promise<undefined> {
+async function finalize(object: StoredObject, { client, cache }: Tools): Promise<undefined> {
+  const namespace = object as Namespace;
   if ((await cache.freshGraph()).contents(namespace.metadata.name).length > 0) return;
   const finalizers = namespace.spec.finalizers?.filter((name) => name !== namespaceFinalizer);
   // The cache's copy lacks the annotations, which this would erase.

@@ -1,15 +1,15 @@
-import { isNotFound } from '@keelson/client';
 import type { StoredObject } from '@keelson/resource';
+import { ignoreNotFound } from '../ignore-not-found.js';
 import { patchMetadata, removeFinalizer, type GcTask, type Tools } from './gc-task.js';
 import { awaits, foregroundFinalizer, orphanFinalizer, ownersOf, type Graph } from './graph.js';
 
-/** For an owner that waits for its dependents to be let go, or to be gone. */
-export function ownerChores(object: StoredObject, graph: Graph): GcTask[] {
+/** The tasks for an owner whose deletion waits until its dependents are orphaned or deleted. */
+export function ownerTasks(object: StoredObject, graph: Graph): GcTask[] {
   if (awaits(object, orphanFinalizer)) {
-    return [{ object, action: 'orphan the dependents of', run: (tools) => orphan(object, tools) }];
+    return [{ object, action: 'orphan the dependents of', run: orphan }];
   }
   if (awaits(object, foregroundFinalizer) && !graph.isBlocked(object.metadata.uid)) {
-    return [{ object, action: 'finish the foreground deletion of', run: (tools) => release(object, tools) }];
+    return [{ object, action: 'finish the foreground deletion of', run: release }];
   }
   return [];
 }
@@ -22,9 +22,7 @@ async function orphan(object: StoredObject, { client, cache }: Tools): Promise<u
   if (!owner) return;
   for (const dependent of graph.dependents(owner)) {
     const ownerReferences = ownersOf(dependent).filter((reference) => reference.uid !== uid);
-    await patchMetadata(client, dependent, { ownerReferences }).catch((error: unknown) => {
-      if (!isNotFound(error)) throw error;
-    });
+    await patchMetadata(client, dependent, { ownerReferences }).catch(ignoreNotFound);
   }
   await removeFinalizer(client, object, orphanFinalizer);
 }

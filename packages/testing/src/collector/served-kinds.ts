@@ -6,7 +6,7 @@ import type { CustomResourceDefinition } from '@keelson/resource/kinds';
 export interface ServedKind {
   apiVersion: string;
   kind: string;
-  /** Reading it may need a conversion webhook, which may be down. */
+  /** Reading the kind may need a conversion webhook, which may be down. */
   isFragile?: boolean;
 }
 

@@ -10,7 +10,7 @@ const linesShown = 20;
 export async function checkCrashSafety(given: RunTools): Promise<CrashSafetyReport> {
   const tools = await prepare(given);
   const { components, kubeconfig, context, log = tools.access.log, webhooks } = tools.options;
-  // Like another replica: were they to crash too, the scenario's own writes would be refused or let through.
+  // Webhooks get a manager of their own. If they crashed too, the scenario's writes would be refused or go unchecked.
   const served = components().filter(isWebhook);
   const managers =
     served.length > 0 ? [await tools.operators.create(served, { kubeconfig, context, log, webhooks })] : [];

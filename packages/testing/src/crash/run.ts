@@ -7,7 +7,7 @@ import {
   type Middleware,
   type WriteRequest,
 } from '@keelson/client';
-import type { Fault, Relay } from '@keelson/control-plane';
+import type { Fault } from '@keelson/control-plane';
 import type { Manager } from '@keelson/manager';
 import { clone, describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
@@ -22,7 +22,6 @@ import { TouchedObjects } from './touched-objects.js';
 export interface RunTools {
   access: ClusterAdmin;
   operators: Operators;
-  relay: Relay | undefined;
   options: CrashSafetyOptions;
 }
 
@@ -80,7 +79,7 @@ export class ScenarioRun {
   }
 
   async #play(): Promise<EndState> {
-    const { access, options, relay } = this.#tools;
+    const { access, options } = this.#tools;
     const write: Middleware['write'] = async (next, request) => {
       const counts = isWork(request) && (await this.#touched.expect(request, 'scenario'));
       const answer = await next.write(request);
@@ -98,7 +97,7 @@ export class ScenarioRun {
     await this.#startOperator();
     await this.#settle();
     this.#hasBegun = true;
-    if (this.#trial.fault === 'lag') this.#disturbWatches(relay?.lagWatches({}, { duration: lag }));
+    if (this.#trial.fault === 'lag') this.#disturbWatches(access.relay?.lagWatches({}, { duration: lag }));
     this.#beginStep();
     await options.scenario(context);
     this.#catchUp();
@@ -132,7 +131,7 @@ export class ScenarioRun {
   }
 
   #beginStep(): void {
-    if (this.#isAt('miss', this.#settles + 1)) this.#disturbWatches(this.#tools.relay?.holdWatches());
+    if (this.#isAt('miss', this.#settles + 1)) this.#disturbWatches(this.#tools.access.relay?.holdWatches());
   }
 
   async #endStep(): Promise<void> {
@@ -151,7 +150,7 @@ export class ScenarioRun {
   /** As after a watch that expired: what happened meanwhile is lost, and a list shows the result. */
   #catchUp(): void {
     if (this.#trial.fault !== 'miss' || !this.#watchFault) return;
-    this.#tools.relay?.expireWatches();
+    this.#tools.access.relay?.expireWatches();
     this.#watchFault.remove();
     this.#watchFault = undefined;
   }
@@ -174,13 +173,13 @@ export class ScenarioRun {
       shutdownGracePeriod: 1,
       cache: { namespaces: [this.#namespace], ...given.cache },
     };
-    const mortals = components().filter((component) => !isWebhook(component));
-    this.#manager = await this.#tools.operators.create(mortals, options, this.#mortal());
+    const crashable = components().filter((component) => !isWebhook(component));
+    this.#manager = await this.#tools.operators.create(crashable, options, this.#buildFaultInjector());
     await this.#manager.start();
   }
 
   /** After a crash no request of the dead manager is ever answered, so none of its `catch` or `finally` blocks runs. */
-  #mortal(): Middleware {
+  #buildFaultInjector(): Middleware {
     let isDead = false;
     const unlessDead = async <T>(send: () => Promise<T>): Promise<T> =>
       isDead ? never : send().finally(() => (isDead ? never : undefined));

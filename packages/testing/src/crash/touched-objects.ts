@@ -26,7 +26,7 @@ export class TouchedObjects {
   readonly #outside = new Map<string, Outsider>();
   readonly #ignored = new Set<string>();
 
-  /** It also covers what `reference` does, as a run may fail by leaving something untouched. */
+  /** Also covers the objects of the `reference` run, as a run may fail by leaving something untouched. */
   constructor(client: Client, namespace: string, masks: Masks, reference?: TouchedObjects) {
     this.#client = client;
     this.#namespace = namespace;
@@ -39,7 +39,7 @@ export class TouchedObjects {
     }
   }
 
-  /** Call it before the write is sent. False: the operator looks at this older object again after each start. */
+  /** Call before the write is sent. Resolves to false for an older object that the operator writes after each start, which does not count. */
   async expect({ resource, namespace, name }: WriteRequest, writer: Writer): Promise<boolean> {
     const kind = { apiVersion: resource.apiVersion, kind: resource.kind };
     if (namespace === this.#namespace) this.#kinds.set(`${resource.plural}.${resource.group}`, kind);
@@ -50,12 +50,7 @@ export class TouchedObjects {
     if (writer === 'scenario') this.#ignored.delete(id);
     if (this.#ignored.has(id)) return false;
     const isOwn = name.includes(this.#namespace);
-    await this.#addOutsider(
-      kind,
-      namespace,
-      name,
-      isOwn ? undefined : () => this.#client.find(kind, { namespace, name }),
-    ).earlier;
+    await this.#addOutsider(kind, namespace, name, { mayBeOlder: !isOwn }).earlier;
     return true;
   }
 
@@ -84,14 +79,18 @@ export class TouchedObjects {
     return [...own.map((now) => ({ now })), ...outside];
   }
 
+  /** An object that may be older than the run is read when it is first added. */
   #addOutsider(
     kind: KindRef,
     namespace: string | undefined,
     name: string,
-    readEarlier = (): Outsider['earlier'] => Promise.resolve(undefined),
+    { mayBeOlder = false } = {},
   ): Outsider {
     const id = idOf(kind, namespace, name);
-    const outsider = this.#outside.get(id) ?? { kind, namespace, name, earlier: readEarlier() };
+    const known = this.#outside.get(id);
+    if (known) return known;
+    const earlier = mayBeOlder ? this.#client.find(kind, { namespace, name }) : Promise.resolve(undefined);
+    const outsider = { kind, namespace, name, earlier };
     this.#outside.set(id, outsider);
     return outsider;
   }

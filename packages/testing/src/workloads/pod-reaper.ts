@@ -1,6 +1,7 @@
-import { isNotFound, type Client } from '@keelson/client';
+import type { Client } from '@keelson/client';
 import { Reconciler, watch, type Context, type Result } from '@keelson/controller';
 import { Namespace, Node, Pod } from '@keelson/resource/kinds';
+import { ignoreNotFound } from '../ignore-not-found.js';
 import { hasEnded } from './placement.js';
 import { ended } from './pod-status.js';
 
@@ -31,9 +32,7 @@ export class PodReaper extends Reconciler<Namespace> {
       const name = pod.spec.nodeName ?? '';
       if (!this.#nodeNames.has(name)) continue;
       if (!pod.metadata.deletionTimestamp && (await client.find(Node, { name }))) continue;
-      await finish(pod, client).catch((error: unknown) => {
-        if (!isNotFound(error)) throw error;
-      });
+      await finish(pod, client).catch(ignoreNotFound);
     }
   }
 }

@@ -1,8 +1,10 @@
-import { isNotFound, type Client } from '@keelson/client';
+import type { Client } from '@keelson/client';
 import { Reconciler, watch, type Context, type Result } from '@keelson/controller';
+import { findCondition } from '@keelson/resource';
 import { Node, Pod } from '@keelson/resource/kinds';
+import { ignoreNotFound } from '../ignore-not-found.js';
 import { chooseNode, hasEnded } from './placement.js';
-import { conditionOf, readiness, running, withConditions } from './pod-status.js';
+import { readiness, running, withConditions } from './pod-status.js';
 
 /** Binds and starts pods as the scheduler and a kubelet would, without running anything. */
 export class PodRunner extends Reconciler<Pod> {
@@ -22,12 +24,8 @@ export class PodRunner extends Reconciler<Pod> {
 
   async reconcile(pod: Pod, { client }: Context): Promise<Result> {
     const { nodeName } = pod.spec;
-    try {
-      if (!nodeName) await this.#schedule(pod, client);
-      else if (this.nodeNames.has(nodeName)) await this.#run(pod, client);
-    } catch (error) {
-      if (!isNotFound(error)) throw error;
-    }
+    if (!nodeName) await this.#schedule(pod, client).catch(ignoreNotFound);
+    else if (this.nodeNames.has(nodeName)) await this.#run(pod, client).catch(ignoreNotFound);
   }
 
   async #schedule(pod: Pod, client: Client): Promise<void> {
@@ -37,7 +35,7 @@ export class PodRunner extends Reconciler<Pod> {
     const node = chooseNode(pod, nodes, await client.list(Pod));
     if (node) {
       await client.subResource('binding').create(pod, { target: { kind: 'Node', name: node.metadata.name } });
-    } else if (conditionOf(pod, 'PodScheduled')?.reason !== 'Unschedulable') {
+    } else if (findCondition(pod, 'PodScheduled')?.reason !== 'Unschedulable') {
       const message = `0/${nodes.length} simulated nodes are available: check cordons, taints and nodeSelector.`;
       const refusal = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message };
       await client.status().update({ ...pod, status: withConditions(pod, [refusal]) });
@@ -49,7 +47,7 @@ export class PodRunner extends Reconciler<Pod> {
       await client.status().update({ ...pod, status: running(pod, this.#nextAddress()) });
     } else if (pod.spec.readinessGates && !hasEnded(pod)) {
       const ready = readiness(pod);
-      if (ready.status === conditionOf(pod, 'Ready')?.status) return;
+      if (ready.status === findCondition(pod, 'Ready')?.status) return;
       await client.status().update({ ...pod, status: withConditions(pod, [ready]) });
     }
   }

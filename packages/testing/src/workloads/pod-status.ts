@@ -1,3 +1,4 @@
+import { isConditionTrue } from '@keelson/resource';
 import type { Pod } from '@keelson/resource/kinds';
 
 type PodStatus = NonNullable<Pod['status']>;
@@ -45,13 +46,9 @@ export function ended(pod: Pod, exitCode: number): PodStatus {
 
 export function readiness(pod: Pod): PodCondition {
   const gates = pod.spec.readinessGates ?? [];
-  return gates.every(({ conditionType }) => conditionOf(pod, conditionType)?.status === 'True')
+  return gates.every(({ conditionType }) => isConditionTrue(pod, conditionType))
     ? { type: 'Ready', status: 'True' }
     : { type: 'Ready', status: 'False', reason: 'ReadinessGatesNotReady' };
-}
-
-export function conditionOf(pod: Pod, type: string): PodCondition | undefined {
-  return pod.status?.conditions?.find((condition) => condition.type === type);
 }
 
 export function withConditions(pod: Pod, changes: PodCondition[]): PodStatus {

@@ -1,6 +1,7 @@
 import type { Client } from '@keelson/client';
 import {
   describeObject,
+  isConditionTrue,
   isOwnedByUid,
   matchesLabels,
   parseLabels,
@@ -8,7 +9,6 @@ import {
 } from '@keelson/resource';
 import { Deployment, Job, Pod, PodDisruptionBudget, ReplicaSet, StatefulSet } from '@keelson/resource/kinds';
 import { hasEnded, isActive } from './placement.js';
-import { conditionOf } from './pod-status.js';
 
 type Observed = StoredObject & { status?: { observedGeneration?: number } };
 
@@ -61,8 +61,7 @@ function statefulSetTrails({ status }: StatefulSet, pods: Pod[]): boolean {
 
 function jobTrails({ spec, status = {} }: Job, pods: Pod[]): boolean {
   if ((spec.managedBy ?? 'kubernetes.io/job-controller') !== 'kubernetes.io/job-controller') return false;
-  const holds = (type: string): boolean =>
-    status.conditions?.some((condition) => condition.type === type && condition.status === 'True') ?? false;
+  const holds = (type: string): boolean => isConditionTrue({ status }, type);
   if (holds('Complete') || holds('Failed')) return false;
   const { succeeded = [], failed = [] } = status.uncountedTerminatedPods ?? {};
   return (
@@ -95,5 +94,5 @@ function ownedBy<T extends StoredObject>(owner: StoredObject, objects: T[]): T[]
 }
 
 function countReady(pods: Pod[]): number {
-  return pods.filter((pod) => isActive(pod) && conditionOf(pod, 'Ready')?.status === 'True').length;
+  return pods.filter((pod) => isActive(pod) && isConditionTrue(pod, 'Ready')).length;
 }
