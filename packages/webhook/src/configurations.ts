@@ -9,9 +9,9 @@ import { conversionPath, type AdmissionDefinition } from './definition.js';
 
 /** Where the API server finds the webhooks. */
 export interface Destination {
-  /** Of the configurations. */
+  /** The name of the webhook configurations. */
   name: string;
-  /** The operator's own. */
+  /** The operator's namespace. */
   namespace: string;
   clientConfig(path: string): {
     url?: string;

@@ -53,7 +53,7 @@ export class OperatorProcess {
     while (isRunning() && performance.now() < deadline && !(await isListening(port))) await sleep(20);
   }
 
-  /** Stops it for good, also during a restart. */
+  /** Stops the operator for good, also during a restart. */
   close(): Promise<void> {
     this.#isClosed = true;
     return this.#stop();

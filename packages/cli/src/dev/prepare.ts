@@ -18,10 +18,8 @@ export function forCurrentContext(project: Project, env: TestEnvironment): Prepa
   return async () => {
     const { resources, components } = await loadOperator(project);
     const crds = resources.map((resource) => toCrd(resource));
-    for (const {
-      metadata: { name = '' },
-      spec,
-    } of crds) {
+    for (const { metadata, spec } of crds) {
+      const { name = '' } = metadata;
       const installed = spec.conversion && (await env.client.find(CustomResourceDefinition, { name }));
       if (installed?.spec.conversion?.webhook) spec.conversion = installed.spec.conversion;
     }

@@ -77,14 +77,9 @@ export function crdOf(
   const crd = toCrd(resource);
   if (!webhooks || !crd.spec.conversion) return crd;
   const { destination, annotations } = webhooks;
-  return {
-    ...crd,
-    metadata: {
-      ...crd.metadata,
-      ...(annotations && { annotations: { ...crd.metadata.annotations, ...annotations } }),
-    },
-    spec: { ...crd.spec, conversion: conversionOf(destination) },
-  };
+  if (annotations) crd.metadata.annotations = { ...crd.metadata.annotations, ...annotations };
+  crd.spec.conversion = conversionOf(destination);
+  return crd;
 }
 
 /** Puts the Secret where `webhooks.certificate` looks, if that is set. */

@@ -40,13 +40,8 @@ async function assertReplaceable(path: string, force: boolean): Promise<void> {
   });
   if (entry?.isDirectory()) throw new Error(`${path} is a folder. Move it, or choose another --output.`);
   if (!entry || force) return;
-  if (
-    entry.isFile() &&
-    decodeText(await readFile(path))
-      .trimStart()
-      .startsWith(marker)
-  )
-    return;
+  const text = entry.isFile() ? decodeText(await readFile(path)) : '';
+  if (text.trimStart().startsWith(marker)) return;
   throw new Error(
     `${path} exists, and keelson import did not write it. Move it, or replace it with --force.`,
   );

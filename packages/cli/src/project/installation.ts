@@ -15,19 +15,13 @@ export function* foldersUpFrom(start: string): Generator<string> {
   }
 }
 
-function readInstallation(directory: string): Installation | undefined {
-  const path = join(directory, 'package.json');
-  if (!existsSync(path)) return undefined;
-  const manifest = JSON.parse(readFileSync(path, 'utf8')) as Installation['manifest'];
-  return manifest.name === 'keelson'
-    ? { directory: realpathSync(directory), version: String(manifest.version), manifest }
-    : undefined;
-}
-
 function findInstallation(candidates: Iterable<string>): Installation | undefined {
   for (const directory of candidates) {
-    const installation = readInstallation(directory);
-    if (installation) return installation;
+    const path = join(directory, 'package.json');
+    if (!existsSync(path)) continue;
+    const manifest = JSON.parse(readFileSync(path, 'utf8')) as Installation['manifest'];
+    if (manifest.name !== 'keelson') continue;
+    return { directory: realpathSync(directory), version: String(manifest.version), manifest };
   }
   return undefined;
 }

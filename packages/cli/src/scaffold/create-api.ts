@@ -35,28 +35,21 @@ export async function createApi(project: Project, options: CreateApiOptions): Pr
   assertName('--kind', 'kind', kind);
   const builtIn = findBuiltIn(group, version, kind);
   const values = builtIn ? builtInValues(project, builtIn, options) : customValues(project, options);
-  const wanted: Part[] = builtIn
-    ? ['built-in-controller']
-    : options.controller
-      ? ['api', 'controller']
-      : ['api'];
 
   const { type, file } = values;
+  const parts: Part[] = [];
   const wiring: Required<Wiring> = { imports: [], resources: [], components: [] };
   if (!builtIn) {
+    parts.push('api');
     wiring.imports.push(`import { ${type} } from './api/${file}.js';`);
     wiring.resources.push(`${type},`);
   }
   if (options.controller) {
+    parts.push(builtIn ? 'built-in-controller' : 'controller');
     wiring.imports.push(`import { ${type}Reconciler } from './controllers/${file}.js';`);
     wiring.components.push(`manager.add(new ${type}Reconciler());`);
   }
-  await scaffold(project, {
-    parts: wanted,
-    values: { name: project.name, domain: project.domain, ...values },
-    wiring,
-    template: options.template,
-  });
+  await scaffold(project, parts, values, wiring, options.template);
   if (builtIn)
     console.log(
       `${kind} is built in, so it got a controller alone. For a kind of your own, give a whole group such as ${group || 'core'}.${project.domain}.`,
@@ -66,13 +59,12 @@ export async function createApi(project: Project, options: CreateApiOptions): Pr
 /** Renders parts of a template into a project and wires them in, or writes nothing. */
 export async function scaffold(
   project: Project,
-  {
-    parts,
-    values,
-    wiring,
-    template,
-  }: { parts: Part[]; values: Values; wiring: Wiring; template: string | undefined },
+  parts: Part[],
+  partValues: Values,
+  wiring: Wiring,
+  template: string | undefined,
 ): Promise<void> {
+  const values = { name: project.name, domain: project.domain, ...partValues };
   const kept = join(project.directory, keptTemplates);
   const given = template === undefined ? {} : partsOf(template);
   if (template !== undefined && !parts.some((part) => part in given)) {

@@ -49,24 +49,20 @@ export async function createWebhook(project: Project, options: CreateWebhookOpti
     name: type + suffixes[sort],
     path: `./webhooks/${file}-${suffixes[sort].toLowerCase()}.js`,
   }));
-  await scaffold(project, {
-    parts: sorts.map((sort) => `${sort}-webhook` as const),
-    values: {
-      name: project.name,
-      domain: project.domain,
-      kind,
-      type,
-      file,
-      sourceFromTest: source.replace(/^\.\//, '../../src/'),
-      source: source.replace(/^\.\//, '../'),
-      builtIn: builtIn !== undefined,
-      hasSample: fields !== undefined,
-      sampleFields: fields ?? '',
-    },
-    wiring: {
-      imports: added.map(({ name, path }) => `import { ${name} } from '${path}';`),
-      components: added.map(({ name }) => `manager.add(new ${name}());`),
-    },
-    template,
-  });
+  const parts = sorts.map((sort) => `${sort}-webhook` as const);
+  const values = {
+    kind,
+    type,
+    file,
+    sourceFromTest: source.replace(/^\.\//, '../../src/'),
+    source: source.replace(/^\.\//, '../'),
+    builtIn: builtIn !== undefined,
+    hasSample: fields !== undefined,
+    sampleFields: fields ?? '',
+  };
+  const wiring = {
+    imports: added.map(({ name, path }) => `import { ${name} } from '${path}';`),
+    components: added.map(({ name }) => `manager.add(new ${name}());`),
+  };
+  await scaffold(project, parts, values, wiring, template);
 }

@@ -18,7 +18,7 @@ import {
 export const secretKind: KindRef<Secret> = { apiVersion: 'v1', kind: 'Secret' };
 
 const managedBy = { 'app.kubernetes.io/managed-by': 'keelson' };
-/** Also when no watch says so. */
+/** The Secret and the targets are checked this often, even if no watch reports a change. */
 const recheckPeriod = 600_000;
 const longestOverlap = 600_000;
 
@@ -54,10 +54,8 @@ export class SelfManagedCertificate {
     const { signal, wake } = this.#poller;
     const step = (): Promise<number> => retryOnConflict(() => this.#step(), { signal });
     await step();
-    for (const { kind, name, namespace } of [
-      { kind: secretKind as KindRef, ...secret },
-      ...targets.map((each) => ({ ...each, namespace: undefined })),
-    ]) {
+    const watched: (TrustTarget & { namespace?: string })[] = [{ kind: secretKind, ...secret }, ...targets];
+    for (const { kind, name, namespace } of watched) {
       this.#watches.add(
         client
           .watch(kind, { namespace, fields: { 'metadata.name': name } })

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { traceCall, type Logger, type Span } from '@keelson/client';
-import { abortable, sleep, toError } from '@keelson/timing';
+import { abortable, pause, toError } from '@keelson/timing';
 import { listen, trackSockets, type KeyPair } from '@keelson/tls';
 import type { Registry } from 'prom-client';
 import { measureWebhooks } from './metrics.js';
@@ -69,7 +69,7 @@ export class WebhookServer {
     if (!this.#server.listening) return;
     this.leave();
     this.#server.close();
-    if (this.#busy.size > 0) await sleep(drainTimeout, this.#drained.signal).catch(() => undefined);
+    if (this.#busy.size > 0) await pause(drainTimeout, this.#drained.signal);
     // The API server dials spare connections, and Node does not count one that was never used as idle.
     for (const socket of this.#sockets) socket.destroy();
   }
