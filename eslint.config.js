@@ -60,8 +60,9 @@ export default defineConfig(
     // The path of every reconcile and request.
     files: [
       'packages/client/src/api/requests.ts',
-      'packages/cache/src/{cached-backend,store}.ts',
-      'packages/controller/src/{workers,follow-ups}.ts',
+      'packages/cache/src/{cache-middleware,store}.ts',
+      'packages/controller/src/reconcile-loop.ts',
+      'packages/controller/src/reconciliation/scope.ts',
     ],
     rules: {
       'no-restricted-syntax': [

@@ -1,17 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { constants, getPriority, setPriority } from 'node:os';
 import { delimiter, join } from 'node:path';
 
 export const root = join(import.meta.dirname, '..', '..');
 
-const belowNormal = constants.priority.PRIORITY_BELOW_NORMAL;
-
 export interface RunOptions {
   /** Collects the output instead of showing it. */
   capture?: boolean;
-  /** Gives way to other processes when the CPU is busy. */
-  background?: boolean;
   env?: NodeJS.ProcessEnv;
 }
 
@@ -34,7 +29,6 @@ export async function run(command: string, args: string[], options: RunOptions =
       ...options.env,
     },
   });
-  if (options.background && child.pid) setPriority(child.pid, Math.max(getPriority(), belowNormal));
 
   const captured = { stdout: '', stderr: '' };
   child.stdout?.setEncoding('utf8').on('data', (text: string) => (captured.stdout += text));

@@ -23,7 +23,7 @@ export class CacheBarrier {
       const attempts = kindCache.informers.map((informer) => ({ informer, first: informer.recheck() }));
       const retries = attempts.map(async ({ informer, first }) => {
         let isChecked = await first;
-        while (!isChecked && !signal.aborted) isChecked = await informer.recheck();
+        while (!isChecked && !signal.aborted) isChecked = await informer.retryRecheck();
         return isChecked;
       });
       this.#unchecked.set(kindCache, {

@@ -12,7 +12,7 @@ import type { KindCache } from './kind-cache.js';
 import type { Reader } from './reader.js';
 import { isPartial } from './scope.js';
 import type { Sequence } from './sequence.js';
-import { noteOutcome, readFailure, readResponse, type Outcome } from './write-outcomes.js';
+import { noteOutcome, readFailure, readResponse, type WriteOutcome } from './write-outcomes.js';
 
 /** As much of the cache as the middleware needs. */
 interface Stores {
@@ -57,7 +57,7 @@ export class CacheMiddleware implements Middleware {
     if (request.dryRun) return next.write(request);
 
     const askedAt = this.#sequence.tick();
-    const note = (outcomes: Outcome[]): void => {
+    const note = (outcomes: WriteOutcome[]): void => {
       for (const reader of this.#cache.listReaders(request.resource)) {
         for (const outcome of outcomes) noteOutcome(reader, request, outcome, askedAt);
       }

@@ -51,7 +51,7 @@ export class Informer {
   readonly #subscription: Subscription;
   #listing: { objects: Map<string, StoredObject>; askedAt: number } | undefined;
   #hasListed = false;
-  #recheckFailures = 0;
+  #recheckRetries = 0;
   readonly #stopped = new AbortController();
   #isFilled = false;
 
@@ -71,7 +71,7 @@ export class Informer {
     );
   }
 
-  /** Whether the store can response reads. It does through an outage, with what it last knew. */
+  /** Whether the store can answer reads. It does through an outage, with what it last knew. */
   get isFilled(): boolean {
     return this.#isFilled;
   }
@@ -118,27 +118,30 @@ export class Informer {
    * Marks as dirty every key that a fresh list shows otherwise, so that no later read is older than this call.
    * Resolves to whether that worked. Shards arrive in bunches, and their calls share one list.
    */
-  readonly recheck = shareNextRun(async (): Promise<boolean> => {
+  readonly recheck = shareNextRun(() => this.#recheck(0));
+
+  /** As `recheck`, after a delay that grows with each failure. */
+  readonly retryRecheck = shareNextRun(async () => {
+    const delay = jitteredBackoff(this.#recheckRetries, 100, 2000);
+    await pause(delay, this.#stopped.signal, this.#context.connection.clock);
+    return this.#recheck(this.#recheckRetries + 1);
+  });
+
+  async #recheck(retries: number): Promise<boolean> {
     const { connection, log } = this.#context;
-    if (this.#recheckFailures > 0)
-      await pause(
-        jitteredBackoff(this.#recheckFailures - 1, 100, 2000),
-        this.#stopped.signal,
-        connection.clock,
-      );
+    this.#recheckRetries = retries;
     try {
       const keys = this.#isFilled ? await this.findDifferences(() => this.store.entries()) : [];
       for (const key of keys) this.store.markDirty(key);
-      this.#recheckFailures = 0;
       return true;
     } catch (error) {
-      if (this.#recheckFailures++ > 0 || connection.closed.aborted) return false;
+      if (retries > 0 || connection.closed.aborted) return false;
       log.warn(
         `The cache of ${this.describe()} cannot be checked, so the reconcilers that declare it wait. ${toError(error).message}`,
       );
       return false;
     }
-  });
+  }
 
   /** Lists the server's versions, and then resolves to the keys for which `getCached` gives another, or none. */
   async findDifferences(

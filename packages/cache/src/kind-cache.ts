@@ -6,7 +6,7 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
-import { abortable, Cancellation, jitteredBackoff, pause, toError, type Signal } from '@keelson/timing';
+import { abortable, jitteredBackoff, pause, toError, withDeadline, type Signal } from '@keelson/timing';
 import { BehaviorSubject, first, firstValueFrom, Subject, type Observable } from 'rxjs';
 import {
   failedState,
@@ -65,7 +65,7 @@ export class KindCache {
     return [...this.#readers.values()].flatMap(({ informer }) => [...informer.store.watched.values()]);
   }
 
-  /** The reader whose store covers a namespace (or all of them), if it can response yet. */
+  /** The reader whose store covers a namespace (or all of them), if it can answer reads yet. */
   readerFor(namespace: string | undefined): Reader | undefined {
     const reader = this.#readers.get('') ?? this.#readers.get(namespace ?? '');
     return reader?.informer.isFilled ? reader : undefined;
@@ -104,18 +104,16 @@ export class KindCache {
     const decided = firstValueFrom(
       this.state.pipe(first(({ name }) => name !== 'syncing' && name !== 'broken', undefined)),
     );
-    const late = new Cancellation();
-    const cancelTimer = connection.clock.setTimer(() => {
+    const explain = (): Error => {
       const { value } = this.state;
       const reason =
         'error' in value ? value.error.message : 'Raise cache.syncTimeout, or narrow it with cache.scopes.';
-      late.abort(
-        new Error(
-          `The cache of ${formatKind(this.scope.kind)} did not sync within ${syncTimeout} ms. ${reason}`,
-        ),
+      return new Error(
+        `The cache of ${formatKind(this.scope.kind)} did not sync within ${syncTimeout} ms. ${reason}`,
       );
-    }, syncTimeout);
-    const state = await abortable(abortable(decided, late), signal).finally(cancelTimer);
+    };
+    const wait = (deadline: Signal): typeof decided => abortable(abortable(decided, signal), deadline);
+    const state = await withDeadline(syncTimeout, explain, wait, connection.clock);
     if (state?.name === 'refused') throw state.error;
   }
 

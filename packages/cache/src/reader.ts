@@ -21,7 +21,10 @@ const singleFetches = 8;
 
 export type Query = Omit<ListRequest, 'resource'>;
 
-/** Reads one informer's store, after fetching the dirty keys: those for which a write of this process had an unknown outcome. */
+/**
+ * Reads one informer's store, after fetching the dirty keys: those for which a write of this process had an
+ * unknown outcome, and those that a `CacheBarrier` found stale.
+ */
 export class Reader {
   readonly informer: Informer;
   readonly #context: InformerContext;

@@ -4,14 +4,14 @@ import type { Reader } from './reader.js';
 import { matchesFields } from './scope.js';
 
 /** What a write tells about one name, or with no name about a whole namespace. */
-export type Outcome =
+export type WriteOutcome =
   | { type: 'stored'; name: string; object: StoredObject }
   | { type: 'deleted'; name: string; uid: string }
   | { type: 'unknown'; name: string | undefined };
 
 type WriteResponse = Partial<StoredObject> & { items?: StoredObject[] | null; details?: { uid?: string } };
 
-export function readResponse(request: WriteRequest, given: KubeObject | undefined): Outcome[] {
+export function readResponse(request: WriteRequest, given: KubeObject | undefined): WriteOutcome[] {
   const { verb, resource, name } = request;
   const response = (given ?? {}) as WriteResponse;
   if (verb === 'deleteAllOf' && response.items !== undefined) {
@@ -40,7 +40,7 @@ export function readResponse(request: WriteRequest, given: KubeObject | undefine
   ];
 }
 
-export function readFailure({ verb, name }: WriteRequest, error: unknown): Outcome[] {
+export function readFailure({ verb, name }: WriteRequest, error: unknown): WriteOutcome[] {
   // A collection is deleted one by one, so a refusal may come after some are gone.
   const wasRefused = error instanceof ApiError && error.code < 500 && verb !== 'deleteAllOf';
   // After a conflict or a 404 nothing was written, but the cache is likely behind, and a retry needs the truth.
@@ -62,7 +62,7 @@ function isNamespace({ apiVersion, kind }: StoredObject): boolean {
 export function noteOutcome(
   reader: Reader,
   { namespace }: WriteRequest,
-  outcome: Outcome,
+  outcome: WriteOutcome,
   askedAt: number,
 ): void {
   const { informer } = reader;

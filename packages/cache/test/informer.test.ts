@@ -60,7 +60,7 @@ describe('an informer', () => {
   });
 
   it('is shared, and stops with its last user', async () => {
-    const { cache, hold } = openCache();
+    const { hold } = openCache();
     const [first, second] = [hold(ConfigMap), hold(ConfigMap)];
     await second.kindCache.untilStarted();
     assert.equal(fullLists().length, 1);

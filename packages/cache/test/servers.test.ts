@@ -36,7 +36,7 @@ describe('the first sync', () => {
   });
 
   it('is a consistent list once this process has written', async () => {
-    const { client, cache, hold } = await cacheOf(ConfigMap);
+    const { client, hold } = await cacheOf(ConfigMap);
     await client.create(Secret.make({ metadata: { name: 'a' } }));
     await hold(Secret).kindCache.untilStarted();
     assert.equal(

@@ -1,4 +1,4 @@
-import { levels, pino, type DestinationStream, type Logger } from 'pino';
+import { levels, pino, type Bindings, type DestinationStream, type Logger } from 'pino';
 
 export type { Logger };
 
@@ -33,7 +33,7 @@ function readableLines(): DestinationStream {
  */
 export function neverThrowing(log: Logger): Logger {
   const safe = Object.create(log) as Logger;
-  for (const level of ['debug', 'info', 'warn', 'error'] as const) {
+  for (const level of ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const) {
     safe[level] = (...args: unknown[]): void => {
       const write = (first: unknown): void => void Reflect.apply(log[level], log, [first, ...args.slice(1)]);
       if (!succeeds(() => write(args[0]))) succeeds(() => write(withPlainError(args[0])));
@@ -44,7 +44,7 @@ export function neverThrowing(log: Logger): Logger {
     succeeds(() => (made = neverThrowing(log.child(...args) as unknown as Logger)));
     return made;
   };
-  return Object.assign(safe, { child });
+  return Object.assign(safe, { child, setBindings: (bindings: Bindings) => log.setBindings(bindings) });
 }
 
 function succeeds(work: () => void): boolean {

@@ -8,9 +8,8 @@ import {
   type ClientSettings,
   type Logger,
 } from '@keelson/client';
-import { describeObject, microTime, type KubeObject, type StoredObject } from '@keelson/resource';
+import { describeObject, microTime, setRecent, type KubeObject, type StoredObject } from '@keelson/resource';
 import { pause, toError } from '@keelson/timing';
-import { setRecent } from './collections.js';
 import type { EventInput } from './context.js';
 
 /** A repeat this long after the last starts a new Event, as in client-go. */

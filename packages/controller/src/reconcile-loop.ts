@@ -86,9 +86,10 @@ export class ReconcileLoop {
       );
     observers.notify((observer) => observer.finished?.(reconciliation, outcome));
 
-    // Its own writes must not wake a key that has to wait: one that failed, or whose finalizer asked for time.
-    const hasToWait =
-      outcome.result && (error ?? (reconciliation.method === 'finalize' && outcome.delay !== undefined));
+    // A key that failed, or whose `finalize` returned `requeueAfter`, has to wait. The events from this
+    // reconcile's own writes must not wake it.
+    const isFinalizing = reconciliation.method === 'finalize' && result?.requeueAfter !== undefined;
+    const hasToWait = outcome.result && (error ?? isFinalizing);
     for (const held of this.#ownWrites.release(key, hasToWait ? reconciliation.writes : undefined))
       this.enqueue(held);
     this.queue.done(key);

@@ -2,19 +2,17 @@ import { assertCacheOptions, Cluster } from '@keelson/cache';
 import { openConnection, type ConnectionHooks, type Logger, type Middleware } from '@keelson/client';
 import type { ClusterOptions } from './options.js';
 
+/** The interceptor is for the manager's own cluster alone. */
+type Hooks = ConnectionHooks & { interceptor?: Middleware | undefined };
+
 /** The manager's own cluster and those that were added, each opened on first use. */
 export class Clusters {
   readonly #options = new Map<string | undefined, ClusterOptions>();
   readonly #open = new Map<string | undefined, Cluster>();
   readonly #log: Logger;
-  readonly #hooks: ConnectionHooks & { interceptor?: Middleware | undefined };
+  readonly #hooks: Hooks;
 
-  /** The interceptor is for the manager's own cluster alone. */
-  constructor(
-    own: ClusterOptions,
-    log: Logger,
-    hooks: ConnectionHooks & { interceptor?: Middleware | undefined },
-  ) {
+  constructor(own: ClusterOptions, log: Logger, hooks: Hooks) {
     this.#options.set(undefined, own);
     this.#log = log;
     this.#hooks = hooks;

@@ -49,14 +49,9 @@ export class Coordination {
     const startWork = (lease: HeldLease, work: Pick<Assignment, 'covers' | 'leads'>): void => {
       lease.drain = assign({ signal: lease.signal, assertHeld: lease.assertHeld, ...work });
     };
-    const gauge = (name: string, help: string, labels: { name: string }, read: () => number): void => {
-      const metric: Gauge = new Gauge({
-        name,
-        help,
-        labelNames: ['name'],
-        registers: [registry],
-        collect: () => metric.set(labels, read()),
-      });
+    const gauge = (metricName: string, help: string, name: string, read: () => number): void => {
+      const settings = { name: metricName, help, labelNames: ['name'], registers: [registry] };
+      const metric: Gauge = new Gauge({ collect: () => metric.set({ name }, read()), ...settings });
     };
 
     if (leaderElection) {
@@ -67,9 +62,7 @@ export class Coordination {
         name,
         (lease) => startWork(lease, work),
       );
-      gauge('leader_election_master_status', 'Whether this replica leads', { name }, () =>
-        Number(this.isLeader),
-      );
+      gauge('leader_election_master_status', 'Whether this replica leads', name, () => Number(this.isLeader));
     }
     if (shards) {
       const { count, name = leaderElection?.name ?? '' } = shards;
@@ -85,7 +78,7 @@ export class Coordination {
         onAcquired,
         onFailure,
       });
-      gauge('keelson_shards_held', 'Shards that this replica holds', { name }, () => this.heldShards.length);
+      gauge('keelson_shards_held', 'Shards that this replica holds', name, () => this.heldShards.length);
     }
   }
 

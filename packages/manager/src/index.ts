@@ -4,7 +4,7 @@ export type { HealthCheck } from './http/checks.js';
 export { getInternals, type Declarations, type ManagerHooks } from './internals.js';
 export type { LeaderElectionOptions, ShardOptions } from './leases/options.js';
 export { LeaseLostError } from './leases/held-lease.js';
-export { createManager, Manager } from './manager.js';
+export { createHookedManager, Manager } from './manager.js';
 export { resolveWebhookOptions } from './options.js';
 export type { CertificateFiles, ClusterOptions, ManagerOptions } from './options.js';
 export { grantsFor, toGrants, type Grant } from './rbac/grants.js';

@@ -11,7 +11,7 @@ export interface Declarations {
   readonly components: readonly Component[];
 }
 
-/** Given to `createManager`, and fixed from then on. */
+/** Given to `createHookedManager`, and fixed from then on. */
 export interface ManagerHooks {
   clock?: Clock;
   /** Stands between the cache of the manager's own cluster and the server. */

@@ -278,6 +278,6 @@ export class Manager {
 }
 
 /** For the test kit. */
-export function createManager(options: ManagerOptions, hooks: ManagerHooks): Manager {
+export function createHookedManager(options: ManagerOptions, hooks: ManagerHooks): Manager {
   return new Manager(options, hooks);
 }

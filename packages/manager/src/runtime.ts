@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { CacheBarrier, findLag } from '@keelson/cache';
 import type { Connection, ConnectionHooks, Logger } from '@keelson/client';
 import { Controller, ControllerMetrics, Reconciler, type Assignment } from '@keelson/controller';
+import { withDeadline } from '@keelson/timing';
 import type { Registry } from 'prom-client';
 import type { Clusters } from './clusters.js';
 import { ComponentGroup } from './component-group.js';
@@ -76,14 +77,10 @@ export class Runtime {
   add(component: Reconciler | Runnable): ActiveComponent {
     const { options, clusters, log, onFailure } = this.#dependencies;
     const isInspected = parseInspectorAddress(options) !== undefined;
+    const environment = { getCluster: clusters.get, log, metrics: this.#metrics, isInspected };
     const active =
       component instanceof Reconciler
-        ? new Controller(component, {
-            getCluster: clusters.get,
-            log,
-            metrics: this.#metrics,
-            isInspected,
-          })
+        ? new Controller(component, environment)
         : activateRunnable(component, clusters.get(), log, onFailure);
     this.#active.set(component, active);
     this.#findGroup(active).add(active);
@@ -143,13 +140,8 @@ export class Runtime {
 
   async #withGracePeriod(stop: (deadline: AbortSignal) => Promise<unknown>): Promise<void> {
     const { shutdownGracePeriod = 30_000 } = this.#dependencies.options;
-    const deadline = new AbortController();
-    setMaxListeners(0, deadline.signal);
-    const expire = (): void =>
-      deadline.abort(new Error(`The shutdown grace period of ${shutdownGracePeriod} ms is over.`));
-    const cancelTimer = this.#dependencies.clusters
-      .get()
-      .connection.clock.setTimer(expire, shutdownGracePeriod);
-    await stop(deadline.signal).finally(cancelTimer);
+    const { clock } = this.#dependencies.clusters.get().connection;
+    const explain = (): Error => new Error(`The shutdown grace period of ${shutdownGracePeriod} ms is over.`);
+    await withDeadline(shutdownGracePeriod, explain, stop, clock);
   }
 }

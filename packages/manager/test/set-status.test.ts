@@ -84,8 +84,14 @@ describe('setStatus', () => {
       const states: unknown[] = [];
       await runSteps(
         [
-          ({ setStatus }) => void (setStatus({ seen: 1 }), setStatus({ note: 'ours' })),
-          async ({ setStatus }) => void (states.push(await getFields()), setStatus({ seen: 2 })),
+          ({ setStatus }) => {
+            setStatus({ seen: 1 });
+            setStatus({ note: 'ours' });
+          },
+          async ({ setStatus }) => {
+            states.push(await getFields());
+            setStatus({ seen: 2 });
+          },
         ],
         {},
         { cache: { scopes: [scope(Thing, { transform })] } },
@@ -150,7 +156,10 @@ describe('setStatus', () => {
     await putThing('a');
     await run(
       new TestReconciler({
-        reconcile: (_, { setStatus, setCondition }) => (setStatus({ seen: 0.5 }), setCondition(failed)),
+        reconcile: (_, { setStatus, setCondition }) => {
+          setStatus({ seen: 0.5 });
+          setCondition(failed);
+        },
       }),
     );
     await until(() => complaints().length > 0);
@@ -169,8 +178,10 @@ describe('setStatus', () => {
     },
     'spreads the status that it read': ({ setStatus }, { status }) => setStatus({ ...status, seen: 2 }),
   };
-  const both: Step = ({ setStatus, setCondition }) =>
-    void (setStatus({ seen: 1, note: 'ours' }), setCondition(ready));
+  const both: Step = ({ setStatus, setCondition }) => {
+    setStatus({ seen: 1, note: 'ours' });
+    setCondition(ready);
+  };
   for (const [title, step] of Object.entries(keepers)) {
     it(`keeps the other fields in a reconcile that ${title}`, async () => {
       await runSteps([both, step]);
@@ -356,6 +367,10 @@ describe('a status that differs on every reconcile', () => {
   const note = ({ setCondition }: Context) => setCondition({ ...failed, message: `request ${++requests}` });
   const waits: Record<string, (thing: Thing, context: Context<Thing>) => Promise<Result>> = {
     'a condition': async (_, context) => (note(context), { requeueAfter: 60_000 }),
+    'a condition with no time to come back': async (_, context) => (
+      note(context),
+      { requeueAfter: Infinity }
+    ),
     'status().apply': async (thing, { client }) => {
       await client.status().apply({ ...thing, status: { note: `request ${++requests}` } });
       return { requeueAfter: 60_000 };

@@ -48,3 +48,4 @@ export type { ResourceOptions } from './resource-options.js';
 export type { CelRuleOptions, ImmutableOptions } from './schema/rules.js';
 export type { ScaleOptions, VersionOptions } from './version-options.js';
 export type { VersionsOptions } from './versions/define-versions.js';
+export { setRecent } from './set-recent.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Middleware, WriteRequest } from '@keelson/client';
 import {
-  createManager,
+  createHookedManager,
   getInternals,
   grantsFor,
   type Component,
@@ -78,7 +78,7 @@ export class Operators {
     this.#assertOpen();
 
     const hooks = { interceptor: this.#buildInterceptor(interceptor), ...wiring?.hooksFor(components) };
-    const manager = createManager(options, hooks);
+    const manager = createHookedManager(options, hooks);
     for (const component of components) manager.add(component);
     this.managers.add(manager);
     return manager;

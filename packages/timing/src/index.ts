@@ -2,4 +2,4 @@ export { Cancellation, type Signal } from './cancellation.js';
 export { assertDuration, longestTimer, systemClock, type CancelTimer, type Clock } from './clock.js';
 export { Poller } from './poller.js';
 export { toError } from './to-error.js';
-export { abortable, jitteredBackoff, pause, shareNextRun, sleep } from './wait.js';
+export { abortable, jitteredBackoff, pause, shareNextRun, sleep, withDeadline } from './wait.js';

@@ -1,12 +1,18 @@
-import type { Signal } from './cancellation.js';
+import { Cancellation, type Signal } from './cancellation.js';
 import { systemClock } from './clock.js';
 import { toError } from './to-error.js';
 
+/** One signal, or several of which any may abort. */
+type Signals = Signal | undefined | readonly (Signal | undefined)[];
+
 /** Rejects with the signal's own reason, which `node:timers/promises` would wrap. */
-export function sleep(milliseconds: number, signal?: Signal, clock = systemClock): Promise<void> {
+export function sleep(milliseconds: number, signals?: Signals, clock = systemClock): Promise<void> {
   let cancel = (): void => undefined;
   const elapsed = new Promise<void>((resolve) => (cancel = clock.setTimer(resolve, milliseconds)));
-  return abortable(elapsed, signal).finally(cancel);
+  return [signals]
+    .flat()
+    .reduce(abortable<void>, elapsed)
+    .finally(cancel);
 }
 
 /** As `sleep`, but an abort only ends the wait early. For loops that check the signal themselves. */
@@ -23,6 +29,18 @@ export function abortable<T>(work: Promise<T>, signal: Signal | undefined): Prom
     else signal.addEventListener('abort', abort);
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
+}
+
+/** Gives `work` a signal that aborts with `explain()` after `milliseconds`. The timer ends with the work. */
+export function withDeadline<T>(
+  milliseconds: number,
+  explain: () => Error,
+  work: (deadline: AbortSignal) => Promise<T>,
+  clock = systemClock,
+): Promise<T> {
+  const deadline = new Cancellation();
+  const cancelTimer = clock.setTimer(() => deadline.abort(explain()), milliseconds);
+  return work(deadline.abortSignal).finally(cancelTimer);
 }
 
 /** Doubles from `first` to `longest`, and picks from the upper half so that clients spread out. */

@@ -249,13 +249,8 @@ export class ApiClient implements Client {
     options: GetOptions,
     optional: boolean,
   ): Promise<KubeObject | undefined> {
-    const { name, namespace: given } = { ...key };
-    const { resource, namespace } = await objectTarget(
-      this.#settings,
-      kind,
-      { name, namespace: given },
-      options,
-    );
+    const { name } = { ...key };
+    const { resource, namespace } = await objectTarget(this.#settings, kind, { ...key }, options);
     const signal = signalFor(this.#settings, options);
     return chainFor(this.#settings).get({ resource, namespace, name, optional, live: options.live, signal });
   }

@@ -22,7 +22,7 @@ export function toApplyBody(object: KubeObject): KubeObject {
   return { ...object, metadata };
 }
 
-/** CopyIdentity and status alone: anything more would be owned, or on built-in kinds even stored. */
+/** Identity and status alone: anything more would be owned, or on built-in kinds even stored. */
 export function toStatusApplyBody(
   object: KubeObject & { status?: unknown },
   optimisticLock: boolean | undefined,

@@ -139,10 +139,6 @@ export async function sendPatch(
     signal: signalFor(settings, options),
   });
   if (!body) return undefined;
-  return sendWrite(
-    settings,
-    target,
-    { verb: 'patch', body, contentType: patch.contentType, ...identity },
-    options,
-  );
+  const { contentType } = patch;
+  return sendWrite(settings, target, { verb: 'patch', body, contentType, ...identity }, options);
 }

@@ -89,12 +89,8 @@ export class ApiSubResourceClient {
     if (parent.kind === 'Pod' && Object.hasOwn(notJson, this.#name)) {
       throw new TypeError(`pods/${this.#name} is a stream, not an object. ${notJson[this.#name] ?? ''}`);
     }
-    const {
-      resource,
-      namespace,
-      name = '',
-    } = await objectTarget(this.#settings, parent, parent.metadata, options);
-    return { resource, namespace, name, subResource: this.#name };
+    const { resource, namespace } = await objectTarget(this.#settings, parent, parent.metadata, options);
+    return { resource, namespace, name: parent.metadata.name ?? '', subResource: this.#name };
   }
 
   async #prepare(

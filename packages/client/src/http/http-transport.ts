@@ -4,7 +4,7 @@ import https from 'node:https';
 import { pipeline, type Readable } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
 import { createGunzip } from 'node:zlib';
-import { abortable, longestTimer, toError, type Clock } from '@keelson/timing';
+import { abortable, longestTimer, sleep, toError, withDeadline, type Clock } from '@keelson/timing';
 import type { Credentials, RestConfig } from '../connection/rest-config.js';
 import { ApiError, ConnectionError, isUnauthorized } from '../errors.js';
 import { isTracing } from '../tracing.js';
@@ -12,7 +12,7 @@ import { connectionFailure, readStatus, statusError, unreadable } from './failur
 import { buildHeaders } from './headers.js';
 import { ItemBuffer, parseJson } from './limits.js';
 import { redactorFor } from './redact.js';
-import { retryDelay, waitToRetry } from './retry.js';
+import { retryDelay } from './retry.js';
 import { sendGuarded } from './send-guarded.js';
 import { SocketPool } from './socket-pool.js';
 import { traceExchange } from './trace-exchange.js';
@@ -100,23 +100,18 @@ export class HttpTransport implements Transport {
         // A stream that has delivered something cannot start again from its beginning.
         const delay = attempt.opened && !canReopen ? undefined : retryDelay(request, error, retries);
         if (delay === undefined || delay > this.#options.requestTimeout) throw error;
-        await waitToRetry(delay, this.closed, request.signal, this.#options.clock);
+        await sleep(delay, [this.closed, request.signal], this.#options.clock);
       }
     }
   }
 
   /** Waits for a plugin or an issuer, whose work goes on for the other requests if this one gives up. */
-  async #signIn<T>({ action, signal }: HttpRequest, work: Promise<T>): Promise<T> {
+  #signIn<T>({ action, signal }: HttpRequest, work: Promise<T>): Promise<T> {
     const { requestTimeout } = this.#options;
-    const late = new AbortController();
     const message = `Cannot ${action}: no credentials came within ${requestTimeout} ms. Check the user's exec plugin or OIDC issuer.`;
-    const giveUp = (): void => late.abort(new ConnectionError(message, 'ETIMEDOUT'));
-    const timer = setTimeout(giveUp, Math.min(requestTimeout, longestTimer));
-    try {
-      return await abortable(abortable(abortable(work, late.signal), this.closed), signal);
-    } finally {
-      clearTimeout(timer);
-    }
+    const explain = (): Error => new ConnectionError(message, 'ETIMEDOUT');
+    const wanted = abortable(abortable(work, this.closed), signal);
+    return withDeadline(requestTimeout, explain, (deadline) => abortable(wanted, deadline));
   }
 
   /** One attempt at a request. Resolves to the status code. */

@@ -1,4 +1,4 @@
-import { abortable, jitteredBackoff, sleep, type Clock, type Signal } from '@keelson/timing';
+import { jitteredBackoff } from '@keelson/timing';
 import { ApiError, ConnectionError, isTooManyRequests } from '../errors.js';
 import type { HttpRequest } from './transport.js';
 
@@ -26,19 +26,4 @@ export function retryDelay(request: HttpRequest, error: unknown, retries: number
   const isBroken =
     error instanceof ConnectionError && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
   return isRead && isBroken && retries < brokenRetries ? jitteredBackoff(retries, 50, 500) : undefined;
-}
-
-/** Rejects when the transport closes or the request is aborted. A timer that outlived either would keep the process alive. */
-export async function waitToRetry(
-  delay: number,
-  closed: AbortSignal,
-  signal: Signal | undefined,
-  clock: Clock,
-): Promise<void> {
-  const ended = new AbortController();
-  try {
-    await abortable(abortable(sleep(delay, ended.signal, clock), closed), signal);
-  } finally {
-    ended.abort();
-  }
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import net, { type Socket } from 'node:net';
 import tls, { type ConnectionOptions } from 'node:tls';
-import { abortable } from '@keelson/timing';
+import { abortable, withDeadline } from '@keelson/timing';
 import { parseAddress } from '../connection/no-proxy.js';
 import type { Proxy } from '../connection/proxy.js';
 
@@ -40,17 +40,15 @@ export async function openTunnel(
     : net.connect({ host, port });
   // The step under way reports a failure, and this covers the gaps between steps.
   socket.setNoDelay().on('error', () => undefined);
-  const late = new AbortController();
-  const giveUp = (): void =>
-    late.abort(new TunnelError(`the proxy ${label} did not response within ${timeout} ms`, 'ETIMEDOUT'));
-  const timer = setTimeout(giveUp, timeout);
+  const explain = (): Error =>
+    new TunnelError(`the proxy ${label} did not answer within ${timeout} ms`, 'ETIMEDOUT');
   const handshake = async (): Promise<void> => {
     await once(socket, isTls ? 'secureConnect' : 'connect');
     if (proxy.kind === 'socks') await askSocks(socket, proxy, server);
     else if (!isForwarding(proxy, server)) await askConnect(socket, proxy, server);
   };
   try {
-    await abortable(abortable(handshake(), late.signal), closed);
+    await withDeadline(timeout, explain, (deadline) => abortable(abortable(handshake(), closed), deadline));
     return socket;
   } catch (error) {
     socket.destroy();
@@ -58,8 +56,6 @@ export async function openTunnel(
     // No cause: the SOCKS library's error holds the password.
     const { code = 'EPROXY', message } = error as NodeJS.ErrnoException;
     throw new TunnelError(`the connection through the proxy ${label} failed (${message || code})`, code);
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -1,12 +1,11 @@
 import { formatFields, formatLabels, isOwnedByUid, matchesIndex, type StoredObject } from '@keelson/resource';
-import type { Clock } from '@keelson/timing';
+import { sleep, type Clock } from '@keelson/timing';
 import type { Backend, RawEventType, Selection, Streams } from '../backend.js';
 import { addAdvice, ApiError, isNotFound, type FailureStatus } from '../errors.js';
 import { statusError, unreadable } from '../http/failures.js';
 import { parseJson } from '../http/limits.js';
 import { LineSplitter } from '../http/line-splitter.js';
 import { ListSplitter } from '../http/list-splitter.js';
-import { waitToRetry } from '../http/retry.js';
 import type { HttpRequest, Transport } from '../http/transport.js';
 import type { ApiResource, Discovery } from './discovery.js';
 import { findAdvice } from './explain.js';
@@ -144,15 +143,11 @@ export class RestClient implements Backend, Streams {
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
         if (error.code !== 404) throw addAdvice(error, findAdvice(error, verb, target));
-        const diagnosis = await diagnoseNotFound(
-          error,
-          { verb, target, signal },
-          this.#discovery,
-          this.#transport,
-        );
+        const request = { verb, target, signal };
+        const diagnosis = await diagnoseNotFound(error, request, this.#discovery, this.#transport);
         const delay = notFoundDelays[attempt];
         if (diagnosis.isCertain || delay === undefined) throw diagnosis.error;
-        await waitToRetry(delay, this.#transport.closed, signal, this.#options.clock);
+        await sleep(delay, [this.#transport.closed, signal], this.#options.clock);
       }
     }
   }

@@ -96,7 +96,7 @@ export class DependentApply {
       stored = await adopt(client, stored, this.#owner, definition.name);
     }
     if (once) return clone(await updateOwnerVersion(client, stored, this.#owner));
-    // The object may be going because of an earlier replacement, and then it must not pass for the wanted one.
+    // An earlier replacement may still be deleting this object, so it must not be returned as up to date.
     if (onImmutable && stored.metadata.deletionTimestamp) throw stillBeingReplaced(stored);
 
     const needsTakeover = (object: StoredObject): boolean =>

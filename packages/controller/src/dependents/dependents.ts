@@ -95,7 +95,7 @@ export class Dependents {
     }
   }
 
-  /** The client asks the server where the cache does not cover them all, as those outside its scope have to go too. */
+  /** Lists the owner's dependents. Where the cache's scope is narrower, the client asks the server, so that all are pruned. */
   async #listCandidates(kind: KindRef<KubeObject>): Promise<StoredObject[]> {
     const { client, definition, cache } = this.#scope;
     const owner = this.#owner;

@@ -1,4 +1,4 @@
-import { setRecent } from '../collections.js';
+import { setRecent } from '@keelson/resource';
 import { stripValues, type SentWrite } from '../writes/own-writes.js';
 import type { ReconcileReport } from './reports.js';
 

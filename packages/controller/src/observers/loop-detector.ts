@@ -1,7 +1,7 @@
 import type { ObjectEvent } from '@keelson/cache';
-import { describeObject } from '@keelson/resource';
+import { describeObject, setRecent } from '@keelson/resource';
 import type { Clock } from '@keelson/timing';
-import { deleteKeys, setRecent } from '../collections.js';
+import { deleteKeys } from '../collections.js';
 import type { Reconciliation } from '../reconciliation/reconciliation.js';
 import type { ReconcileRequest } from '../sources/request.js';
 import { changedFields } from '../writes/changes.js';

@@ -1,5 +1,12 @@
 import type { Clock } from '@keelson/timing';
-import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from 'prom-client';
+import {
+  Counter,
+  exponentialBuckets,
+  Gauge,
+  Histogram,
+  type CounterConfiguration,
+  type Registry,
+} from 'prom-client';
 import type { Definition } from '../definition.js';
 import type { Priority } from '../queue/work-queue.js';
 import { TerminalError } from '../reconciler.js';
@@ -14,6 +21,27 @@ const reconcileBuckets = [
   1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 40, 50, 60,
 ];
 const queueBuckets = exponentialBuckets(1e-8, 10, 12).map((bound) => Number(bound.toPrecision(1)));
+
+const help = {
+  controller_runtime_max_concurrent_reconciles: 'Reconciles that may run at once',
+  controller_runtime_active_workers: 'Reconciles that are running',
+  controller_runtime_reconcile_total: 'Reconciles, by result',
+  controller_runtime_reconcile_errors_total: 'Reconciles that failed',
+  controller_runtime_terminal_reconcile_errors_total: 'Reconciles that failed and are not retried',
+  controller_runtime_reconcile_timeouts_total: 'Reconciles that ran past their timeout',
+  controller_runtime_reconcile_time_seconds: 'Time taken by one reconcile',
+  keelson_reconcile_conflicts_total: 'Reconciles that met a newer version and were queued again',
+  workqueue_depth: 'Keys waiting in the queue',
+  workqueue_adds_total: 'Keys added to the queue',
+  workqueue_retries_total: 'Keys added again after a delay',
+  workqueue_queue_duration_seconds: 'Time that a key waited in the queue',
+  workqueue_work_duration_seconds: 'Time from taking a key to finishing it',
+  workqueue_unfinished_work_seconds: 'Time spent so far by all running reconciles',
+  workqueue_longest_running_processor_seconds: 'Time spent so far by the oldest running reconcile',
+};
+
+type Name = keyof typeof help;
+type MetricSettings = Omit<CounterConfiguration<string>, 'collect'>;
 
 /** What the gauges read from one controller when the metrics are scraped. */
 interface Load {
@@ -30,25 +58,11 @@ export class ControllerMetrics {
 
   constructor(registry: Registry) {
     this.#registry = registry;
-    this.#gauge(
-      'controller_runtime_max_concurrent_reconciles',
-      'Reconciles that may run at once',
-      (load) => load.concurrency,
-    );
-    this.#gauge(
-      'controller_runtime_active_workers',
-      'Reconciles that are running',
-      (load) => load.runningFor.length,
-    );
-    this.#gauge('workqueue_depth', 'Keys waiting in the queue', (load) => load.depth, ['priority']);
-    this.#gauge('workqueue_unfinished_work_seconds', 'Time spent so far by all running reconciles', (load) =>
-      load.runningFor.reduce((sum, seconds) => sum + seconds, 0),
-    );
-    this.#gauge(
-      'workqueue_longest_running_processor_seconds',
-      'Time spent so far by the oldest running reconcile',
-      (load) => Math.max(0, ...load.runningFor),
-    );
+    this.#gauge('controller_runtime_max_concurrent_reconciles', (load) => load.concurrency);
+    this.#gauge('controller_runtime_active_workers', (load) => load.runningFor.length);
+    this.#gauge('workqueue_depth', (load) => load.depth, ['priority']);
+    this.#gauge('workqueue_unfinished_work_seconds', (load) => load.runningFor.reduce((a, b) => a + b, 0));
+    this.#gauge('workqueue_longest_running_processor_seconds', (load) => Math.max(0, ...load.runningFor));
   }
 
   /** Counts one controller's reconciles until `remove`. Every series starts at zero, so that its first increase shows in a rate. */
@@ -58,62 +72,32 @@ export class ControllerMetrics {
     getDepth: () => Load['depth'],
   ): Observer & { remove(): void } {
     const removals: (() => unknown)[] = [() => this.#loads.delete(controller)];
-    const counter = (name: string, help: string, extra = {}): Counter.Internal => {
+    const counter = (name: Name, extra = {}): Counter.Internal => {
       const labels = { ...buildLabels(name, controller), ...extra };
-      const metric = this.#register(
-        name,
-        () => new Counter({ name, help, labelNames: Object.keys(labels), registers: [] }),
-      );
+      const metric = this.#findMetric(name, labels, (settings) => new Counter(settings));
       removals.push(() => metric.remove(labels));
       metric.inc(labels, 0);
       return metric.labels(labels);
     };
-    const histogram = (name: string, help: string, buckets: number[]): { observe(seconds: number): void } => {
+    const histogram = (name: Name, buckets: number[]): { observe(seconds: number): void } => {
       const labels = buildLabels(name, controller);
-      const metric = this.#register(
-        name,
-        () => new Histogram({ name, help, buckets, labelNames: Object.keys(labels), registers: [] }),
-      );
+      const metric = this.#findMetric(name, labels, (settings) => new Histogram({ buckets, ...settings }));
       removals.push(() => metric.remove(labels));
       metric.zero(labels);
       return metric.labels(labels);
     };
     const results = new Map(
-      resultLabels.map((result) => [
-        result,
-        counter('controller_runtime_reconcile_total', 'Reconciles, by result', { result }),
-      ]),
+      resultLabels.map((result) => [result, counter('controller_runtime_reconcile_total', { result })]),
     );
-    const errors = counter('controller_runtime_reconcile_errors_total', 'Reconciles that failed');
-    const terminalErrors = counter(
-      'controller_runtime_terminal_reconcile_errors_total',
-      'Reconciles that failed and are not retried',
-    );
-    const timeouts = counter(
-      'controller_runtime_reconcile_timeouts_total',
-      'Reconciles that ran past their timeout',
-    );
-    const conflicts = counter(
-      'keelson_reconcile_conflicts_total',
-      'Reconciles that met a newer version and were queued again',
-    );
-    const adds = counter('workqueue_adds_total', 'Keys added to the queue');
-    const retries = counter('workqueue_retries_total', 'Keys added again after a delay');
-    const reconcileTime = histogram(
-      'controller_runtime_reconcile_time_seconds',
-      'Time taken by one reconcile',
-      reconcileBuckets,
-    );
-    const queueTime = histogram(
-      'workqueue_queue_duration_seconds',
-      'Time that a key waited in the queue',
-      queueBuckets,
-    );
-    const workTime = histogram(
-      'workqueue_work_duration_seconds',
-      'Time from taking a key to finishing it',
-      queueBuckets,
-    );
+    const errors = counter('controller_runtime_reconcile_errors_total');
+    const terminalErrors = counter('controller_runtime_terminal_reconcile_errors_total');
+    const timeouts = counter('controller_runtime_reconcile_timeouts_total');
+    const conflicts = counter('keelson_reconcile_conflicts_total');
+    const adds = counter('workqueue_adds_total');
+    const retries = counter('workqueue_retries_total');
+    const reconcileTime = histogram('controller_runtime_reconcile_time_seconds', reconcileBuckets);
+    const queueTime = histogram('workqueue_queue_duration_seconds', queueBuckets);
+    const workTime = histogram('workqueue_work_duration_seconds', queueBuckets);
 
     const startTimes = new Map<string, number>();
     const secondsSince = (time: number): number => (clock.monotonic() - time) / 1000;
@@ -149,17 +133,12 @@ export class ControllerMetrics {
   }
 
   /** All controllers share one metric of each name. */
-  #register<Metric extends Counter | Histogram>(name: string, create: () => Metric): Metric {
-    if (!this.#registry.getSingleMetric(name)) this.#registry.registerMetric(create());
-    return this.#registry.getSingleMetric(name) as Metric;
+  #findMetric<Metric>(name: Name, labels: object, create: (settings: MetricSettings) => Metric): Metric {
+    const settings = { name, help: help[name], labelNames: Object.keys(labels), registers: [this.#registry] };
+    return (this.#registry.getSingleMetric(name) as Metric | undefined) ?? create(settings);
   }
 
-  #gauge(
-    name: string,
-    help: string,
-    read: (load: Load) => number | Load['depth'],
-    moreLabels: string[] = [],
-  ): void {
+  #gauge(name: Name, read: (load: Load) => number | Load['depth'], moreLabels: string[] = []): void {
     const collect = (): void => {
       gauge.reset();
       for (const [controller, load] of this.#loads) {
@@ -171,7 +150,13 @@ export class ControllerMetrics {
       }
     };
     const labelNames = [...Object.keys(buildLabels(name, '')), ...moreLabels];
-    const gauge: Gauge = new Gauge({ name, help, labelNames, collect, registers: [this.#registry] });
+    const gauge: Gauge = new Gauge({
+      name,
+      help: help[name],
+      labelNames,
+      collect,
+      registers: [this.#registry],
+    });
   }
 }
 

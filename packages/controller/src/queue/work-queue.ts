@@ -13,7 +13,7 @@ export interface Work {
   readonly since: number;
 }
 
-/** While both wait, every fifth turn goes to the backlog, so that it cannot starve. */
+/** While both lanes have keys, every fifth key comes from the backlog, so that it cannot starve. */
 const freshTurns = 4;
 
 interface QueueListener {

@@ -52,7 +52,7 @@ export class Reconciliation implements ReconcileIdentity {
   #id: string | undefined;
   #log: Logger | undefined;
 
-  /** `deletedUid` is that of a predecessor whose deletion the reconciler has yet to hear of. */
+  /** `deletedUid` is the uid of a deleted object of this name, for which `deleted` has not been called yet. */
   constructor(
     dependencies: ControllerDependencies,
     key: string,
@@ -199,7 +199,7 @@ export class Reconciliation implements ReconcileIdentity {
       scope.hasReturned = true;
       // The reconciler's error stays the one that is reported.
       await status.write({ isComplete: false }).catch((err: unknown) => {
-        this.needsStatusRetry = !isPermanent(err);
+        this.needsStatusRetry = !willFailAgain(err);
         this.log.warn({ err }, 'The status of a failed reconcile could not be written');
       });
       throw error;
@@ -211,6 +211,6 @@ export class Reconciliation implements ReconcileIdentity {
 }
 
 /** Whether the same write is sure to fail again. A RangeError is the client's own refusal of a value. */
-function isPermanent(error: unknown): boolean {
+function willFailAgain(error: unknown): boolean {
   return error instanceof ApiError ? [400, 403, 404, 422].includes(error.code) : error instanceof RangeError;
 }

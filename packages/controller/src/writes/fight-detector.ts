@@ -1,8 +1,15 @@
 import type { ObjectEvent } from '@keelson/cache';
 import { describeTarget, type Middleware } from '@keelson/client';
-import { formatKey, isEqual, isSameGroupKind, type KindRef, type KubeObject } from '@keelson/resource';
+import {
+  formatKey,
+  isEqual,
+  isSameGroupKind,
+  setRecent,
+  type KindRef,
+  type KubeObject,
+} from '@keelson/resource';
 import type { Clock } from '@keelson/timing';
-import { deleteKeys, setRecent } from '../collections.js';
+import { deleteKeys } from '../collections.js';
 import type { ReconcileRequest } from '../sources/request.js';
 
 /** The same write has to be needed this many more times before it counts as a fight. */
@@ -106,7 +113,7 @@ export class FightDetector {
   observe(key: string, { subject, digest, describe }: Change): string | undefined {
     forgetExpired(this.#repeats, this.#clock.monotonic());
     const earlier = this.#repeats.get(subject);
-    // To make room instead would forget each of too many fights before it was noticed.
+    // A full table ignores new subjects. Evicting old ones would reset each count before it reached the threshold.
     if (!earlier && this.#repeats.size >= maxFollowed) return undefined;
     const description = earlier?.digest === digest ? describe() : '';
     if (description === undefined) return undefined;

@@ -1,5 +1,5 @@
 import type { Logger } from '@keelson/client';
-import { abortable, toError } from '@keelson/timing';
+import { abortable, toError, withDeadline } from '@keelson/timing';
 
 /** Passes by returning, and fails by throwing or by taking 3 s, at which `signal` aborts. */
 export type HealthCheck = (context: { signal: AbortSignal }) => Promise<void> | void;
@@ -50,18 +50,10 @@ export class Checks {
     return err && 'reason withheld';
   }
 
-  async #run(check: HealthCheck): Promise<Error | undefined> {
-    const deadline = new AbortController();
-    const { signal } = deadline;
-    const expire = (): void => deadline.abort(new Error(`It did not finish within ${this.#timeout} ms.`));
-    const timer = setTimeout(expire, this.#timeout).unref();
-    try {
-      await abortable(Promise.resolve(check({ signal })), signal);
-      return undefined;
-    } catch (error) {
-      return toError(error);
-    } finally {
-      clearTimeout(timer);
-    }
+  #run(check: HealthCheck): Promise<Error | undefined> {
+    const explain = (): Error => new Error(`It did not finish within ${this.#timeout} ms.`);
+    const run = async (signal: AbortSignal): Promise<void> =>
+      abortable(Promise.resolve(check({ signal })), signal);
+    return withDeadline(this.#timeout, explain, run).then(() => undefined, toError);
   }
 }

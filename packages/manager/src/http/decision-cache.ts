@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { setRecent } from '@keelson/resource';
 
 /** Remembers a decision for each token, briefly. It keeps digests, never the tokens. */
 export class DecisionCache<Decision> {
@@ -22,11 +23,7 @@ export class DecisionCache<Decision> {
         () => (fresh.expiresAt = 0),
       );
     }
-    // A Map keeps the order of insertion, so its first key is the one least recently used.
-    this.#entries.delete(key);
-    this.#entries.set(key, entry);
-    const [oldest = key] = this.#entries.keys();
-    if (this.#entries.size > this.#capacity) this.#entries.delete(oldest);
+    setRecent(this.#entries, key, entry, this.#capacity);
     return entry.decision;
   }
 }

@@ -15,7 +15,7 @@ interface InformerReport {
   cluster: string | undefined;
   apiVersion: string;
   kind: string;
-  /** Absent for all of them. */
+  /** Absent when the informer watches all namespaces. */
   namespace: string | undefined;
   selector: string | undefined;
   state: InformerState['name'];

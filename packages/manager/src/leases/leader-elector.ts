@@ -1,6 +1,6 @@
 import { Poller } from '@keelson/timing';
 import { HeldLease } from './held-lease.js';
-import { isPermanent, LeaseInformer, type LeaseContext } from './lease-informer.js';
+import { isPermanent, keepTrying, LeaseInformer, type LeaseContext } from './lease-informer.js';
 
 /** Campaigns for one Lease, and again whenever it is lost. */
 export class LeaderElector {
@@ -37,11 +37,7 @@ export class LeaderElector {
       if (isPermanent(error)) throw error;
     }));
     if (!this.isLeader) this.#context.log.info(`Standing by for the Lease ${this.name}`);
-    this.#poller.start(
-      () => this.#step(),
-      this.#context.retryPeriod,
-      (error) => this.#context.log.warn(`A Lease could not be taken, and is tried again. ${error.message}`),
-    );
+    keepTrying(this.#poller, this.#context, () => this.#step());
   }
 
   async stop(): Promise<void> {

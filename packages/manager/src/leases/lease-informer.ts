@@ -10,7 +10,7 @@ import {
 } from '@keelson/client';
 import { parseFields, parseLabels, type KindRef } from '@keelson/resource';
 import type { Lease } from '@keelson/resource/kinds';
-import type { Clock } from '@keelson/timing';
+import type { Clock, Poller } from '@keelson/timing';
 import type { Observable, Subscription } from 'rxjs';
 import type { LeaseTiming } from './options.js';
 
@@ -159,5 +159,12 @@ export function isPermanent(error: unknown): boolean {
     isForbidden(error) ||
     isUnauthorized(error) ||
     (error instanceof ApiError && [400, 404, 422].includes(error.code))
+  );
+}
+
+/** Runs an elector's step until the poller stops. A step that fails is logged, and runs again. */
+export function keepTrying(poller: Poller, context: LeaseContext, step: () => Promise<number>): void {
+  poller.start(step, context.retryPeriod, ({ message }) =>
+    context.log.warn(`A Lease could not be taken, and is tried again. ${message}`),
   );
 }

@@ -2,7 +2,7 @@ import { assertDuration } from '@keelson/timing';
 
 /** The Lease by which replicas choose the one that reconciles, and its timing. */
 export interface LeaderElectionOptions {
-  /** Of the Lease. To take over from a Go operator, give its `LeaderElectionID`. */
+  /** The name of the Lease. To take over from a Go operator, give its `LeaderElectionID`. */
   name: string;
   /** Default: the pod's own, or that of the kubeconfig's context. */
   namespace?: string | undefined;

@@ -1,7 +1,13 @@
 import { hash } from 'node:crypto';
 import { Poller, sleep, toError } from '@keelson/timing';
 import { HeldLease } from './held-lease.js';
-import { isPermanent, LeaseInformer, type LeaseContext, type Observation } from './lease-informer.js';
+import {
+  isPermanent,
+  keepTrying,
+  LeaseInformer,
+  type LeaseContext,
+  type Observation,
+} from './lease-informer.js';
 import { computeShare, pickShards } from './shard-plan.js';
 
 const groupLabel = 'keelson.dev/shards';
@@ -61,11 +67,7 @@ export class ShardElector {
   async start(): Promise<void> {
     await this.#informer.open();
     await (this.#joining = this.#join(true));
-    this.#poller.start(
-      () => this.#step(),
-      this.#context.retryPeriod,
-      (error) => this.#context.log.warn(`A Lease could not be taken, and is tried again. ${error.message}`),
-    );
+    keepTrying(this.#poller, this.#context, () => this.#step());
   }
 
   async stop(): Promise<void> {

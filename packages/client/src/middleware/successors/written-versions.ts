@@ -1,4 +1,4 @@
-import type { KubeObject } from '@keelson/resource';
+import { setRecent, type KubeObject } from '@keelson/resource';
 import { isNewer, isOrdered } from '../../watch/resource-version.js';
 
 const capacity = 1000;
@@ -13,12 +13,7 @@ export class WrittenVersions {
   record(response: Partial<KubeObject> | undefined): void {
     const { uid, resourceVersion } = response?.metadata ?? {};
     if (!uid || !resourceVersion || !isOrdered(resourceVersion)) return;
-    const newest = this.findNewest(uid, resourceVersion) ?? resourceVersion;
-    // A Map keeps the order of insertion, so its first key is that of the oldest write.
-    this.#versions.delete(uid);
-    this.#versions.set(uid, newest);
-    const [oldest = ''] = this.#versions.keys();
-    if (this.#versions.size > capacity) this.#versions.delete(oldest);
+    setRecent(this.#versions, uid, this.findNewest(uid, resourceVersion) ?? resourceVersion, capacity);
   }
 
   /** The recorded version or `given`, whichever is later. */

@@ -4,7 +4,7 @@ import { mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { systemClock } from '@keelson/timing';
 import { pino } from 'pino';
-import { until } from '../../../test/support/until.js';
+import { until } from '../../../../test/support/until.js';
 import {
   followCertificate,
   issueAuthority,
@@ -12,7 +12,7 @@ import {
   issueServing,
   type FollowedCertificate,
   type KeyPair,
-} from '../src/index.js';
+} from '../../src/index.js';
 
 const hour = 3_600_000;
 const newAuthority = () => issueAuthority({ name: 'test', lifetime: hour });
