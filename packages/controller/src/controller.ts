@@ -230,15 +230,11 @@ export class Controller {
       kind && cluster !== undefined ? { kind, cluster } : [],
     );
     // Every cluster is looked up before anything is acquired, as an unknown name throws.
-    const wanted = [...cached.map((kind) => ({ kind, cluster: undefined })), ...remote].map(
-      ({ kind, cluster }) => ({
-        id: formatCacheId(kind, cluster),
-        kind,
-        cache: getCluster(cluster).cache,
-      }),
-    );
-    for (const { id, kind, cache } of wanted)
-      if (!this.#caches.has(id)) this.#caches.set(id, cache.acquire(kind));
+    for (const { cluster } of remote) getCluster(cluster);
+    for (const { kind, cluster } of [...cached.map((kind) => ({ kind, cluster: undefined })), ...remote]) {
+      const id = formatCacheId(kind, cluster);
+      if (!this.#caches.has(id)) this.#caches.set(id, getCluster(cluster).cache.acquire(kind));
+    }
     for (const index of indexes) this.#teardown.add(this.#getCache(index.kind).addIndex(index));
   }
 

@@ -4,35 +4,24 @@ import {
   formatKind,
   groupOf,
   isResource,
-  type Index,
   type KindRef,
   type KubeObject,
 } from '@keelson/resource';
 import { assertDuration } from '@keelson/timing';
-import type { Permission } from './permission.js';
 import type { Reconciler } from './reconciler.js';
-import type { Predicate } from './sources/predicates.js';
 import type { WatchDefinition } from './sources/watch.js';
 
+type List = 'owns' | 'tracks' | 'indexes' | 'predicates' | 'permissions' | 'previousFieldManagers';
+type Setting = 'name' | 'kind' | 'concurrency' | 'timeout' | 'resyncPeriod';
+
 /** What a reconciler's class declares, checked and with its defaults. */
-export interface Definition {
-  name: string;
+export interface Definition extends Required<Pick<Reconciler, List | Setting>> {
   /** The field manager of `setStatus`. It is not `name`, so that it can tell its fields from those patched through the client. */
   statusFieldManager: string;
-  previousFieldManagers: readonly string[];
-  kind: KindRef<KubeObject>;
-  owns: readonly KindRef<KubeObject>[];
-  tracks: readonly KindRef<KubeObject>[];
   watches: readonly WatchDefinition[];
-  indexes: readonly Index[];
-  predicates: readonly Predicate[];
-  permissions: readonly Permission[];
   /** The kinds to cache in the manager's own cluster, each once. */
   cached: readonly KindRef<KubeObject>[];
   finalizer: string | undefined;
-  concurrency: number;
-  timeout: number;
-  resyncPeriod: number;
 }
 
 const labelValue = /^[a-zA-Z0-9]([\w.-]{0,61}[a-zA-Z0-9])?$/;

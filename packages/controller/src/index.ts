@@ -9,4 +9,5 @@ export { Reconciler, TerminalError, type Result } from './reconciler.js';
 export { and, annotationsChanged, changed, generationChanged, hasLabels } from './sources/predicates.js';
 export { labelsChanged, not, or, predicate, type Predicate } from './sources/predicates.js';
 export { watch, type Watch, type WatchContext, type WatchOptions } from './sources/watch.js';
-export { changedPaths } from './writes/changes.js';
+export { changedPaths, findDifferences } from './writes/changes.js';
+export { patchMetadata } from './writes/locked-patch.js';

@@ -1,5 +1,12 @@
 import type { InformerEvent } from '@keelson/cache';
-import type { ObjectKey } from '@keelson/resource';
+import {
+  formatKey,
+  isSameGroupKind,
+  type KindRef,
+  type KubeObject,
+  type ObjectKey,
+  type StoredObject,
+} from '@keelson/resource';
 
 /** Why a key is queued when no object has changed. */
 export type RequestReason = 'resync' | 'retry' | 'requeue_after';
@@ -9,4 +16,9 @@ export interface ReconcileRequest {
   key: ObjectKey;
   event?: InformerEvent | undefined;
   reason?: RequestReason | undefined;
+}
+
+/** Whether `object` is the one that is reconciled under `key`, and not a dependent or a watched object. */
+export function isReconciledObject(object: StoredObject, kind: KindRef<KubeObject>, key: string): boolean {
+  return isSameGroupKind(object, kind) && formatKey(object.metadata) === key;
 }

@@ -9,12 +9,8 @@ export function addFinalizer(scope: ReconcileScope, object: StoredObject, finali
   return writeLatest(scope, object, { live: false }, async (latest) => {
     const { finalizers = [], deletionTimestamp } = latest.metadata;
     if (deletionTimestamp || finalizers.includes(finalizer)) return;
-    await setFinalizers(
-      scope.statusClient,
-      latest,
-      [...finalizers, finalizer],
-      `add the finalizer ${finalizer}`,
-    );
+    const purpose = `add the finalizer ${finalizer}`;
+    await setFinalizers(scope.statusClient, latest, [...finalizers, finalizer], purpose);
   });
 }
 

@@ -3,18 +3,30 @@ import { getField, isEqual, isJsonObject, type KubeObject } from '@keelson/resou
 
 const serverCounters = new Set(['metadata.resourceVersion', 'metadata.generation']);
 
-export function changedPaths(before: unknown, after: unknown, path: string[] = []): string[][] {
+/** A place where two JSON values differ. A number in `path` is a position in a list. */
+export interface Difference {
+  path: (string | number)[];
+  before: unknown;
+  after: unknown;
+}
+
+/** Every difference, as deep as it can be named. The server's own counters do not count. */
+export function findDifferences(
+  before: unknown,
+  after: unknown,
+  path: Difference['path'] = [],
+): Difference[] {
   if (isEqual(before, after) || serverCounters.has(path.join('.'))) return [];
-  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length) {
-    return before.flatMap((item, position) =>
-      changedPaths(item, after[position], [...path, String(position)]),
-    );
-  }
-  if (!isJsonObject(before) || !isJsonObject(after)) return [path];
-  const names = new Set([...Object.keys(before), ...Object.keys(after)]);
-  return [...names].flatMap((name) =>
-    changedPaths(getField(before, name), getField(after, name), [...path, name]),
+  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length)
+    return before.flatMap((item, position) => findDifferences(item, after[position], [...path, position]));
+  if (!isJsonObject(before) || !isJsonObject(after)) return [{ path, before, after }];
+  return Object.keys({ ...before, ...after }).flatMap((name) =>
+    findDifferences(getField(before, name), getField(after, name), [...path, name]),
   );
+}
+
+export function changedPaths(before: unknown, after: unknown): string[][] {
+  return findDifferences(before, after).map(({ path }) => path.map(String));
 }
 
 /** The first ten of these paths, to show to people. Not even the keys of a Secret's data are among them. */

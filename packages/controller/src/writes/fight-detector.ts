@@ -1,16 +1,9 @@
 import type { ObjectEvent } from '@keelson/cache';
 import { describeTarget, type Middleware } from '@keelson/client';
-import {
-  formatKey,
-  isEqual,
-  isSameGroupKind,
-  setRecent,
-  type KindRef,
-  type KubeObject,
-} from '@keelson/resource';
+import { isEqual, setRecent, type KindRef, type KubeObject } from '@keelson/resource';
 import type { Clock } from '@keelson/timing';
 import { deleteKeys } from '../collections.js';
-import type { ReconcileRequest } from '../sources/request.js';
+import { isReconciledObject, type ReconcileRequest } from '../sources/request.js';
 
 /** The same write has to be needed this many more times before it counts as a fight. */
 const repeatsInAFight = 10;
@@ -144,7 +137,7 @@ function forgetExpired(entries: Map<string, { lastAt: number }>, now: number): v
 /** Whether the event is a change to the reconciled object itself, other than to its status. */
 function isEdit(event: ObjectEvent, kind: KindRef<KubeObject>, key: string): boolean {
   const { metadata } = event.object;
-  if (!isSameGroupKind(event.object, kind) || formatKey(metadata) !== key) return false;
+  if (!isReconciledObject(event.object, kind, key)) return false;
   if (event.type !== 'updated' || metadata.generation === undefined) return true;
   const previous = event.previous.metadata;
   return (['generation', 'labels', 'annotations'] as const).some(

@@ -1,7 +1,7 @@
 import type { ObjectEvent } from '@keelson/cache';
-import { formatKey, isSameGroupKind, type KindRef, type KubeObject } from '@keelson/resource';
+import { isSameGroupKind, type KindRef, type KubeObject } from '@keelson/resource';
 import { deleteKeys } from '../collections.js';
-import type { ReconcileRequest } from '../sources/request.js';
+import { isReconciledObject, type ReconcileRequest } from '../sources/request.js';
 import { changedPaths } from './changes.js';
 import { caused, stripValues, type SentWrite } from './own-writes.js';
 
@@ -26,7 +26,8 @@ export class OwnWriteFilter {
   /** Whether the request is to be queued now. If its key is running, `release` may return it later. */
   admits(key: string, request: ReconcileRequest): boolean {
     const { event } = request;
-    if (event?.type !== 'updated' || !this.#isMinorUpdate(key, event)) return true;
+    if (event?.type !== 'updated' || !isReconciledObject(event.object, this.#kind, key)) return true;
+    if (event.object.metadata.generation !== event.previous.metadata.generation) return true;
     const held = this.#held.get(key);
     if (!held) return !this.#isOwnWrite(key, event);
     if (held.length === maxEventsHeld) return true;
@@ -51,14 +52,6 @@ export class OwnWriteFilter {
 
   drop(isDropped: (key: string) => boolean): void {
     deleteKeys(this.#writes, isDropped);
-  }
-
-  #isMinorUpdate(key: string, { object, previous }: ObjectEvent & { type: 'updated' }): boolean {
-    return (
-      object.metadata.generation === previous.metadata.generation &&
-      isSameGroupKind(object, this.#kind) &&
-      formatKey(object.metadata) === key
-    );
   }
 
   /** Whether the event reports one of the kept writes, and nothing else that the reconciler may care about. */

@@ -1,6 +1,7 @@
+import { patchMetadata } from '@keelson/controller';
 import { KindNotFoundError, type DeleteOptions } from '@keelson/client';
 import type { OwnerReference, StoredObject } from '@keelson/resource';
-import { patchMetadata, type GcTask, type Tools } from './gc-task.js';
+import type { GcTask, Tools } from './gc-task.js';
 import { awaits, foregroundFinalizer, orphanFinalizer, ownersOf, type Graph } from './graph.js';
 import type { MetadataCache } from './metadata-cache.js';
 
@@ -23,6 +24,8 @@ async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | 
   const standings = await Promise.all(references.map((reference) => askServer(object, reference, tools)));
   if (standings.includes('unknown')) return 'blocked';
 
+  const setOwners = async (ownerReferences: OwnerReference[]): Promise<undefined> =>
+    void (await patchMetadata(client, object, { ownerReferences }));
   const kept = references.filter((_, position) => standings[position] === 'present');
   if (kept.length === references.length) {
     // All owners exist. If a fresh graph still lacks one, no watch will show that owner, so the task is blocked.
@@ -31,14 +34,13 @@ async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | 
     const answers = await Promise.all(unseen.map((reference) => askServer(object, reference, tools)));
     return unseen.length > 0 && answers.every((answer) => answer === 'present') ? 'blocked' : undefined;
   }
-  if (kept.length > 0) return patchMetadata(client, object, { ownerReferences: kept });
+  if (kept.length > 0) return setOwners(kept);
 
   const { uid, resourceVersion } = object.metadata;
   const dependents = standings.includes('waiting') ? await dependentsOf(uid, cache) : [];
   const mayBeCycle = dependents.some((dependent) => awaits(dependent, foregroundFinalizer));
   if (mayBeCycle && references.some(({ blockOwnerDeletion }) => blockOwnerDeletion)) {
-    const ownerReferences = references.map((reference) => ({ ...reference, blockOwnerDeletion: false }));
-    return patchMetadata(client, object, { ownerReferences });
+    return setOwners(references.map((reference) => ({ ...reference, blockOwnerDeletion: false })));
   }
   // With the version, an object that was orphaned or adopted in the meantime is safe.
   await client.delete(object, {

@@ -1,5 +1,6 @@
-import { mergePatch, type Client, type Connection } from '@keelson/client';
-import type { ObjectMeta, StoredObject } from '@keelson/resource';
+import type { Client, Connection } from '@keelson/client';
+import { patchMetadata } from '@keelson/controller';
+import type { StoredObject } from '@keelson/resource';
 import type { MetadataCache } from './metadata-cache.js';
 
 export interface Tools {
@@ -20,16 +21,11 @@ export interface GcTask {
 }
 
 /** Fails with a conflict if the object has changed. */
-export async function patchMetadata(
+export async function removeFinalizer(
   client: Client,
   object: StoredObject,
-  changes: ObjectMeta,
+  name: string,
 ): Promise<undefined> {
-  const { resourceVersion } = object.metadata;
-  await client.patch(object, mergePatch({ metadata: { ...changes, resourceVersion } }));
-}
-
-export function removeFinalizer(client: Client, object: StoredObject, finalizer: string): Promise<undefined> {
-  const finalizers = object.metadata.finalizers?.filter((other) => other !== finalizer);
-  return patchMetadata(client, object, { finalizers });
+  const finalizers = object.metadata.finalizers?.filter((other) => other !== name);
+  await patchMetadata(client, object, { finalizers });
 }

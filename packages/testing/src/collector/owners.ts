@@ -1,6 +1,7 @@
+import { patchMetadata } from '@keelson/controller';
 import type { StoredObject } from '@keelson/resource';
 import { ignoreNotFound } from '../ignore-not-found.js';
-import { patchMetadata, removeFinalizer, type GcTask, type Tools } from './gc-task.js';
+import { removeFinalizer, type GcTask, type Tools } from './gc-task.js';
 import { awaits, foregroundFinalizer, orphanFinalizer, ownersOf, type Graph } from './graph.js';
 
 /** The tasks for an owner whose deletion waits until its dependents are orphaned or deleted. */

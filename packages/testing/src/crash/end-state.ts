@@ -1,5 +1,5 @@
-import { changedPaths } from '@keelson/controller';
-import { clone, describeObject, getField, type KubeObject, type StoredObject } from '@keelson/resource';
+import { findDifferences } from '@keelson/controller';
+import { clone, describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
 import type { Masks } from './masks.js';
 import type { CrashSafetyOptions } from './options.js';
 
@@ -29,20 +29,14 @@ export function toEndState(
 
 /** One line for each way in which `actual` departs from `expected`. */
 export function differences(expected: EndState, actual: EndState): string[] {
-  const at = (root: unknown, path: string[]): string => {
-    const value = path.reduce(
-      (parent, name) =>
-        Array.isArray(parent) ? (parent as unknown[])[Number(name)] : getField(parent, name),
-      root,
-    );
-    return value === undefined ? 'absent' : JSON.stringify(value).slice(0, 200);
-  };
+  const show = (value: unknown): string =>
+    value === undefined ? 'absent' : JSON.stringify(value).slice(0, 200);
   return [...new Set([...expected.keys(), ...actual.keys()])].sort().flatMap((id) => {
     if (!actual.has(id)) return `${id} is missing`;
     if (!expected.has(id)) return `${id} should not exist`;
-    const [wanted, found] = [expected.get(id), actual.get(id)];
-    return changedPaths(wanted, found).map(
-      (path) => `${id}: ${path.join('.') || 'it'} is ${at(found, path)}, and should be ${at(wanted, path)}`,
+    return findDifferences(expected.get(id), actual.get(id)).map(
+      ({ path, before, after }) =>
+        `${id}: ${path.join('.') || 'it'} is ${show(after)}, and should be ${show(before)}`,
     );
   });
 }

@@ -1,7 +1,7 @@
+import { findDifferences } from '@keelson/controller';
 import { convertObject, formatPath, getField, groupOf } from '@keelson/resource';
 import { versionsOf, type KubeObject, type Resource, type ResourceVersion } from '@keelson/resource';
 import { safeParse } from 'zod/v4/core';
-import { firstDifference } from './difference.js';
 
 /** From one version to another and back. One of the two is the hub. */
 export interface Trip {
@@ -35,6 +35,15 @@ function comparable({ metadata, ...object }: KubeObject, names: string[] | undef
   const all = Object.entries(metadata.annotations ?? {});
   const annotations = Object.fromEntries(all.filter(([name]) => names?.includes(name) ?? true));
   return { ...object, metadata: { ...metadata, labels: metadata.labels ?? {}, annotations } };
+}
+
+/** The first difference, written for a message. */
+function firstDifference(old: object, now: object): Record<'path' | 'before' | 'after', string> | undefined {
+  const [first] = findDifferences(old, now);
+  if (!first) return undefined;
+  const [root, ...steps] = first.path;
+  const show = (value: unknown): string => (value === undefined ? 'absent' : JSON.stringify(value));
+  return { path: formatPath(String(root), steps), before: show(first.before), after: show(first.after) };
 }
 
 function travel({ resource, from, via }: Trip, object: KubeObject): string | undefined {
