@@ -46,7 +46,9 @@ export class SocketPool {
     const [server, proxy] = [this.#server, this.#proxy];
     const isPlain = server.protocol === 'http:';
     // Given as PEM, the certificates would be parsed per socket and joined into the pool's key per request.
-    const trust = { rejectUnauthorized, secureContext: createSecureContext({ ca, cert, key }) };
+    // Go trusts any certificate in `ca`. Without the flag, OpenSSL trusts only a chain that ends in a root.
+    const secureContext = createSecureContext({ ca, cert, key, allowPartialTrustChain: true });
+    const trust = { rejectUnauthorized, secureContext };
     const agent = isPlain
       ? new http.Agent(keepAlive)
       : new https.Agent({ ...keepAlive, ...trust, ...expecting(servername) });

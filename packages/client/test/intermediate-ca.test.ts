@@ -1,0 +1,42 @@
+import 'reflect-metadata';
+import assert from 'node:assert/strict';
+import { webcrypto } from 'node:crypto';
+import { issueAuthority } from '@keelson/tls';
+import { X509Certificate, X509CertificateGenerator } from '@peculiar/x509';
+import { assertLikeKubectl, base64, kubeconfig, open, useKubeconfigs, whoami } from './support/kubeconfigs.js';
+import { plane } from './support/server.js';
+import { connectProxy, tlsServer } from './support/stand-ins.js';
+
+/** The same CA as an intermediate, issued by a root that nobody has. */
+async function toIntermediate(ca: string): Promise<string> {
+  const { subjectName, publicKey, extensions, notBefore, notAfter } = new X509Certificate(ca);
+  const signingAlgorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+  const root = await webcrypto.subtle.generateKey(signingAlgorithm, false, ['sign', 'verify']);
+  const fields = { subject: subjectName, publicKey, extensions, notBefore, notAfter, signingAlgorithm };
+  const signed = await X509CertificateGenerator.create({ ...fields, issuer: 'CN=root', signingKey: root.privateKey });
+  return signed.toString('pem');
+}
+
+const trust = async (ca: string, more = {}) =>
+  kubeconfig({ cluster: { 'certificate-authority-data': base64(await toIntermediate(ca)), ...more } });
+
+describe('a certificate-authority that is an intermediate', () => {
+  useKubeconfigs();
+
+  it('is trusted, as kubectl trusts it', async () => {
+    await trust(plane.ca);
+    await assertLikeKubectl('admin');
+  });
+
+  it('is trusted for an HTTPS proxy too', async () => {
+    const proxy = await connectProxy(tlsServer());
+    await trust(plane.ca, { 'proxy-url': `https://${proxy.address}` });
+    assert.equal(await whoami(open()), 'admin');
+    assert.equal(proxy.tunnels.length, 1);
+  });
+
+  it('vouches for no server that it did not sign, even under the same name', async () => {
+    await trust((await issueAuthority({ name: 'keelson-control-plane-ca', lifetime: 60_000 })).cert);
+    await assert.rejects(whoami(open()), /is not trusted/);
+  });
+});
