@@ -70,6 +70,10 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
     warnings,
     clock,
     closed,
-    close: () => transport.close(),
+    close: () => {
+      transport.close();
+      // A shared config is still in use by the connection that loaded it.
+      if (!hooks.config) config.cancelSignIn();
+    },
   };
 }

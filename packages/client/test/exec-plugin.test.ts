@@ -5,7 +5,7 @@ import { ServiceAccount } from '@keelson/resource/kinds';
 import { AuthenticationV1Api, KubeConfig, V1SelfSubjectReview } from '@kubernetes/client-node';
 import { until } from '../../../test/support/until.js';
 import { runPlugin } from '../src/connection/run-plugin.js';
-import { isUnauthorized } from '../src/index.js';
+import { connect, isUnauthorized } from '../src/index.js';
 import { failureOf } from './support/fixture.js';
 import {
   assertHides,
@@ -21,7 +21,7 @@ import {
   whoami,
   write,
 } from './support/kubeconfigs.js';
-import { plane } from './support/server.js';
+import { plane, silent } from './support/server.js';
 
 const v1 = 'client.authentication.k8s.io/v1';
 
@@ -45,6 +45,14 @@ function runs(): [unknown, string | undefined][] {
     ? readFileSync(path, 'utf8').replaceAll('\n\t', '\t').split('\n').filter(Boolean)
     : [];
   return lines.map((line) => line.split('\t')).map(([info = '', rest]) => [JSON.parse(info), rest]);
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
 }
 
 describe('an exec plugin', () => {
@@ -72,6 +80,44 @@ describe('an exec plugin', () => {
     answer({ clientCertificateData: cert, clientKeyData: key }, `${v1}beta1`);
     await assertLikeKubectl('carol');
     assert.deepEqual(runs()[1], runs()[0]);
+  });
+
+  it("is found in this process's PATH, whatever PATH it is given", async () => {
+    env.PATH = `${join(directory, 'bin')}:${env.PATH}`;
+    plugin({ command: 'plugin', env: [{ name: 'PATH', value: '/usr/bin:/bin' }] });
+    answer({ token: await tokenOf('plugged') });
+    await assertLikeKubectl('plugged');
+  });
+
+  it('is also found in the PATH that it is given', async () => {
+    plugin({ command: 'plugin', env: [{ name: 'PATH', value: `${join(directory, 'bin')}:/usr/bin:/bin` }] });
+    answer({ token: await tokenOf('plugged') });
+    assert.equal(await whoami(open()), 'plugged');
+  });
+
+  for (const [form, print] of Object.entries({
+    YAML: (token: string) =>
+      `kind: ExecCredential\napiVersion: ${v1}\nstatus:\n  token: ${token}\n  expirationTimestamp: 2999-01-01T00:00:00Z\n`,
+    'JSON with tabs and CRLF': (token: string) =>
+      JSON.stringify({ kind: 'ExecCredential', apiVersion: v1, status: { token } }, null, '\t').replaceAll('\n', '\r\n'),
+  })) {
+    it(`may answer in ${form}`, async () => {
+      plugin();
+      write('answer', print(await tokenOf('plugged')));
+      await assertLikeKubectl('plugged');
+    });
+  }
+
+  it('is killed when the client closes, so that the process can end', async () => {
+    const pidFile = join(directory, 'pid');
+    const command = write('hang', `#!/bin/sh\necho $$ > "${pidFile}"\nexec sleep 30\n`, 0o700);
+    const user = { exec: { apiVersion: v1, command, interactiveMode: 'Never' } };
+    const client = await connect({ kubeconfig: kubeconfig({ user }), log: silent });
+    const waiting = failureOf(whoami(client));
+    const pid = await until(() => existsSync(pidFile) && Number(readFileSync(pidFile, 'utf8')));
+    await client.close();
+    assert.match((await waiting).message, /closed/);
+    await until(() => !isRunning(pid));
   });
 
   it('does not run for a user who has a token', async () => {
@@ -169,6 +215,7 @@ describe('an exec plugin', () => {
       ],
       [{}, `echo ${secret}; echo ${secret} >&2; exit 3`, /exit code 3/],
       [{}, `echo ${secret}; exit`, /no ExecCredential/],
+      [{}, `echo 'token: [${secret}'; exit`, /no ExecCredential/],
       [{ apiVersion: `${v1}beta1` }, '', /another apiVersion/],
       [{}, '', /only one of clientCertificateData/],
     ];

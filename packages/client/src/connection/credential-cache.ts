@@ -11,18 +11,20 @@ export interface Loaded {
 
 /** Reloads credentials once a minute, when they expire and after a 401. Concurrent requests share one load. */
 export function cacheCredentials(
-  load: (isRejected: boolean) => Promise<Loaded>,
-): Pick<RestConfig, 'credentials' | 'renew'> {
+  load: (isRejected: boolean, signal: AbortSignal) => Promise<Loaded>,
+): Pick<RestConfig, 'credentials' | 'renew' | 'cancelSignIn'> {
   let current: Credentials | undefined;
   let latest: Promise<Credentials> | undefined;
   let isLoading = false;
   let freshUntil = 0;
+  let loading: AbortController | undefined;
 
   const reload = async (isRejected: boolean): Promise<Credentials> => {
     isLoading = true;
     freshUntil = 0;
+    loading = new AbortController();
     try {
-      const { credentials, expires = Infinity } = await load(isRejected);
+      const { credentials, expires = Infinity } = await load(isRejected, loading.signal);
       freshUntil = Math.min(expires, Date.now() + lifetime);
       // After a 401 the object is replaced even by equal credentials. `renew` compares by identity, so other
       // requests that were rejected with the old object do not each cause a reload.
@@ -41,6 +43,7 @@ export function cacheCredentials(
 
   return {
     credentials,
+    cancelSignIn: () => loading?.abort(),
     renew: async (rejected) => {
       while (isLoading) await latest;
       if (rejected === current) latest = reload(true);

@@ -1,9 +1,10 @@
 import { isatty } from 'node:tty';
-import type { JsonObject } from '@keelson/resource';
-import { readFlag, readObject, readObjects, parseObject, readText, readTexts } from './fields.js';
+import { isJsonObject, type JsonObject } from '@keelson/resource';
+import { parse } from 'yaml';
+import { readFlag, readObject, readObjects, readText, readTexts } from './fields.js';
 import { readPem } from './file-credentials.js';
 import { bearer, type Identity, type IdentitySource } from './rest-config.js';
-import { runPlugin } from './run-plugin.js';
+import { findCommand, runPlugin } from './run-plugin.js';
 
 const [v1, v1beta1] = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
 const extensionName = 'client.authentication.k8s.io/exec';
@@ -32,7 +33,7 @@ export function execIdentity(
     own[name] = value;
   }
 
-  const run = async (): Promise<Identity> => {
+  const run = async (signal: AbortSignal): Promise<Identity> => {
     const interactive = mode !== 'Never' && isatty(0);
     if (mode === 'Always' && !interactive)
       throw new Error(
@@ -44,19 +45,20 @@ export function execIdentity(
     };
     const KUBERNETES_EXEC_INFO = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
     const output = await runPlugin({
-      command,
+      command: await findCommand(command, inherited.PATH),
       args,
       env: { ...inherited, ...own, KUBERNETES_EXEC_INFO },
       interactive,
       timeout: interactive ? timeouts.interactive : timeouts.unattended,
       installHint: readText(exec, 'installHint'),
+      signal,
     });
     return readCredential(output, apiVersion, command);
   };
   let last: Identity | undefined;
-  return async (isRejected) => {
+  return async (isRejected, signal) => {
     if (isRejected || Date.now() >= (last?.expires ?? Infinity)) last = undefined;
-    return (last ??= await run());
+    return (last ??= await run(signal));
   };
 }
 
@@ -75,9 +77,9 @@ async function clusterInfo(cluster: JsonObject): Promise<object> {
 
 function readCredential(output: string, apiVersion: string, command: string): Identity {
   const failure = (problem: string): Error => new Error(`the exec plugin ${command} printed ${problem}`);
-  const credential = parseObject(output);
+  const credential = parseOutput(output);
   if (!credential || (credential.kind ?? 'ExecCredential') !== 'ExecCredential')
-    throw failure('no ExecCredential in JSON');
+    throw failure('no ExecCredential in JSON or YAML');
   if (credential.apiVersion !== apiVersion)
     throw failure(`another apiVersion than the configured ${apiVersion}`);
   const status = readObject(credential, 'status') ?? {};
@@ -92,4 +94,14 @@ function readCredential(output: string, apiVersion: string, command: string): Id
   const expires = expiry === undefined ? undefined : Date.parse(expiry);
   if (Number.isNaN(expires)) throw failure('an expirationTimestamp that is not a time');
   return { headers: bearer(token), cert, key, expires };
+}
+
+/** kubectl takes YAML, of which JSON is a form. The parser's errors are dropped, as they could quote a token. */
+function parseOutput(output: string): JsonObject | undefined {
+  try {
+    const parsed: unknown = parse(output, { logLevel: 'error', uniqueKeys: false });
+    return isJsonObject(parsed) ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -67,8 +67,8 @@ export function toCluster(selection: Selection, env: NodeJS.ProcessEnv): RestCon
       proxy,
       // On one machine, compression costs both ends CPU and saves nothing.
       compress: !readFlag(selection.cluster, 'disable-compression') && (!!proxy || !isLoopback(server)),
-      ...cacheCredentials((isRejected) =>
-        load(isRejected).catch((error: unknown) => {
+      ...cacheCredentials((isRejected, signal) =>
+        load(isRejected, signal).catch((error: unknown) => {
           throw failure(`the credentials of ${where}`, error);
         }),
       ),
@@ -84,7 +84,7 @@ function credentialLoader(
   selection: Selection,
   server: URL,
   env: NodeJS.ProcessEnv,
-): (isRejected: boolean) => Promise<Loaded> {
+): (isRejected: boolean, signal: AbortSignal) => Promise<Loaded> {
   const { cluster, user } = selection;
   const fixed = impersonation(user);
   if (server.username) fixed.authorization = basic(unescape(server.username), unescape(server.password));
@@ -93,9 +93,9 @@ function credentialLoader(
 
   const identity = selection.identity ?? chooseIdentitySource(selection, env);
   const authority = keepingLast(() => readPem(cluster, 'certificate-authority'));
-  return async (isRejected) => {
+  return async (isRejected, signal) => {
     const ca = await authority();
-    const { cert, key, expires, ...rest } = await identity(isRejected);
+    const { cert, key, expires, ...rest } = await identity(isRejected, signal);
     const headers = { ...rest.headers, ...fixed };
     const servername = readText(cluster, 'tls-server-name');
     const tls = {
@@ -125,5 +125,5 @@ function chooseIdentitySource({ cluster, user, origin }: Selection, env: NodeJS.
     );
   }
   const oidc = oidcIdentity(readObject(provider, 'config') ?? {}, origin, env);
-  return async (isRejected) => ({ ...(await files(isRejected)), ...(await oidc(isRejected)) });
+  return async (...given) => ({ ...(await files(...given)), ...(await oidc(...given)) });
 }

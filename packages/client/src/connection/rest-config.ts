@@ -16,8 +16,8 @@ export interface Identity {
   expires?: number | undefined;
 }
 
-/** `isRejected` says that the server answered 401 to the previous identity. */
-export type IdentitySource = (isRejected: boolean) => Promise<Identity>;
+/** `isRejected` says that the server answered 401 to the previous identity. `signal` aborts on `cancelSignIn`. */
+export type IdentitySource = (isRejected: boolean, signal: AbortSignal) => Promise<Identity>;
 
 export function bearer(token: string | undefined): Credentials['headers'] {
   return token ? { authorization: `Bearer ${token}` } : {};
@@ -54,6 +54,8 @@ export interface RestConfig {
   credentials(): Promise<Credentials>;
   /** Called after a 401. Resolves to whether there are now different credentials to retry with. */
   renew(rejected: Credentials): Promise<boolean>;
+  /** Stops a plugin that is running now, since it would keep the process alive. A later call starts it again. */
+  cancelSignIn(): void;
   /** Points a client-node `KubeConfig` at the same cluster, as the same user. */
   configure(target: KubeConfigLike): Promise<void> | void;
 }

@@ -1,4 +1,6 @@
 import { spawn } from 'node:child_process';
+import { stat } from 'node:fs/promises';
+import { basename, delimiter, isAbsolute, join } from 'node:path';
 
 const maxOutputBytes = 1024 * 1024;
 
@@ -10,6 +12,19 @@ export interface PluginRun {
   interactive: boolean;
   timeout: number;
   installHint?: string | undefined;
+  /** Kills the plugin. */
+  signal?: AbortSignal;
+}
+
+/** kubectl looks for a bare name in its own PATH. Node would look only in the PATH that the plugin is given. */
+export async function findCommand(command: string, path = ''): Promise<string> {
+  if (basename(command) !== command) return command;
+  // Like Go, this runs nothing from a relative entry, which would depend on the working directory.
+  for (const directory of path.split(delimiter).filter((entry) => isAbsolute(entry))) {
+    const file = await stat(join(directory, command)).catch(() => undefined);
+    if (file?.isFile() && (file.mode & 0o111) !== 0) return join(directory, command);
+  }
+  return command;
 }
 
 /** Resolves to what a plugin printed. No error quotes its output, arguments or environment. */
@@ -20,6 +35,7 @@ export function runPlugin({
   interactive,
   timeout,
   installHint,
+  signal,
 }: PluginRun): Promise<string> {
   return new Promise((resolve, reject) => {
     const failure = (problem: string): Error => new Error(`the exec plugin ${command} ${problem}`);
@@ -32,6 +48,8 @@ export function runPlugin({
       env,
       stdio: [interactive ? 'inherit' : 'ignore', 'pipe', stderr],
       windowsHide: true,
+      signal,
+      killSignal: 'SIGKILL',
     });
     const fail = (problem: string): void => {
       clearTimeout(timer);
@@ -45,16 +63,17 @@ export function runPlugin({
     let size = 0;
     child.on('error', ({ code }: NodeJS.ErrnoException) => {
       const hint = installHint ? `. ${installHint.trim().replace(/\.$/, '')}` : '';
-      fail(code === 'ENOENT' ? `is not installed${hint}` : `cannot be started (${code})`);
+      if (signal?.aborted) fail('was stopped, as the client closed');
+      else fail(code === 'ENOENT' ? `is not installed${hint}` : `cannot be started (${code})`);
     });
     child.stdout.on('data', (chunk: Buffer) => {
       if ((size += chunk.length) > maxOutputBytes) fail('printed more than 1 MiB');
       else output.push(chunk);
     });
-    child.on('close', (code, signal) => {
+    child.on('close', (code, killedBy) => {
       clearTimeout(timer);
       if (code === 0) resolve(Buffer.concat(output).toString());
-      else fail(`ended with ${signal ?? `exit code ${code}`}. Run it in a terminal to see why`);
+      else fail(`ended with ${killedBy ?? `exit code ${code}`}. Run it in a terminal to see why`);
     });
   });
 }
