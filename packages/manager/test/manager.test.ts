@@ -123,10 +123,10 @@ describe('a manager', () => {
   });
 
   describe('in its own process', () => {
-    async function startOperator() {
+    async function startOperator(...args: string[]) {
       await putThing('a');
       const script = new URL('support/sigterm-operator.ts', import.meta.url).pathname;
-      const child = spawn(process.execPath, ['--import=tsx', script, namespace], {
+      const child = spawn(process.execPath, ['--import=tsx', script, namespace, ...args], {
         env: { ...process.env, KUBECONFIG: kubeconfig, LOG_LEVEL: 'INFO' },
         stdio: ['pipe', 'pipe', 'inherit'],
       });
@@ -151,6 +151,14 @@ describe('a manager', () => {
       child.kill('SIGTERM');
       assert.deepEqual(await once(child, 'exit'), [null, 'SIGTERM']);
     });
+
+    for (const [signal, code] of [['SIGTERM', 143], ['SIGINT', 130]] as const) {
+      it(`exits by itself on a second ${signal} as process 1, which the kernel does not end`, async () => {
+        const child = await startOperator('as-process-1');
+        child.kill(signal);
+        assert.deepEqual(await once(child, 'exit'), [code, null]);
+      });
+    }
   });
 
   describe('with a runnable', () => {

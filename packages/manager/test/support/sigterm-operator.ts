@@ -15,4 +15,7 @@ class SlowReconciler extends Reconciler<Thing> {
   }
 }
 
+// A real process 1 needs a PID namespace, which takes rights that a test may lack.
+if (process.argv[3] === 'as-process-1') Object.defineProperty(process, 'pid', { value: 1 });
+
 await new Manager({ cache: { namespaces: [process.argv[2]!] } }).add(new SlowReconciler()).run();
