@@ -85,6 +85,17 @@ describe('watch', () => {
     await seen(...difference, 'ADDED later');
   });
 
+  for (const verb of ['list', 'watch'] as const) {
+    it(`outlives broken connections in its first ${verb}`, async () => {
+      await admin.create(configMap('a'));
+      const fault = relay.reset({ verb }, { times: 2 });
+      const { seen } = await watching();
+      await admin.create(configMap('b'));
+      await seen('ADDED a', 'ADDED b');
+      assert.equal(fault.hits, 2);
+    });
+  }
+
   it('fails at once where a retry cannot help', async () => {
     const absent = { apiVersion: 'absent.example.com/v1', kind: 'Absent' };
     await assert.rejects(lastValueFrom(client.watch(absent)), KindNotFoundError);

@@ -1,6 +1,6 @@
 import { clone, formatKey, type StoredObject } from '@keelson/resource';
 import { defer, mergeMap, type Observable } from 'rxjs';
-import { ApiError, isTooManyRequests } from '../errors.js';
+import { ApiError, ConnectionError, isTooManyRequests } from '../errors.js';
 import type { ReflectorEvent } from './reflector.js';
 
 /** A change to an object. For `DELETED`, `object` is its last known state. */
@@ -53,9 +53,9 @@ export function toWatchEvents(
   });
 }
 
-/** A server that has never answered is more likely a wrong address than an outage. */
+/** Discovery has succeeded before a watch begins, so a broken connection is an outage and not a wrong address. */
 function isWorthRetrying(error: Error, hasWatched: boolean): boolean {
-  if (isTooManyRequests(error)) return true;
+  if (isTooManyRequests(error) || error instanceof ConnectionError) return true;
   if (!(error instanceof ApiError)) return hasWatched;
   // A restarting server answers 401, 403 or 404 until it has loaded its own caches.
   return hasWatched || error.code >= 500 || error.code === 410;
