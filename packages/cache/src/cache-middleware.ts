@@ -63,8 +63,11 @@ export class CacheMiddleware implements Middleware {
       }
     };
     this.hasWritten = true;
-    const response = await next.write(request).catch((error: unknown) => {
-      note(readFailure(request, error));
+    let wasSent = false;
+    const onSent = (): void => void (wasSent = true);
+    const response = await next.write({ onSent, ...request }).catch((error: unknown) => {
+      // Without a request, an ApiError may still come from a read that showed the cache to be behind.
+      if (wasSent || error instanceof ApiError) note(readFailure(request, error));
       throw error;
     });
     note(readResponse(request, response));

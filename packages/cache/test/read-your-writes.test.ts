@@ -8,7 +8,7 @@ import {
   ValidatingAdmissionPolicy,
   ValidatingAdmissionPolicyBinding,
 } from '@keelson/resource/kinds';
-import { admin, configMap, install, namespace, putThing, relay } from '../../../test/support/cluster.js';
+import { admin, afterTest, configMap, install, namespace, plane, putThing, relay } from '../../../test/support/cluster.js';
 import { newKind, Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import { cacheOf, namesOf } from './support/open-cache.js';
@@ -252,5 +252,36 @@ describe('what the cache knows ahead of the watch', () => {
     }
     assert.equal(overrides(), names.length);
     for (let writes = 0; overrides() > 0; writes++) await admin.apply(configMap('other', String(writes)));
+  });
+});
+
+describe('a write that was never sent', () => {
+  it('leaves cached reads working while the server refuses connections', async () => {
+    const stored = await admin.create(configMap('a'));
+    const route = await plane.startRelay();
+    afterTest(() => route.close());
+    const { client, kindCache } = await cacheOf(ConfigMap, { kubeconfig: route.kubeconfig });
+    await route.close();
+    // By the time a new connection has been refused, the idle ones have closed too.
+    await until(() => {
+      const state = kindCache.state.value;
+      return 'error' in state && state.error.message.includes('ECONNREFUSED');
+    });
+
+    const nameless = ConfigMap.make({ metadata: { namespace, generateName: 'child-' } });
+    await assert.rejects(client.update(stored), { code: 'ECONNREFUSED' });
+    await assert.rejects(client.create(nameless), { code: 'ECONNREFUSED' });
+    await assert.rejects(client.deleteAllOf(ConfigMap, { namespace }), { code: 'ECONNREFUSED' });
+    assert.deepEqual(namesOf(await client.list(ConfigMap, { namespace })), ['a']);
+    assert.equal((await client.get(ConfigMap, stored.metadata)).metadata.uid, stored.metadata.uid);
+  });
+
+  it('costs no read when its signal had aborted', async () => {
+    const stored = await admin.create(configMap('a'));
+    const { client } = await behind(ConfigMap);
+    const signal = AbortSignal.abort(new Error('too late'));
+    await assert.rejects(client.update(stored, { signal }), /too late/);
+    await client.get(ConfigMap, stored.metadata);
+    assert.equal(relay.count(), 0);
   });
 });

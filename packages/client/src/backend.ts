@@ -44,6 +44,8 @@ export interface WriteRequest extends Target, Selection {
   fieldValidation?: string | undefined;
   force?: boolean | undefined;
   guard?: (() => void) | undefined;
+  /** Called before the first byte of each attempt leaves. A write that fails without this call stored nothing. */
+  onSent?: () => void;
   /** Called when the server responds with 201. */
   onCreated?: () => void;
   signal?: Signal | undefined;

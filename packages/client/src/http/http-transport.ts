@@ -190,7 +190,7 @@ export class HttpTransport implements Transport {
         attempt.opened = true;
         sink.open?.(code);
       });
-      sendGuarded(outgoing, body, request.guard, finish);
+      sendGuarded(outgoing, body, request, finish);
     });
   }
 

@@ -1,21 +1,23 @@
 import type { ClientRequest } from 'node:http';
 import { TLSSocket } from 'node:tls';
 import { toError } from '@keelson/timing';
+import type { HttpRequest } from './transport.js';
 
-/** A new connection takes time, in which a lease may run out, so the guard has the last word. */
+/** Sends once there is a connection. That may take time, in which a Lease may run out, so the guard has the last word. */
 export function sendGuarded(
   outgoing: ClientRequest,
   body: Buffer | undefined,
-  guard: (() => void) | undefined,
+  { guard, onSent }: HttpRequest,
   fail: (error: Error) => void,
 ): void {
-  if (!guard) {
+  if (!guard && !onSent) {
     outgoing.end(body);
     return;
   }
   const send = (): void => {
     try {
-      guard();
+      guard?.();
+      onSent?.();
       outgoing.end(body);
     } catch (error) {
       fail(toError(error));

@@ -31,6 +31,8 @@ export interface HttpRequest {
   retry?: boolean;
   /** Runs at the last moment before each attempt is sent. What it throws stops the request. */
   guard?: (() => void) | undefined;
+  /** Called once an attempt has a connection and has passed the guard, just before it is sent. */
+  onSent?: (() => void) | undefined;
   /** Removes the body's secret values from the server's errors and warnings. */
   redact?: ((text: string) => string) | undefined;
   /** Called when the response is 201. */

@@ -58,7 +58,7 @@ export class RestClient implements Backend, Streams {
   };
 
   readonly write: Backend['write'] = async (request) => {
-    const { verb, dryRun, fieldManager, fieldValidation, signal, guard, onCreated } = request;
+    const { verb, dryRun, fieldManager, fieldValidation, signal, guard, onSent, onCreated } = request;
     const method = methods[verb];
     const isDelete = method === 'DELETE';
     // The server reads the options of a delete from its body alone.
@@ -70,7 +70,8 @@ export class RestClient implements Backend, Streams {
       : { fieldManager, fieldValidation, force, dryRun: dryRun ? 'All' : undefined };
     const contentType = verb === 'apply' ? 'application/apply-patch+yaml' : request.contentType;
     const redact = buildRedactor(request);
-    return this.#call(verb, request, { method, query, body, contentType, signal, guard, redact, onCreated });
+    const call = { method, query, body, contentType, signal, guard, redact, onSent, onCreated };
+    return this.#call(verb, request, call);
   };
 
   readonly listEach: Streams['listEach'] = (request, { query, retry }, onObject) => {
