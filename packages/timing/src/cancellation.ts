@@ -48,3 +48,21 @@ export class Cancellation implements Signal {
     this.#listeners?.delete(listener);
   }
 }
+
+/**
+ * Aborts when either signal does. `AbortSignal.any` would leave a record in each source for as long as that
+ * source lives, and a client's signal lives as long as the process. A listener is called once for each source.
+ */
+export function eitherSignal(first: Signal, second: Signal): Signal {
+  return {
+    get aborted(): boolean {
+      return first.aborted || second.aborted;
+    },
+    get reason(): unknown {
+      return first.aborted ? first.reason : second.reason;
+    },
+    throwIfAborted: () => [first, second].forEach((source) => source.throwIfAborted()),
+    addEventListener: (...given) => [first, second].forEach((source) => source.addEventListener(...given)),
+    removeEventListener: (...given) => [first, second].forEach((source) => source.removeEventListener(...given)),
+  };
+}

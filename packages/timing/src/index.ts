@@ -1,4 +1,4 @@
-export { Cancellation, type Signal } from './cancellation.js';
+export { Cancellation, eitherSignal, type Signal } from './cancellation.js';
 export { assertDuration, longestTimer, systemClock, type CancelTimer, type Clock } from './clock.js';
 export { Poller } from './poller.js';
 export { toError } from './to-error.js';

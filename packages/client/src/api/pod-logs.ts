@@ -24,9 +24,9 @@ export function followLogs(
 ): Observable<string> {
   return new Observable((subscriber) => {
     const unsubscribed = new AbortController();
-    const signal = AbortSignal.any([unsubscribed.signal, options.signal ?? []].flat());
+    const subscribed = { ...settings, signal: signalFor(settings, unsubscribed) };
     const lines = new LineSplitter((line) => subscriber.next(line));
-    streamLogs(settings, pod, { ...options, signal, follow: true }, lines).then(
+    streamLogs(subscribed, pod, { ...options, follow: true }, lines).then(
       () => {
         lines.end();
         subscriber.complete();

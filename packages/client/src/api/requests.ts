@@ -1,5 +1,5 @@
 import type { KindRef, KubeObject, ObjectMeta } from '@keelson/resource';
-import { Cancellation, type Signal } from '@keelson/timing';
+import { eitherSignal, type Signal } from '@keelson/timing';
 import type { Backend, WriteRequest } from '../backend.js';
 import type { Connection } from '../open-connection.js';
 import type { Patch } from '../patch/patch.js';
@@ -15,7 +15,7 @@ export interface ClientSettings {
   /** Default: the connection's. */
   fieldManager?: string;
   /** Aborts every call, beside the call's own signal. */
-  signal?: AbortSignal | Cancellation;
+  signal?: Signal;
   /** Runs just before each write is sent, retries included. What it throws stops the write. */
   guard?: (() => void) | undefined;
   dryRun?: boolean;
@@ -30,11 +30,8 @@ export function chainFor({ connection, middleware }: ClientSettings): Backend {
   return buildClientChain(connection.backend, middleware);
 }
 
-export function signalFor(settings: ClientSettings, options: RequestOptions): Signal | undefined {
-  const { signal } = options;
-  if (!signal || !settings.signal) return signal ?? settings.signal;
-  const shared = settings.signal instanceof Cancellation ? settings.signal.abortSignal : settings.signal;
-  return signal === shared ? signal : AbortSignal.any([signal, shared]);
+export function signalFor(settings: ClientSettings, { signal }: { signal?: Signal | undefined }): Signal | undefined {
+  return signal && settings.signal ? eitherSignal(signal, settings.signal) : (signal ?? settings.signal);
 }
 
 export function defaultNamespace(settings: ClientSettings): string {
