@@ -57,7 +57,7 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
   const warnings = new WarningLog(neverThrowing(options.log ?? createLogger()));
   const { config = loadRestConfig(options), clock = systemClock, onResponse } = hooks;
   const transport = new HttpTransport(config, { requestTimeout, clock, warnings, onResponse });
-  const discovery = new Discovery(transport);
+  const discovery = new Discovery(transport, clock);
   const streams = new RestClient(transport, discovery, { requestTimeout, clock });
   const backend = buildConnectionChain(streams, { discovery, warnings, droppedFields });
   const { closed } = transport;

@@ -10,7 +10,7 @@ export type Scope = 'Namespaced' | 'Cluster';
 export interface KindRef<T extends KubeObject = StoredObject> {
   readonly apiVersion: string;
   readonly kind: string;
-  /** For generating manifests. At run time the plural comes from discovery. */
+  /** For generating manifests. At run time it comes from discovery, and this only chooses among resources of one kind. */
   readonly plural?: string;
   /** For generating manifests. At run time the scope comes from discovery. */
   readonly scope?: Scope;

@@ -3,3 +3,4 @@ export { assertDuration, longestTimer, systemClock, type CancelTimer, type Clock
 export { Poller } from './poller.js';
 export { toError } from './to-error.js';
 export { abortable, jitteredBackoff, pause, shareNextRun, sleep, withDeadline } from './wait.js';
+export { TokenBucket } from './token-bucket.js';

@@ -1,5 +1,5 @@
 import { assertKind, formatKind, groupOf, type KindRef, type KubeObject } from '@keelson/resource';
-import { abortable, shareNextRun, type Signal } from '@keelson/timing';
+import { abortable, shareNextRun, sleep, TokenBucket, type Clock, type Signal } from '@keelson/timing';
 import { ApiError, KindNotFoundError } from '../errors.js';
 import type { Transport } from '../http/transport.js';
 
@@ -29,7 +29,11 @@ interface ResourceList {
   }[];
 }
 
-type Served = Map<string, ApiResource>;
+/** By kind. An aggregated server may give one kind to several resources, and the one with the most verbs comes first. */
+type Served = Map<string, ApiResource[]>;
+
+/** How often a group version is asked for again after it lacked a kind. */
+const missRate = { burst: 10, perSecond: 10 };
 
 export function apiPath(apiVersion: string): string {
   return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
@@ -43,11 +47,15 @@ export class Discovery {
   /** Cleared once the server has refused a streaming list. */
   servesStreamingLists = true;
   readonly #transport: Transport;
+  readonly #clock: Clock;
+  /** The group versions whose last answer lacked a kind that was asked for. */
+  readonly #missed = new Set<string>();
   readonly #known = new Map<string, Served>();
   readonly #fetchers = new Map<string, () => Promise<Served>>();
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, clock: Clock) {
     this.#transport = transport;
+    this.#clock = clock;
   }
 
   /** Asks the server only for a kind that it has not been seen to serve. */
@@ -57,23 +65,34 @@ export class Discovery {
 
   /** What the server said last, if it has been asked. */
   known(kind: KindRef<KubeObject> | undefined): ApiResource | undefined {
-    return kind && this.#known.get(kind.apiVersion)?.get(kind.kind);
+    return kind && findResource(this.#known.get(kind.apiVersion), kind);
   }
 
   /** Answers from a request that starts after this call. */
   async refresh(kind: KindRef<KubeObject>, signal?: Signal): Promise<ApiResource> {
     assertKind(kind);
     const { apiVersion } = kind;
-    const fetch = this.#fetchers.get(apiVersion) ?? shareNextRun(() => this.#fetch(apiVersion));
+    const fetch = this.#fetchers.get(apiVersion) ?? this.#buildFetcher(apiVersion);
     this.#fetchers.set(apiVersion, fetch);
-    const resource = (await abortable(fetch(), signal)).get(kind.kind);
+    const resource = findResource(await abortable(fetch(), signal), kind);
     if (resource) return resource;
+    this.#missed.add(apiVersion);
     throw kindNotFound(kind);
   }
 
   /** Reads a document in which the server describes itself, such as `/apis`. */
   read(path: string, action: string): Promise<unknown> {
     return this.#transport.json({ method: 'GET', path, action });
+  }
+
+  /** After a miss the next request may wait, but it is always made, so a new CRD is never taken for absent. */
+  #buildFetcher(apiVersion: string): () => Promise<Served> {
+    const bucket = new TokenBucket(missRate, this.#clock);
+    return shareNextRun(async () => {
+      const delay = this.#missed.delete(apiVersion) ? bucket.reserve() : 0;
+      if (delay > 0) await sleep(delay, this.#transport.closed, this.#clock);
+      return this.#fetch(apiVersion);
+    });
   }
 
   async #fetch(apiVersion: string): Promise<Served> {
@@ -89,10 +108,16 @@ export class Discovery {
   }
 }
 
+/** A plural only chooses among resources of one kind. Users give it for manifests, where it may be a guess. */
+function findResource(served: Served | undefined, { kind, plural }: KindRef<KubeObject>): ApiResource | undefined {
+  const resources = served?.get(kind);
+  return resources?.find((resource) => resource.plural === plural) ?? resources?.[0];
+}
+
 function readResources(apiVersion: string, entries: NonNullable<ResourceList['resources']>): Served {
   const served: Served = new Map();
   for (const { name: plural, kind, namespaced, verbs = [] } of entries) {
-    if (plural.includes('/') || served.has(kind)) continue;
+    if (plural.includes('/')) continue;
     const subResources = new Map<string, ApiSubResource>();
     for (const entry of entries.filter(({ name }) => name.startsWith(`${plural}/`))) {
       subResources.set(entry.name.slice(plural.length + 1), {
@@ -101,15 +126,10 @@ function readResources(apiVersion: string, entries: NonNullable<ResourceList['re
         verbs: entry.verbs ?? [],
       });
     }
-    served.set(kind, {
-      apiVersion,
-      kind,
-      group: groupOf({ apiVersion }),
-      plural,
-      namespaced,
-      verbs,
-      subResources,
-    });
+    const group = groupOf({ apiVersion });
+    const resource = { apiVersion, kind, group, plural, namespaced, verbs, subResources };
+    const resources = [...(served.get(kind) ?? []), resource];
+    served.set(kind, resources.sort((a, b) => b.verbs.length - a.verbs.length));
   }
   return served;
 }
