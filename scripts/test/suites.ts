@@ -10,34 +10,47 @@ interface Task {
   command: string;
 }
 
-// `--only` leaves out the build, which is done. turbo.json turns the cache off for these tasks.
-const turboRun = ['run', 'test', 'test:examples', '--only'];
+/** These start first, or the run would end with one of them going on alone. */
+const longest = ['@keelson/manager', '@keelson/testing', '//'];
+
+const mochaFlags = ['--reporter', join(import.meta.dirname, 'reporter.ts'), '--forbid-only', '--fail-zero'];
 
 /** Runs the suites of the packages and the examples, three at a time (they mostly wait), and carries on past a failure. */
 export async function runSuites(): Promise<Tally[]> {
-  const plan = await run('turbo', [...turboRun, '--dry=json'], { capture: true });
+  const plan = await run('turbo', ['run', 'test', 'test:examples', '--only', '--dry=json'], {
+    capture: true,
+  });
   if (!plan.ok) return [failed('turbo', `It could not list the suites: ${plan.stderr}`)];
   const { tasks } = JSON.parse(plan.stdout) as { tasks: Task[] };
   const suites = tasks.filter(({ command }) => command !== '<NONEXISTENT>');
+  const isLong = (suite: Task): number => Number(longest.includes(suite.package));
+  const waiting = suites.toSorted((a, b) => isLong(b) - isLong(a));
 
   const reports = mkdtempSync(join(tmpdir(), 'keelson-test-reports-'));
+  const tallies: Tally[] = [];
+  const work = async (): Promise<void> => {
+    for (let suite = waiting.shift(); suite; suite = waiting.shift())
+      tallies.push(await runSuite(suite, reports));
+  };
   try {
-    const turboFlags = ['--concurrency=3', '--continue=always', '--log-order=grouped'];
-    const mochaFlags = [
-      '--reporter',
-      join(import.meta.dirname, 'reporter.ts'),
-      '--forbid-only',
-      '--fail-zero',
-    ];
-    const { ok } = await run('turbo', [...turboRun, ...turboFlags, '--', ...mochaFlags], {
-      env: { KEELSON_TEST_REPORTS: reports },
-    });
-    const tallies = suites.map((suite) => readReport(reports, suite));
-    const isExplained = ok || tallies.some(({ failures }) => failures.length > 0);
-    return isExplained ? tallies : [...tallies, failed('turbo', 'It failed. See its output above.')];
+    await Promise.all([work(), work(), work()]);
+    return tallies.sort((a, b) => a.name.localeCompare(b.name));
   } finally {
     rmSync(reports, { recursive: true, force: true });
   }
+}
+
+async function runSuite(suite: Task, reports: string): Promise<Tally> {
+  const workspace = suite.package === '//' ? [] : ['--workspace', suite.package];
+  const options = { capture: true, env: { KEELSON_TEST_REPORTS: reports } };
+  const { ok, stdout, stderr } = await run(
+    'npm',
+    ['run', suite.task, ...workspace, '--', ...mochaFlags],
+    options,
+  );
+  console.log(stdout + stderr);
+  const tally = readReport(reports, suite);
+  return ok || tally.failures.length > 0 ? tally : failed(tally.name, 'It failed. See its output above.');
 }
 
 function readReport(folder: string, suite: Task): Tally {
