@@ -8,7 +8,16 @@ import {
   ValidatingAdmissionPolicy,
   ValidatingAdmissionPolicyBinding,
 } from '@keelson/resource/kinds';
-import { admin, afterTest, configMap, install, namespace, plane, putThing, relay } from '../../../test/support/cluster.js';
+import {
+  admin,
+  afterTest,
+  configMap,
+  install,
+  namespace,
+  plane,
+  putThing,
+  relay,
+} from '../../../test/support/cluster.js';
 import { newKind, Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import { cacheOf, namesOf } from './support/open-cache.js';

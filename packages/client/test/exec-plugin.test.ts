@@ -99,7 +99,10 @@ describe('an exec plugin', () => {
     YAML: (token: string) =>
       `kind: ExecCredential\napiVersion: ${v1}\nstatus:\n  token: ${token}\n  expirationTimestamp: 2999-01-01T00:00:00Z\n`,
     'JSON with tabs and CRLF': (token: string) =>
-      JSON.stringify({ kind: 'ExecCredential', apiVersion: v1, status: { token } }, null, '\t').replaceAll('\n', '\r\n'),
+      JSON.stringify({ kind: 'ExecCredential', apiVersion: v1, status: { token } }, null, '\t').replaceAll(
+        '\n',
+        '\r\n',
+      ),
   })) {
     it(`may answer in ${form}`, async () => {
       plugin();
@@ -114,7 +117,8 @@ describe('an exec plugin', () => {
     const user = { exec: { apiVersion: v1, command, interactiveMode: 'Never' } };
     const client = await connect({ kubeconfig: kubeconfig({ user }), log: silent });
     const waiting = failureOf(whoami(client));
-    const pid = await until(() => existsSync(pidFile) && Number(readFileSync(pidFile, 'utf8')));
+    await until(() => existsSync(pidFile) && readFileSync(pidFile, 'utf8').endsWith('\n'));
+    const pid = Number(readFileSync(pidFile, 'utf8'));
     await client.close();
     assert.match((await waiting).message, /closed/);
     await until(() => !isRunning(pid));

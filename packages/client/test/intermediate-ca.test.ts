@@ -3,7 +3,14 @@ import assert from 'node:assert/strict';
 import { webcrypto } from 'node:crypto';
 import { issueAuthority } from '@keelson/tls';
 import { X509Certificate, X509CertificateGenerator } from '@peculiar/x509';
-import { assertLikeKubectl, base64, kubeconfig, open, useKubeconfigs, whoami } from './support/kubeconfigs.js';
+import {
+  assertLikeKubectl,
+  base64,
+  kubeconfig,
+  open,
+  useKubeconfigs,
+  whoami,
+} from './support/kubeconfigs.js';
 import { plane } from './support/server.js';
 import { connectProxy, tlsServer } from './support/stand-ins.js';
 
@@ -13,7 +20,11 @@ async function toIntermediate(ca: string): Promise<string> {
   const signingAlgorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
   const root = await webcrypto.subtle.generateKey(signingAlgorithm, false, ['sign', 'verify']);
   const fields = { subject: subjectName, publicKey, extensions, notBefore, notAfter, signingAlgorithm };
-  const signed = await X509CertificateGenerator.create({ ...fields, issuer: 'CN=root', signingKey: root.privateKey });
+  const signed = await X509CertificateGenerator.create({
+    ...fields,
+    issuer: 'CN=root',
+    signingKey: root.privateKey,
+  });
   return signed.toString('pem');
 }
 

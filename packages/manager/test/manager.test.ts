@@ -152,7 +152,10 @@ describe('a manager', () => {
       assert.deepEqual(await once(child, 'exit'), [null, 'SIGTERM']);
     });
 
-    for (const [signal, code] of [['SIGTERM', 143], ['SIGINT', 130]] as const) {
+    for (const [signal, code] of [
+      ['SIGTERM', 143],
+      ['SIGINT', 130],
+    ] as const) {
       it(`exits by itself on a second ${signal} as process 1, which the kernel does not end`, async () => {
         const child = await startOperator('as-process-1');
         child.kill(signal);

@@ -63,6 +63,7 @@ export function eitherSignal(first: Signal, second: Signal): Signal {
     },
     throwIfAborted: () => [first, second].forEach((source) => source.throwIfAborted()),
     addEventListener: (...given) => [first, second].forEach((source) => source.addEventListener(...given)),
-    removeEventListener: (...given) => [first, second].forEach((source) => source.removeEventListener(...given)),
+    removeEventListener: (...given) =>
+      [first, second].forEach((source) => source.removeEventListener(...given)),
   };
 }

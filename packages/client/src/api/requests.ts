@@ -30,7 +30,10 @@ export function chainFor({ connection, middleware }: ClientSettings): Backend {
   return buildClientChain(connection.backend, middleware);
 }
 
-export function signalFor(settings: ClientSettings, { signal }: { signal?: Signal | undefined }): Signal | undefined {
+export function signalFor(
+  settings: ClientSettings,
+  { signal }: { signal?: Signal | undefined },
+): Signal | undefined {
   return signal && settings.signal ? eitherSignal(signal, settings.signal) : (signal ?? settings.signal);
 }
 

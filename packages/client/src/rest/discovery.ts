@@ -109,7 +109,10 @@ export class Discovery {
 }
 
 /** A plural only chooses among resources of one kind. Users give it for manifests, where it may be a guess. */
-function findResource(served: Served | undefined, { kind, plural }: KindRef<KubeObject>): ApiResource | undefined {
+function findResource(
+  served: Served | undefined,
+  { kind, plural }: KindRef<KubeObject>,
+): ApiResource | undefined {
   const resources = served?.get(kind);
   return resources?.find((resource) => resource.plural === plural) ?? resources?.[0];
 }
@@ -129,7 +132,10 @@ function readResources(apiVersion: string, entries: NonNullable<ResourceList['re
     const group = groupOf({ apiVersion });
     const resource = { apiVersion, kind, group, plural, namespaced, verbs, subResources };
     const resources = [...(served.get(kind) ?? []), resource];
-    served.set(kind, resources.sort((a, b) => b.verbs.length - a.verbs.length));
+    served.set(
+      kind,
+      resources.sort((a, b) => b.verbs.length - a.verbs.length),
+    );
   }
   return served;
 }

@@ -35,7 +35,8 @@ describe('calls for a kind that is absent', () => {
   it('are paced, and each is answered by a request that follows it', async () => {
     const { server, clock, discovery } = discover();
     const calling = (async () => {
-      for (let call = 0; call < 100; call++) await assert.rejects(discovery.resolve(Template), KindNotFoundError);
+      for (let call = 0; call < 100; call++)
+        await assert.rejects(discovery.resolve(Template), KindNotFoundError);
     })();
     await clock.advance(200);
     assert.equal(server.requests, 13);

@@ -35,6 +35,9 @@ describe("a call's signal beside its client's", () => {
     for (let call = 0; call < 50_000; call++) await abortable(Promise.resolve(), combine(ofClient, ofCall));
     const kept = (await measureHeap()) - before;
     assert.ok(kept < 1024 * 1024, `${kept} bytes were kept`);
-    assert.deepEqual([ofClient, ofCall].flatMap((signal) => getEventListeners(signal, 'abort')), []);
+    assert.deepEqual(
+      [ofClient, ofCall].flatMap((signal) => getEventListeners(signal, 'abort')),
+      [],
+    );
   });
 });
