@@ -1,8 +1,6 @@
-import 'reflect-metadata';
 import assert from 'node:assert/strict';
 import { webcrypto } from 'node:crypto';
 import { issueAuthority } from '@keelson/tls';
-import { X509Certificate, X509CertificateGenerator } from '@peculiar/x509';
 import {
   assertLikeKubectl,
   base64,
@@ -16,6 +14,8 @@ import { connectProxy, tlsServer } from './support/stand-ins.js';
 
 /** The same CA as an intermediate, issued by a root that nobody has. */
 async function toIntermediate(ca: string): Promise<string> {
+  // The control plane has loaded the library already, with the polyfill that it needs.
+  const { X509Certificate, X509CertificateGenerator } = await import('@peculiar/x509');
   const { subjectName, publicKey, extensions, notBefore, notAfter } = new X509Certificate(ca);
   const signingAlgorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
   const root = await webcrypto.subtle.generateKey(signingAlgorithm, false, ['sign', 'verify']);

@@ -47,7 +47,7 @@ export class SocketPool {
     const isPlain = server.protocol === 'http:';
     // Given as PEM, the certificates would be parsed per socket and joined into the pool's key per request.
     // Go trusts any certificate in `ca`. Without the flag, OpenSSL trusts only a chain that ends in a root.
-    const secureContext = createSecureContext({ ca, cert, key, allowPartialTrustChain: true });
+    const secureContext = createSecureContext({ ca, cert, key, allowPartialTrustChain: ca !== undefined });
     const trust = { rejectUnauthorized, secureContext };
     const agent = isPlain
       ? new http.Agent(keepAlive)

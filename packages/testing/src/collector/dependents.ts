@@ -24,8 +24,8 @@ async function collect(object: StoredObject, tools: Tools): Promise<'blocked' | 
   const standings = await Promise.all(references.map((reference) => askServer(object, reference, tools)));
   if (standings.includes('unknown')) return 'blocked';
 
-  const setOwners = async (ownerReferences: OwnerReference[]): Promise<undefined> =>
-    void (await patchMetadata(client, object, { ownerReferences }));
+  const setOwners = (ownerReferences: OwnerReference[]): Promise<undefined> =>
+    patchMetadata(client, object, { ownerReferences }).then(() => undefined);
   const kept = references.filter((_, position) => standings[position] === 'present');
   if (kept.length === references.length) {
     // All owners exist. If a fresh graph still lacks one, no watch will show that owner, so the task is blocked.
