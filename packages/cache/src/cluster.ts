@@ -39,10 +39,11 @@ export class Cluster {
   buildSettings(given: Omit<ClientSettings, 'connection'> = {}, barrier?: CacheBarrier): ClientSettings {
     const { fieldManager, signal, guard, forceStatusApply } = given;
     const middleware = {
+      inspector: given.middleware?.inspector,
+      applySkipper: given.middleware?.applySkipper,
       cacheBarrier: barrier?.middlewareFor(this.cache),
       cache: this.cache.middleware,
       interceptor: this.#interceptor,
-      ...given.middleware,
     };
     return { connection: this.connection, middleware, fieldManager, signal, guard, forceStatusApply };
   }

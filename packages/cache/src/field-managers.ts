@@ -1,4 +1,4 @@
-import { getField, type KubeObject, type ManagedFieldsEntry } from '@keelson/resource';
+import { getField, isEqual, type KubeObject, type ManagedFieldsEntry } from '@keelson/resource';
 
 /** One entry of an object's `managedFields`, without most of its fields. */
 export interface FieldManager {
@@ -19,16 +19,18 @@ const maxSharedSummaries = 1000;
 export class FieldManagers {
   readonly #byObject = new WeakMap<KubeObject, readonly FieldManager[]>();
   readonly #shared = new Map<string, readonly FieldManager[]>();
+  #last: readonly FieldManager[] = [];
 
   add(cached: KubeObject, managedFields: readonly ManagedFieldsEntry[] | undefined): void {
     if (!managedFields) return;
     const summary = managedFields.map(summarize);
-    const id = JSON.stringify(summary);
-    if (!this.#shared.has(id)) {
+    // Objects of one list mostly have the same writers, and comparing costs less than making an id.
+    if (!isEqual(summary, this.#last)) {
+      const id = JSON.stringify(summary);
       if (this.#shared.size >= maxSharedSummaries) this.#shared.clear();
-      this.#shared.set(id, summary);
+      this.#shared.set(id, (this.#last = this.#shared.get(id) ?? summary));
     }
-    this.#byObject.set(cached, this.#shared.get(id) ?? summary);
+    this.#byObject.set(cached, this.#last);
   }
 
   /** Takes the cache's own object, or one that came from the server. */

@@ -16,11 +16,35 @@ import { trackingId } from '../sources/tracker.js';
 import type { StatusWriter } from '../status/status-writer.js';
 import type { ReconcileScope } from './scope.js';
 
+const scopeKey = Symbol('scope');
+
+type FullContext = Context<KubeObject & { status: object }>;
+type EagerContext = Omit<FullContext, 'log' | 'signal'> & { [scopeKey]: ReconcileScope };
+
+// Most reconciles use neither member. All contexts share these getters: V8 keeps a getter that is a closure,
+// and with it the whole reconcile, until the next full garbage collection.
+const lazyMembers: PropertyDescriptorMap = {
+  log: {
+    enumerable: true,
+    configurable: true,
+    get(this: EagerContext): Logger {
+      return this[scopeKey].reconciliation.log;
+    },
+  },
+  signal: {
+    enumerable: true,
+    configurable: true,
+    get(this: EagerContext): AbortSignal {
+      return this[scopeKey].signal.abortSignal;
+    },
+  },
+};
+
 /** `subject` is absent for `deleted`, which has no object. */
 export function buildContext(
   scope: ReconcileScope,
   subject: { object: StoredObject; status: StatusWriter } | undefined,
-): Context<KubeObject & { status: object }> {
+): FullContext {
   const { reconciliation, definition, signal } = scope;
   const { assignment, trace } = reconciliation;
   const getSubject = (member: string): NonNullable<typeof subject> => {
@@ -43,14 +67,9 @@ export function buildContext(
   const getDependents = (member: string): Dependents =>
     (dependents ??= new Dependents(scope, getSubject(member).object));
 
-  return {
+  const context: EagerContext = {
+    [scopeKey]: scope,
     client: scope.contextClient,
-    get log(): Logger {
-      return reconciliation.log;
-    },
-    get signal(): AbortSignal {
-      return signal.abortSignal;
-    },
     cluster: (name) => {
       const middleware = { inspector: trace?.middlewareFor(name) };
       const settings = { fieldManager: definition.name, signal, guard: assignment.assertHeld, middleware };
@@ -81,6 +100,7 @@ export function buildContext(
     setCondition: (condition) => getStatus('setCondition').setCondition(condition),
     removeCondition: (type) => getStatus('removeCondition').removeCondition(type),
   };
+  return Object.defineProperties(context, lazyMembers) as EagerContext & FullContext;
 }
 
 async function track<T extends KubeObject>(
