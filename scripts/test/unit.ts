@@ -6,7 +6,8 @@ const mochaArguments = [
   '--forbid-only',
   '--fail-zero',
   'packages/*/test/unit/*.test.ts',
-  ...process.argv.slice(2),
+  // After node, bootstrap.js and this script's name.
+  ...process.argv.slice(3),
 ];
 const hasPassed = (await buildAll()) && (await run('mocha', mochaArguments)).ok;
 if (!hasPassed) process.exitCode = 1;

@@ -69,18 +69,11 @@ export class ReconcileTrace {
 
   async #write(next: Backend, request: WriteRequest, cluster: string | undefined): Promise<KubeObject> {
     const { verb, resource, namespace, name, subResource, body } = request;
-    const write: WriteReport = {
-      verb,
-      kind: resource.kind,
-      namespace,
-      name,
-      subResource,
-      cluster,
-      outcome: 'pending',
-    };
+    const { kind } = resource;
+    const write: WriteReport = { verb, kind, namespace, name, subResource, cluster, outcome: 'pending' };
     // Beyond the limit each write takes the last place, as the last write is the likeliest to have failed.
     this.writes[Math.min(this.writeCount++, writesKept - 1)] = write;
-    this.#keepSecret(resource.kind, body);
+    this.#keepSecret(kind, body);
     const began = performance.now();
     try {
       const response = await next.write(request);

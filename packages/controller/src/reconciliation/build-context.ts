@@ -1,4 +1,4 @@
-import { ApiClient, objectTarget, type Logger } from '@keelson/client';
+import { ApiClient, objectTarget } from '@keelson/client';
 import {
   assertKind,
   clone,
@@ -21,23 +21,18 @@ const scopeKey = Symbol('scope');
 type FullContext = Context<KubeObject & { status: object }>;
 type EagerContext = Omit<FullContext, 'log' | 'signal'> & { [scopeKey]: ReconcileScope };
 
-// Most reconciles use neither member. All contexts share these getters: V8 keeps a getter that is a closure,
-// and with it the whole reconcile, until the next full garbage collection.
-const lazyMembers: PropertyDescriptorMap = {
-  log: {
-    enumerable: true,
-    configurable: true,
-    get(this: EagerContext): Logger {
-      return this[scopeKey].reconciliation.log;
-    },
-  },
-  signal: {
-    enumerable: true,
-    configurable: true,
-    get(this: EagerContext): AbortSignal {
-      return this[scopeKey].signal.abortSignal;
-    },
-  },
+function defineGetter(read: (scope: ReconcileScope) => unknown): PropertyDescriptor {
+  function get(this: EagerContext): unknown {
+    return read(this[scopeKey]);
+  }
+  return { get, enumerable: true, configurable: true };
+}
+
+// Most reconciles use neither member. All contexts share these getters: V8 keeps a getter that was made for
+// one object, and with it the whole reconcile, until the next full garbage collection.
+const lazyMembers = {
+  log: defineGetter(({ reconciliation }) => reconciliation.log),
+  signal: defineGetter(({ signal }) => signal.abortSignal),
 };
 
 /** `subject` is absent for `deleted`, which has no object. */

@@ -1,12 +1,6 @@
 import type { InformerEvent } from '@keelson/cache';
-import {
-  formatKey,
-  isSameGroupKind,
-  type KindRef,
-  type KubeObject,
-  type ObjectKey,
-  type StoredObject,
-} from '@keelson/resource';
+import { formatKey, isSameGroupKind, type ObjectKey, type StoredObject } from '@keelson/resource';
+import type { Definition } from '../definition.js';
 
 /** Why a key is queued when no object has changed. */
 export type RequestReason = 'resync' | 'retry' | 'requeue_after';
@@ -19,6 +13,6 @@ export interface ReconcileRequest {
 }
 
 /** Whether `object` is the one that is reconciled under `key`, and not a dependent or a watched object. */
-export function isReconciledObject(object: StoredObject, kind: KindRef<KubeObject>, key: string): boolean {
+export function isReconciledObject(object: StoredObject, kind: Definition['kind'], key: string): boolean {
   return isSameGroupKind(object, kind) && formatKey(object.metadata) === key;
 }
