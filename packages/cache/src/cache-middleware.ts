@@ -64,8 +64,9 @@ export class CacheMiddleware implements Middleware {
     };
     this.hasWritten = true;
     let wasSent = false;
-    const onSent = (): void => void (wasSent = true);
-    const response = await next.write({ onSent, ...request }).catch((error: unknown) => {
+    // Each write has a request of its own, so it need not be copied.
+    request.onSent = (): void => void (wasSent = true);
+    const response = await next.write(request).catch((error: unknown) => {
       // Without a request, an ApiError may still come from a read that showed the cache to be behind.
       if (wasSent || error instanceof ApiError) note(readFailure(request, error));
       throw error;

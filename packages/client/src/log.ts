@@ -1,4 +1,4 @@
-import { levels, pino, type Bindings, type DestinationStream, type Logger } from 'pino';
+import { levels, pino, type DestinationStream, type Logger } from 'pino';
 
 export type { Logger };
 
@@ -34,17 +34,18 @@ function readableLines(): DestinationStream {
 export function neverThrowing(log: Logger): Logger {
   const safe = Object.create(log) as Logger;
   for (const level of ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const) {
-    safe[level] = (...args: unknown[]): void => {
-      const write = (first: unknown): void => void Reflect.apply(log[level], log, [first, ...args.slice(1)]);
+    safe[level] = function (this: Logger, ...args: unknown[]): void {
+      const write = (first: unknown): void => void Reflect.apply(log[level], this, [first, ...args.slice(1)]);
       if (!succeeds(() => write(args[0]))) succeeds(() => write(withPlainError(args[0])));
     };
   }
-  const child = (...args: Parameters<Logger['child']>): Logger => {
+  // A child inherits these methods, which makes one for each reconcile cheap. Only one with a level of its own has others.
+  function child(this: Logger, ...args: Parameters<Logger['child']>): Logger {
     let made = safe;
-    succeeds(() => (made = neverThrowing(log.child(...args) as unknown as Logger)));
-    return made;
-  };
-  return Object.assign(safe, { child, setBindings: (bindings: Bindings) => log.setBindings(bindings) });
+    succeeds(() => (made = log.child.apply(this, args) as unknown as Logger));
+    return made.error === safe.error ? made : neverThrowing(made);
+  }
+  return Object.assign(safe, { child });
 }
 
 function succeeds(work: () => void): boolean {

@@ -15,7 +15,9 @@ describe('neverThrowing', () => {
   it('outlives a destination that throws, at every level', () => {
     const write = () => assert.fail('the disk is full');
     const log = neverThrowing(pino({ level: 'trace' }, { write }));
-    for (const level of ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const)
-      assert.doesNotThrow(() => log[level]('hello'), level);
+    for (const each of [log, log.child({ a: 1 }).child({ b: 2 }), log.child({}, { level: 'debug' })]) {
+      for (const level of ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const)
+        assert.doesNotThrow(() => each[level]('hello'), level);
+    }
   });
 });
