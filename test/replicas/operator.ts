@@ -1,6 +1,6 @@
 // One replica, in a process of its own. Its argument is the JSON of `ReplicaSettings`.
 import { appendFileSync } from 'node:fs';
-import https from 'node:https';
+import http2 from 'node:http2';
 import { setTimeout } from 'node:timers/promises';
 import { Manager, Reconciler, type Context, type ManagerOptions } from 'keelson';
 import { ConfigMap } from 'keelson/kinds';
@@ -17,18 +17,19 @@ export interface ReplicaSettings {
 
 const { id, options, latency, journal } = JSON.parse(process.argv[2]!) as ReplicaSettings;
 
-// Below Keelson, so that the record does not rest on the code that it checks.
-const { request } = https;
-https.request = ((given: https.RequestOptions) => {
-  const begun = Date.now();
-  const outgoing = request(given);
-  const end = outgoing.end.bind(outgoing);
-  outgoing.end = ((body?: string) => {
-    if (given.method !== 'GET') appendFileSync(journal, `${JSON.stringify({ begun, path: given.path })}\n`);
-    return end(body);
-  }) as typeof outgoing.end;
-  return outgoing;
-}) as typeof request;
+// Below Keelson, so that the record does not rest on the code that it checks. It sees only HTTP/2,
+// so the check that there were writes also shows that they went that way.
+const { connect } = http2;
+http2.connect = ((...given: Parameters<typeof connect>) => {
+  const session = connect(...given);
+  const request = session.request.bind(session);
+  session.request = (headers, options) => {
+    const line = JSON.stringify({ begun: Date.now(), path: headers![':path'] });
+    if (headers![':method'] !== 'GET') appendFileSync(journal, `${line}\n`);
+    return request(headers, options);
+  };
+  return session;
+}) as typeof connect;
 
 class SlowReconciler extends Reconciler<Thing> {
   readonly kind = Thing;

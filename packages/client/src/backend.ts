@@ -1,6 +1,6 @@
 import type { FieldRequirement, IndexQuery, KubeObject, Requirement, StoredObject } from '@keelson/resource';
 import type { Signal } from '@keelson/timing';
-import type { BodySink, HttpRequest } from './http/transport.js';
+import type { BodySink, Flow, HttpRequest } from './http/transport.js';
 import type { Target } from './rest/target.js';
 
 interface Read extends Target {
@@ -8,6 +8,7 @@ interface Read extends Target {
   live?: boolean | undefined;
   metadataOnly?: boolean | undefined;
   signal?: Signal | undefined;
+  flow?: Flow | undefined;
 }
 
 export interface GetRequest extends Read {
@@ -49,6 +50,7 @@ export interface WriteRequest extends Target, Selection {
   /** Called when the server responds with 201. */
   onCreated?: () => void;
   signal?: Signal | undefined;
+  flow?: Flow | undefined;
 }
 
 /** The three operations that every call of a `Client` comes down to. request-chain.ts shows who handles them. */
@@ -70,7 +72,7 @@ export type RawEventType = 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
 
 /** The reads that always go to the server, since no cache can stand in for them. */
 export interface Streams {
-  /** Hands over each item as it arrives. */
+  /** Hands over each item as it arrives. The version is empty if the server gave none. */
   listEach(
     request: ListRequest,
     options: Pick<HttpRequest, 'query' | 'retry'>,
@@ -85,7 +87,7 @@ export interface Streams {
   /** Reads a subresource that responds with text. With `follow`, the response may be silent for any time. */
   readText(
     target: Target,
-    options: Pick<HttpRequest, 'query' | 'signal'> & { follow: boolean },
+    options: Pick<HttpRequest, 'query' | 'signal' | 'flow'> & { follow: boolean },
     sink: BodySink,
   ): Promise<void>;
 }

@@ -29,6 +29,6 @@ export { isBuiltInGroup } from './rest/discovery.js';
 export { hideSecrets, listSecretValues } from './rest/secrets.js';
 export { describeTarget, type Target } from './rest/target.js';
 export { loadTracing, traceCall, traceWork, untraced, type Span, type TraceFields } from './tracing.js';
-export { currentVersion, listAndWatch, type ReflectorEvent } from './watch/reflector.js';
-export { isNewer, isOrdered } from './watch/resource-version.js';
+export { currentVersion, informerFlow, listAndWatch, type ReflectorEvent } from './watch/reflector.js';
+export { isNewer, isOrdered, isSameVersion } from './watch/resource-version.js';
 export type { WatchEvent } from './watch/watch-objects.js';

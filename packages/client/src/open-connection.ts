@@ -10,6 +10,7 @@ import { droppedFieldsModes, type DroppedFieldsMode } from './middleware/dropped
 import { buildConnectionChain } from './request-chain.js';
 import { Discovery } from './rest/discovery.js';
 import { RestClient } from './rest/rest-client.js';
+import { StreamingLists } from './watch/streaming-lists.js';
 
 /** Which cluster to talk to, as whom, and how. */
 export interface ConnectOptions extends KubeconfigOptions {
@@ -17,6 +18,8 @@ export interface ConnectOptions extends KubeconfigOptions {
   fieldManager?: string | undefined;
   /** How long one request may take, or a list be silent, in milliseconds. Watches are exempt. Default: 60 s. */
   requestTimeout?: number | undefined;
+  /** How many requests may be in flight at once. Others wait their turn. Open watches do not count. Default: 64. */
+  maxRequestsInFlight?: number | undefined;
   /** What happens when the server stores only a part of a write, such as a spec without its status. Default: `'warn'`. */
   droppedFields?: DroppedFieldsMode | undefined;
   /** Default: a pino logger on stdout, at the level in `LOG_LEVEL`. */
@@ -24,7 +27,7 @@ export interface ConnectOptions extends KubeconfigOptions {
 }
 
 /** What a manager adds to a connection. */
-export interface ConnectionHooks extends Pick<TransportOptions, 'onResponse'> {
+export interface ConnectionHooks extends Pick<TransportOptions, 'onResponse' | 'checkInterval'> {
   clock?: Clock | undefined;
   /** The config of another connection, to share its credentials. This connection still has sockets of its own. */
   config?: RestConfig;
@@ -39,6 +42,7 @@ export interface Connection {
   readonly backend: Backend;
   readonly streams: Streams;
   readonly discovery: Discovery;
+  readonly streamingLists: StreamingLists;
   readonly warnings: WarningLog;
   readonly clock: Clock;
   readonly closed: AbortSignal;
@@ -48,15 +52,25 @@ export interface Connection {
 /** Reads the kubeconfig. The server is not contacted before the first call. */
 export function openConnection(options: ConnectOptions, hooks: ConnectionHooks = {}): Connection {
   const { fieldManager = 'keelson', requestTimeout = 60_000, droppedFields = 'warn' } = options;
+  const { maxRequestsInFlight = 64 } = options;
   assertDuration('requestTimeout', requestTimeout);
+  if (!Number.isInteger(maxRequestsInFlight) || maxRequestsInFlight < 1)
+    throw new RangeError(`maxRequestsInFlight is ${maxRequestsInFlight}. Give a whole number from 1 up.`);
   if (!droppedFieldsModes.includes(droppedFields)) {
     throw new TypeError(
       `droppedFields is ${JSON.stringify(droppedFields)}. Give one of: ${droppedFieldsModes.join(', ')}.`,
     );
   }
   const warnings = new WarningLog(neverThrowing(options.log ?? createLogger()));
-  const { config = loadRestConfig(options), clock = systemClock, onResponse } = hooks;
-  const transport = new HttpTransport(config, { requestTimeout, clock, warnings, onResponse });
+  const { config = loadRestConfig(options), clock = systemClock, onResponse, checkInterval } = hooks;
+  const transport = new HttpTransport(config, {
+    requestTimeout,
+    maxRequestsInFlight,
+    clock,
+    warnings,
+    onResponse,
+    checkInterval,
+  });
   const discovery = new Discovery(transport, clock);
   const streams = new RestClient(transport, discovery, { requestTimeout, clock });
   const backend = buildConnectionChain(streams, { discovery, warnings, droppedFields });
@@ -67,6 +81,7 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
     backend,
     streams,
     discovery,
+    streamingLists: new StreamingLists(clock),
     warnings,
     clock,
     closed,

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { webcrypto } from 'node:crypto';
 import { issueAuthority } from '@keelson/tls';
+import { toIntermediate } from './support/intermediate-ca.js';
 import {
   assertLikeKubectl,
   base64,
@@ -11,22 +11,6 @@ import {
 } from './support/kubeconfigs.js';
 import { plane } from './support/server.js';
 import { connectProxy, tlsServer } from './support/stand-ins.js';
-
-/** The same CA as an intermediate, issued by a root that nobody has. */
-async function toIntermediate(ca: string): Promise<string> {
-  // The control plane has loaded the library already, with the polyfill that it needs.
-  const { X509Certificate, X509CertificateGenerator } = await import('@peculiar/x509');
-  const { subjectName, publicKey, extensions, notBefore, notAfter } = new X509Certificate(ca);
-  const signingAlgorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-  const root = await webcrypto.subtle.generateKey(signingAlgorithm, false, ['sign', 'verify']);
-  const fields = { subject: subjectName, publicKey, extensions, notBefore, notAfter, signingAlgorithm };
-  const signed = await X509CertificateGenerator.create({
-    ...fields,
-    issuer: 'CN=root',
-    signingKey: root.privateKey,
-  });
-  return signed.toString('pem');
-}
 
 const trust = async (ca: string, more = {}) =>
   kubeconfig({ cluster: { 'certificate-authority-data': base64(await toIntermediate(ca)), ...more } });

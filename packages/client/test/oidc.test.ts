@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync, statSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { failureOf } from './support/fixture.js';
+import { toIntermediate } from './support/intermediate-ca.js';
 import {
   assertHides,
   assertLikeKubectl,
@@ -80,6 +81,11 @@ describe('the oidc auth-provider', () => {
   it('refreshes after a 401, with an issuer that wants the secret in the form', async () => {
     takesHeader = false;
     signIn({ 'id-token': jwt(4e9) });
+    assert.equal(await whoami(open()), 'olive');
+  });
+
+  it('trusts an issuer by an intermediate CA', async () => {
+    signIn({ 'idp-certificate-authority-data': base64(await toIntermediate(plane.ca)) });
     assert.equal(await whoami(open()), 'olive');
   });
 

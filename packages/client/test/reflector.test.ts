@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { ConfigMap } from '@keelson/resource/kinds';
+import { ConfigMap, Secret } from '@keelson/resource/kinds';
+import { FakeClock } from '../../../test/support/fake-clock.js';
 import { until } from '../../../test/support/until.js';
 import { currentVersion, isNewer, listAndWatch, openConnection, type Connection } from '../src/index.js';
 import type { ReflectorOptions } from '../src/watch/reflector.js';
@@ -39,14 +40,43 @@ describe('listAndWatch', () => {
     assert.equal(statusError.hits, 1);
   });
 
+  it('asks again for other kinds, and after ten minutes for the same, when a streaming list got a 500', async () => {
+    const clock = new FakeClock();
+    connection = openConnection({ kubeconfig: relay.kubeconfig, log: silent }, { clock });
+    const failure = relay.fail(({ query }) => query.has('sendInitialEvents'), { code: 500 });
+    const countAfter = async (options = {}) => (await start(options).reached('watching'), failure.hits);
+    assert.deepEqual([await countAfter(), await countAfter(), await countAfter({ kind: Secret })], [1, 1, 2]);
+    clock.skip(600_000);
+    assert.equal(await countAfter(), 3);
+  });
+
+  it('meets a fault on lists exactly once, whether or not the server streams them', async () => {
+    const fault = relay.fail({ verb: 'list', resource: 'configmaps' }, { code: 503, times: 1 });
+    const { types, reached } = start();
+    await reached('watching');
+    assert.deepEqual([fault.hits, types().filter((type) => type === 'failed').length], [1, 1]);
+  });
+
+  it('gets its list while the relay holds watches, whether or not the server streams it', async () => {
+    await admin.create(configMap('a'));
+    const held = relay.holdWatches();
+    const { types, reached } = start();
+    await reached('watching');
+    await admin.create(configMap('b'));
+    await until(() => held.hits > 0);
+    assert.ok(!types().includes('ADDED'));
+    held.remove();
+    await reached('ADDED');
+  });
+
   it('does not take a bad selector for a server without streaming lists', async () => {
     relay.fail({ resource: 'configmaps' }, { code: 400 });
     await start().reached('failed');
-    assert.equal(connection.discovery.servesStreamingLists, true);
+    assert.ok(connection.streamingLists.areServed(await connection.discovery.resolve(ConfigMap)));
   });
 
   it('replaces a watch that has stalled', async () => {
-    const { events, types, reached } = start({ stallTimeout: 500 });
+    const { events, types, reached } = start({ stallTimeout: 500, avoidsStreaming: true });
     await reached('watching');
     events.length = 0;
     relay.stallWatches();
@@ -56,9 +86,8 @@ describe('listAndWatch', () => {
   });
 
   it('reports a watch that closes as it opens, and recovers', async () => {
-    connection.discovery.servesStreamingLists = false;
     relay.closeEmpty({ verb: 'watch' }, { times: 1 });
-    const { events, reached } = start();
+    const { events, reached } = start({ avoidsStreaming: true });
     await reached('failed');
     assert.match(
       events.find((event) => event.type === 'failed')!.error.message,

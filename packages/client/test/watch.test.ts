@@ -11,7 +11,7 @@ import { until } from '../../../test/support/until.js';
 /** Resolves once the list is over and changes are being watched. */
 async function watching(options: SelectOptions = {}) {
   const watch = record(client.watch(ConfigMap, { namespace, ...options }));
-  await until(() => relay.matching({ verb: 'watch' }).some(({ query }) => query.has('resourceVersion')));
+  await until(() => relay.matching({ verb: 'watch' }).some(({ status }) => status === 200));
   await until(() => relay.openWatches === 1);
   const seen = async (...expected: string[]) => {
     await until(() => watch.events.length >= expected.length);
@@ -60,7 +60,7 @@ describe('watch', () => {
     relay.cutWatches();
     await seen('ADDED a', 'ADDED brief', 'DELETED brief');
     assert.equal(
-      relay.count(({ verb, query }) => verb === 'list' && !query.has('limit')),
+      relay.count(({ verb, query }) => verb === 'list' && query.get('limit') !== '1'),
       0,
     );
   });

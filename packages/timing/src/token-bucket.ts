@@ -14,10 +14,22 @@ export class TokenBucket {
     this.#burst = burst;
   }
 
+  /** How many milliseconds it is until there is a token. */
+  get delay(): number {
+    const delay = this.#fullAt - this.#clock.monotonic() - (this.#burst - 1) * this.#interval;
+    // Sums of fractions may leave a remainder that no timer could wait out.
+    return delay > 1e-6 ? delay : 0;
+  }
+
   /** Takes a token, and returns how many milliseconds the caller has to wait before using it. */
   reserve(): number {
-    const now = this.#clock.monotonic();
-    this.#fullAt = Math.max(this.#fullAt, now) + this.#interval;
-    return Math.max(0, this.#fullAt - now - this.#burst * this.#interval);
+    const { delay } = this;
+    this.#fullAt = Math.max(this.#fullAt, this.#clock.monotonic()) + this.#interval;
+    return delay;
+  }
+
+  /** Takes a token only if there is one now. */
+  tryTake(): boolean {
+    return this.delay === 0 && this.reserve() === 0;
   }
 }

@@ -252,7 +252,15 @@ export class ApiClient implements Client {
     const { name } = { ...key };
     const { resource, namespace } = await objectTarget(this.#settings, kind, { ...key }, options);
     const signal = signalFor(this.#settings, options);
-    return chainFor(this.#settings).get({ resource, namespace, name, optional, live: options.live, signal });
+    return chainFor(this.#settings).get({
+      resource,
+      namespace,
+      name,
+      optional,
+      live: options.live,
+      signal,
+      flow: this.#settings,
+    });
   }
 
   async #select(
@@ -262,7 +270,7 @@ export class ApiClient implements Client {
   ): Promise<ListRequest> {
     const selection = { labels: parseLabels(options.labels), fields: parseFields(options.fields) };
     const target = await collectionTarget(this.#settings, kind, namespace, options);
-    return { signal: signalFor(this.#settings, options), ...target, ...selection };
+    return { signal: signalFor(this.#settings, options), flow: this.#settings, ...target, ...selection };
   }
 
   async #write(

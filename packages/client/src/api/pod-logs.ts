@@ -64,7 +64,7 @@ async function streamLogs(
   };
   await settings.connection.streams.readText(
     target,
-    { query, follow, signal: signalFor(settings, options) },
+    { query, follow, flow: settings, signal: signalFor(settings, options) },
     sink,
   );
 }

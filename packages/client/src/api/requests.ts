@@ -1,6 +1,7 @@
 import type { KindRef, KubeObject, ObjectMeta } from '@keelson/resource';
 import { eitherSignal, type Signal } from '@keelson/timing';
 import type { Backend, WriteRequest } from '../backend.js';
+import type { Flow } from '../http/transport.js';
 import type { Connection } from '../open-connection.js';
 import type { Patch } from '../patch/patch.js';
 import { buildClientChain, type ClientMiddleware } from '../request-chain.js';
@@ -9,7 +10,7 @@ import { findUnsafeNumber } from './bodies.js';
 import type { ApplyOptions, RequestOptions, WriteOptions } from './options.js';
 
 /** All that tells one `Client` from another. A view, such as `dryRun()`, is a client with other settings. */
-export interface ClientSettings {
+export interface ClientSettings extends Flow {
   connection: Connection;
   middleware?: ClientMiddleware | undefined;
   /** Default: the connection's. */
@@ -116,6 +117,7 @@ export function sendWrite(
     fieldValidation: options.fieldValidation,
     force: options.force,
     guard: settings.guard,
+    flow: settings,
     signal: signalFor(settings, options),
   });
 }

@@ -36,7 +36,11 @@ export class ApiSubResourceClient {
 
   async get(object: KubeObject, { ...options }: RequestOptions = {}): Promise<KubeObject | undefined> {
     const target = await this.#target(snapshot(object), options);
-    return chainFor(this.#settings).get({ signal: signalFor(this.#settings, options), ...target });
+    return chainFor(this.#settings).get({
+      signal: signalFor(this.#settings, options),
+      flow: this.#settings,
+      ...target,
+    });
   }
 
   async create(

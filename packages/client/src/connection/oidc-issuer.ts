@@ -1,9 +1,11 @@
 import { once } from 'node:events';
-import http from 'node:http';
-import https from 'node:https';
+import type { IncomingMessage } from 'node:http';
+import { addAbortSignal } from 'node:stream';
 import type { JsonObject } from '@keelson/resource';
 import { ItemBuffer } from '../http/limits.js';
-import { SocketPool } from '../http/socket-pool.js';
+import { Dialer } from '../http/dialer.js';
+import { Http1Pool } from '../http/http1-pool.js';
+import { findForwarding } from '../http/tunnel.js';
 import { basic } from './basic-auth.js';
 import { parseObject, readText } from './fields.js';
 import { readPem } from './file-credentials.js';
@@ -75,26 +77,27 @@ async function ask({
   if (!/^https?:\/\//i.test(text) || !URL.canParse(text))
     throw new Error("the OIDC issuer's address is not a URL");
   const url = new URL(text);
-  const pool = new SocketPool(url, chooseProxy(url, undefined, env));
+  const proxy = chooseProxy(url, undefined, env);
+  const forwarding = findForwarding(proxy, url);
+  const dialer = new Dialer({ server: url, proxy, tls: { ca }, timeout });
+  const pool = new Http1Pool(dialer);
   try {
     const signal = AbortSignal.timeout(timeout);
-    const request = (url.protocol === 'http:' ? http : https).request(url, {
+    const request = pool.request({
       method: form ? 'POST' : 'GET',
-      path: pool.pathPrefix + url.pathname + url.search,
-      agent: pool.agentFor({ ca }),
+      path: forwarding.pathPrefix + url.pathname + url.search,
       headers: {
         accept: 'application/json',
         ...(form && { 'content-type': 'application/x-www-form-urlencoded' }),
-        ...pool.headers,
+        ...forwarding.headers,
         ...headers,
       },
-      signal,
     });
     // An error after the response has begun also fails the read of the body, and is reported there.
     request.on('error', () => undefined).end(form && new URLSearchParams(form).toString());
-    const [response] = (await once(request, 'response', { signal })) as [http.IncomingMessage];
+    const [response] = (await once(request, 'response', { signal })) as [IncomingMessage];
     const body = new ItemBuffer();
-    for await (const chunk of response) body.write(chunk as Buffer);
+    for await (const chunk of addAbortSignal(signal, response)) body.write(chunk as Buffer);
     return { code: response.statusCode ?? 0, body: parseObject(body.take()) ?? {} };
   } catch (error) {
     const { code = 'EBADMSG' } = error as NodeJS.ErrnoException;
@@ -103,6 +106,7 @@ async function ask({
       `the request to the OIDC issuer ${url.origin} failed (${code === 'ABORT_ERR' ? 'ETIMEDOUT' : code})`,
     );
   } finally {
+    dialer.close();
     pool.close();
   }
 }

@@ -1,8 +1,9 @@
-import type { IncomingMessage } from 'node:http';
+import type { IncomingHttpHeaders } from 'node:http';
 import { isJsonObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 import { ApiError, ConnectionError, EvictionBlockedError, hasCause, type FailureStatus } from '../errors.js';
 import { redactStatus, type Redact } from './redact.js';
+import { refusedStream } from './round-trip.js';
 import type { HttpRequest } from './transport.js';
 import { TunnelError } from './tunnel.js';
 
@@ -22,7 +23,8 @@ export function statusError(action: string, status: FailureStatus): ApiError {
 
 /** Reads a failed response, which is plain text when it comes from the server's router or from a proxy. */
 export function readStatus(
-  { statusCode: code = 0, headers }: IncomingMessage,
+  code: number,
+  headers: IncomingHttpHeaders,
   body: string,
   redact: Redact,
 ): FailureStatus {
@@ -57,6 +59,7 @@ export function connectionFailure(
   request: HttpRequest,
   server: URL,
   cause: NodeJS.ErrnoException,
+  wasSent: boolean,
 ): ConnectionError {
   const code = cause.code ?? 'ECONNRESET';
   const problem = cause.message || code;
@@ -67,7 +70,7 @@ export function connectionFailure(
     message = `${server.origin} is unreachable (${problem}). Check that the cluster is up and that the kubeconfig names the right server.`;
   } else if (untrusted.test(code)) {
     message = `the certificate of ${server.origin} is not trusted (${problem}). Check the cluster's certificate-authority in the kubeconfig.`;
-  } else if (request.method === 'GET') {
+  } else if (request.method === 'GET' || !wasSent || code === refusedStream) {
     message += ' Try again.';
   } else {
     message += ' The write may have been stored: read the object before you try again.';

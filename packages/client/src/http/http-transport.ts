@@ -1,53 +1,63 @@
 import { setMaxListeners } from 'node:events';
-import http from 'node:http';
-import https from 'node:https';
-import { pipeline, type Readable } from 'node:stream';
-import { urlToHttpOptions } from 'node:url';
-import { createGunzip } from 'node:zlib';
-import { abortable, longestTimer, sleep, toError, withDeadline, type Clock } from '@keelson/timing';
+import { abortable, sleep, withDeadline, type Clock } from '@keelson/timing';
 import type { Credentials, RestConfig } from '../connection/rest-config.js';
-import { ApiError, ConnectionError, isUnauthorized } from '../errors.js';
+import { ConnectionError, isUnauthorized } from '../errors.js';
 import { isTracing } from '../tracing.js';
-import { connectionFailure, readStatus, statusError, unreadable } from './failures.js';
+import { ConnectionPool } from './connection-pool.js';
+import { Exchange, type ExchangeContext } from './exchange.js';
+import { connectionFailure, unreadable } from './failures.js';
 import { buildHeaders } from './headers.js';
+import { InFlightLimit } from './in-flight-limit.js';
 import { ItemBuffer, parseJson } from './limits.js';
-import { redactorFor } from './redact.js';
 import { retryDelay } from './retry.js';
-import { sendGuarded } from './send-guarded.js';
-import { SocketPool } from './socket-pool.js';
+import { timedOut } from './round-trip.js';
 import { traceExchange } from './trace-exchange.js';
 import { formatQuery, type BodySink, type HttpRequest, type Transport } from './transport.js';
+import { findForwarding } from './tunnel.js';
 import type { WarningLog } from './warning-log.js';
 
 export interface TransportOptions {
   requestTimeout: number;
+  maxRequestsInFlight: number;
   clock: Clock;
   warnings: WarningLog;
+  /** How often an HTTP/2 connection's health is checked, in milliseconds. Default: 3 s. */
+  checkInterval?: number | undefined;
   /** `code` is `<error>` when no response came. */
   onResponse?: ((response: { method: string; code: string; host: string }) => void) | undefined;
 }
 
-/** The transport over HTTP/1.1, with keep-alive sockets. */
+const longestDial = 30_000;
+
+/** Gives each request a seat among those in flight and its credentials, and sends it again where that is safe. */
 export class HttpTransport implements Transport {
   readonly #config: RestConfig;
   readonly #options: TransportOptions;
-  readonly #pool: SocketPool;
-  readonly #address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
+  readonly #limit: InFlightLimit;
+  readonly #context: ExchangeContext;
   readonly #basePath: string;
-  /** For each request under way, the function that ends it. */
-  readonly #underWay = new Set<(error: Error) => void>();
+  readonly #proxyHeaders: Record<string, string>;
   readonly #closing = new AbortController();
+  #pool: ConnectionPool | undefined;
   /** The last promise of credentials that has resolved. Awaiting it again needs no timeout. */
   #arrived: Promise<Credentials> | undefined;
+  #lastResponseAt = 0;
 
   constructor(config: RestConfig, options: TransportOptions) {
-    const { protocol, hostname, port } = urlToHttpOptions(config.server);
+    const { server } = config;
+    const { requestTimeout, warnings } = options;
+    const { pathPrefix, headers } = findForwarding(config.proxy, server);
+    const onResponse = (method: string, code?: number): void => {
+      if (code !== undefined) this.#lastResponseAt = performance.now();
+      options.onResponse?.({ method, code: String(code ?? '<error>'), host: server.host });
+    };
     this.#config = config;
     this.#options = options;
-    this.#pool = new SocketPool(config.server, config.proxy);
-    this.#address = { protocol, hostname, port };
+    this.#limit = new InFlightLimit(options.maxRequestsInFlight);
+    this.#context = { server, requestTimeout, warnings, onResponse, underWay: new Set() };
+    this.#basePath = pathPrefix + server.pathname.replace(/\/+$/, '');
+    this.#proxyHeaders = headers;
     setMaxListeners(0, this.closed);
-    this.#basePath = this.#pool.pathPrefix + config.server.pathname.replace(/\/+$/, '');
   }
 
   get closed(): AbortSignal {
@@ -77,32 +87,57 @@ export class HttpTransport implements Transport {
 
   close(): void {
     this.#closing.abort(closedError());
-    for (const fail of this.#underWay) fail(closedError());
-    this.#pool.close();
+    for (const exchange of this.#context.underWay) exchange.abort(closedError());
+    this.#pool?.close();
   }
 
   async #send(request: HttpRequest, sink: BodySink, canReopen: boolean): Promise<void> {
-    const attempt = { opened: false };
-    let renewed = false;
+    const attempt = { hasOpened: false, hasRenewed: false };
     for (let retries = 0; ; retries++) {
-      const offered = this.#config.credentials();
-      const credentials = await (offered === this.#arrived ? offered : this.#signIn(request, offered));
-      this.#arrived = offered;
+      const release = await this.#takeSeat(request);
+      const open = (code: number): void => {
+        attempt.hasOpened = true;
+        if (request.isLongRunning) release();
+        sink.open?.(code);
+      };
+      let credentials: Credentials | undefined;
       try {
-        const exchange = (): Promise<number> => this.#exchange(request, credentials, sink, attempt);
+        const offered = this.#config.credentials();
+        const current = await (offered === this.#arrived ? offered : this.#signIn(request, offered));
+        credentials = current;
+        this.#arrived = offered;
+        const exchange = (): Promise<number> =>
+          this.#exchange(request, current, { open, write: (chunk) => sink.write(chunk) });
         await (isTracing() ? traceExchange(request, this.#config.server, retries, exchange) : exchange());
         return;
       } catch (error) {
-        if (isUnauthorized(error) && !renewed) {
-          renewed = true;
+        release();
+        if (!credentials) throw error;
+        if (isUnauthorized(error) && !attempt.hasRenewed) {
+          attempt.hasRenewed = true;
           if (await this.#signIn(request, this.#config.renew(credentials))) continue;
         }
         // A stream that has delivered something cannot start again from its beginning.
-        const delay = attempt.opened && !canReopen ? undefined : retryDelay(request, error, retries);
+        const delay = attempt.hasOpened && !canReopen ? undefined : retryDelay(request, error, retries);
         if (delay === undefined || delay > this.#options.requestTimeout) throw error;
         await sleep(delay, [this.closed, request.signal], this.#options.clock);
+      } finally {
+        release();
       }
     }
+  }
+
+  /**
+   * The wait for a seat does not count against the timeout for as long as the server answers others. When it
+   * answers nobody, a long queue fails as a whole, and not at the pace of one timeout for each seat.
+   */
+  async #takeSeat(request: HttpRequest): Promise<() => void> {
+    const { requestTimeout } = this.#options;
+    const queuedAt = performance.now();
+    const release = await this.#limit.acquire(request);
+    if (performance.now() - Math.max(queuedAt, this.#lastResponseAt) < requestTimeout) return release;
+    release();
+    throw connectionFailure(request, this.#config.server, timedOut(requestTimeout), false);
   }
 
   /** Waits for a plugin or an issuer, whose work goes on for the other requests if this one gives up. */
@@ -115,109 +150,33 @@ export class HttpTransport implements Transport {
   }
 
   /** One attempt at a request. Resolves to the status code. */
-  #exchange(
-    request: HttpRequest,
-    credentials: Credentials,
-    sink: BodySink,
-    attempt: { opened: boolean },
-  ): Promise<number> {
-    const { method, signal, idleTimeout } = request;
-    const { server } = this.#config;
-    return new Promise((resolve, reject) => {
-      this.closed.throwIfAborted();
-      signal?.throwIfAborted();
-      request.guard?.();
-
-      // With a string for a body, Node would encode the headers a second time.
-      const body = request.body === undefined ? undefined : Buffer.from(request.body);
-      const headers = buildHeaders(request, body, {
-        config: this.#config,
-        credentials,
-        proxyHeaders: this.#pool.headers,
-      });
-      const outgoing = this.#open(request, headers, credentials);
-      let code = 0;
-      // Only the first call counts: a request that fails may go on to emit more errors.
-      const finish = (error?: Error): void => {
-        if (!this.#underWay.delete(finish)) return;
-        clearTimeout(timer);
-        signal?.removeEventListener('abort', abort);
-        if (code === 0 && error instanceof ConnectionError) {
-          this.#options.onResponse?.({ method, code: '<error>', host: server.host });
-        }
-        // After a whole error response the socket is fit for another request.
-        if (error && !(error instanceof ApiError)) outgoing.destroy();
-        if (error) reject(error);
-        else resolve(code);
-      };
-      const abort = (): void => finish(toError(signal?.reason));
-      const broken = (cause: Error): void => finish(connectionFailure(request, server, cause));
-      const limit = (milliseconds: number): NodeJS.Timeout =>
-        setTimeout(() => broken(timedOut(milliseconds)), Math.min(milliseconds, longestTimer));
-      let timer = limit(Math.min(this.#options.requestTimeout, idleTimeout ?? Infinity));
-
-      this.#underWay.add(finish);
-      signal?.addEventListener('abort', abort);
-      outgoing.on('error', broken);
-      outgoing.on('response', (response) => {
-        code = response.statusCode ?? 0;
-        const failure = code >= 300 ? new ItemBuffer() : undefined;
-        this.#options.onResponse?.({ method, code: String(code), host: server.host });
-        if (response.headers.warning)
-          this.#options.warnings.warnOfHeader(response.headers.warning, redactorFor(headers, request.redact));
-        if (idleTimeout !== undefined && !failure) {
-          clearTimeout(timer);
-          timer = limit(idleTimeout);
-        }
-        const content = decoded(response);
-        content.on('error', broken);
-        content.on('data', (chunk: Buffer) => {
-          if (!this.#underWay.has(finish)) return;
-          if (idleTimeout !== undefined) timer.refresh();
-          try {
-            (failure ?? sink).write(chunk);
-          } catch (error) {
-            finish(unreadable(request, error));
-            outgoing.destroy();
-          }
-        });
-        content.on('end', () => {
-          const status =
-            failure && readStatus(response, failure.take(), redactorFor(headers, request.redact));
-          finish(status && statusError(request.action, status));
-        });
-        if (failure) return;
-        attempt.opened = true;
-        sink.open?.(code);
-      });
-      sendGuarded(outgoing, body, request, finish);
-    });
+  #exchange(request: HttpRequest, credentials: Credentials, sink: BodySink): Promise<number> {
+    this.closed.throwIfAborted();
+    request.signal?.throwIfAborted();
+    request.guard?.();
+    // With a string for a body, Node would encode the headers a second time.
+    const body = request.body === undefined ? undefined : Buffer.from(request.body);
+    const sources = { config: this.#config, credentials, proxyHeaders: this.#proxyHeaders };
+    const headers = buildHeaders(request, body, sources);
+    const path = this.#basePath + request.path + formatQuery(request.query);
+    const pool = this.#findPool(credentials.tls);
+    const exchange = new Exchange(this.#context, request, { path, headers, body }, sink);
+    pool.send(exchange);
+    return exchange.result;
   }
 
-  #open(request: HttpRequest, headers: Credentials['headers'], credentials: Credentials): http.ClientRequest {
-    const { protocol, hostname, port } = this.#address;
-    return (protocol === 'http:' ? http : https).request({
-      protocol,
-      hostname,
-      port,
-      method: request.method,
-      path: this.#basePath + request.path + formatQuery(request.query),
-      agent: this.#pool.agentFor(credentials.tls),
-      headers,
-    });
+  /** When the certificates change, requests under way finish on the old pool, whose connections then idle out. */
+  #findPool(tls: Credentials['tls']): ConnectionPool {
+    if (this.#pool?.tls === tls) return this.#pool;
+    const { server, proxy } = this.#config;
+    const { requestTimeout, checkInterval = 3000 } = this.#options;
+    const timeout = Math.min(requestTimeout, longestDial);
+    // client-go's switch, for a proxy that offers HTTP/2 and mishandles it.
+    const allowsHttp2 = !process.env.DISABLE_HTTP2;
+    return (this.#pool = new ConnectionPool({ server, proxy, tls, timeout, allowsHttp2, checkInterval }));
   }
-}
-
-function decoded(response: http.IncomingMessage): Readable {
-  if (response.headers['content-encoding'] !== 'gzip') return response;
-  // A failure of either stream is emitted by the one that is returned.
-  return pipeline(response, createGunzip({ chunkSize: 64 * 1024 }), () => undefined);
 }
 
 function closedError(): Error {
   return new Error('The client is closed. Call connect() for a new one.');
-}
-
-function timedOut(milliseconds: number): Error {
-  return Object.assign(new Error(`timed out after ${milliseconds} ms`), { code: 'ETIMEDOUT' });
 }

@@ -1,5 +1,6 @@
 import { jitteredBackoff } from '@keelson/timing';
 import { ApiError, ConnectionError, isTooManyRequests } from '../errors.js';
+import { refusedStream } from './round-trip.js';
 import type { HttpRequest } from './transport.js';
 
 const throttledRetries = 10;
@@ -13,9 +14,12 @@ export function retryAfter(error: unknown): number | undefined {
 
 /**
  * How long to wait before sending a request again, or `undefined` not to. A read is safe to send twice.
- * A write is only when the server throttled it, which happens before it is looked at.
+ * A write is only when the server throttled or refused it, which happens before it is looked at.
  */
 export function retryDelay(request: HttpRequest, error: unknown, retries: number): number | undefined {
+  // This is how a server that is sending a GOAWAY treats the requests that crossed it, so it is no failure.
+  if (error instanceof ConnectionError && error.code === refusedStream)
+    return retries < throttledRetries ? jitteredBackoff(retries, 1, 500) : undefined;
   if (request.retry === false) return undefined;
   const isRead = request.method === 'GET';
   const asked = retryAfter(error);

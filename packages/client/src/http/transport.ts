@@ -12,6 +12,12 @@ export interface Transport {
   close(): void;
 }
 
+/** The requests of one caller, told apart by this object's identity. While requests wait for a seat, the flows take turns. */
+export interface Flow {
+  /** `InFlightLimit` says how many seats each level may take. */
+  readonly priorityLevel?: 'informer' | 'webhook' | undefined;
+}
+
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
@@ -25,6 +31,9 @@ export interface HttpRequest {
   /** Names the request's span, as in `pods/status`. */
   route?: string;
   signal?: Signal | undefined;
+  flow?: Flow | undefined;
+  /** A watch or a followed log. It gives up its seat among the requests in flight once the response begins. */
+  isLongRunning?: boolean;
   /** How long a streamed body may be silent. Without it, the request timeout covers the whole exchange. */
   idleTimeout?: number;
   /** False for a caller that has a retry loop of its own. */

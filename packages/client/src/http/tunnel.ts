@@ -19,8 +19,19 @@ export class TunnelError extends Error {
 }
 
 /** An HTTP proxy is sent plain requests whole, and tunnels only those under TLS. */
-export function isForwarding(proxy: Proxy, server: URL): boolean {
+function isForwarding(proxy: Proxy, server: URL): boolean {
   return proxy.kind !== 'socks' && server.protocol === 'http:';
+}
+
+/** What goes before each request's path, and among its headers, for a proxy that is sent the request whole. */
+export function findForwarding(
+  proxy: Proxy | undefined,
+  server: URL,
+): { pathPrefix: string; headers: Record<string, string> } {
+  const isForwarded = proxy && isForwarding(proxy, server);
+  return isForwarded
+    ? { pathPrefix: server.origin, headers: proxy.headers() }
+    : { pathPrefix: '', headers: {} };
 }
 
 /**

@@ -44,8 +44,6 @@ export function apiPath(apiVersion: string): string {
  * group in the cluster, and differs between server versions.
  */
 export class Discovery {
-  /** Cleared once the server has refused a streaming list. */
-  servesStreamingLists = true;
   readonly #transport: Transport;
   readonly #clock: Clock;
   /** The group versions whose last answer lacked a kind that was asked for. */

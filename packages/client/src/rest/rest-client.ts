@@ -40,10 +40,10 @@ export class RestClient implements Backend, Streams {
   }
 
   readonly get: Backend['get'] = async (request) => {
-    const { metadataOnly, signal } = request;
+    const { metadataOnly, signal, flow } = request;
     try {
       const accept = metadataOnly ? metadataOnlyObject : undefined;
-      const object = await this.#call<StoredObject>('get', request, { method: 'GET', accept, signal });
+      const object = await this.#call<StoredObject>('get', request, { method: 'GET', accept, signal, flow });
       return metadataOnly ? withKind(object, request.resource) : object;
     } catch (error) {
       if (request.optional && isNotFound(error)) return undefined;
@@ -58,7 +58,7 @@ export class RestClient implements Backend, Streams {
   };
 
   readonly write: Backend['write'] = async (request) => {
-    const { verb, dryRun, fieldManager, fieldValidation, signal, guard, onSent, onCreated } = request;
+    const { verb, dryRun, fieldManager, fieldValidation, signal, flow, guard, onSent, onCreated } = request;
     const method = methods[verb];
     const isDelete = method === 'DELETE';
     // The server reads the options of a delete from its body alone.
@@ -70,18 +70,19 @@ export class RestClient implements Backend, Streams {
       : { fieldManager, fieldValidation, force, dryRun: dryRun ? 'All' : undefined };
     const contentType = verb === 'apply' ? 'application/apply-patch+yaml' : request.contentType;
     const redact = buildRedactor(request);
-    const call = { method, query, body, contentType, signal, guard, redact, onSent, onCreated };
+    const call = { method, query, body, contentType, signal, flow, guard, redact, onSent, onCreated };
     return this.#call(verb, request, call);
   };
 
   readonly listEach: Streams['listEach'] = (request, { query, retry }, onObject) => {
-    const { resource, ownerUid, index, signal } = request;
+    const { resource, ownerUid, index, signal, flow } = request;
     const call: Call = {
       method: 'GET',
       query: { ...selectorQuery(request), ...query },
       accept: request.metadataOnly ? metadataOnlyList : undefined,
       idleTimeout: this.#options.requestTimeout,
       retry,
+      flow,
       signal,
     };
     return this.#call('list', request, call, async (http) => {
@@ -92,7 +93,9 @@ export class RestClient implements Backend, Streams {
       });
       await this.#transport.stream(http, splitter);
       try {
-        return (splitter.end() as StoredObject).metadata;
+        // An aggregated server may give its lists no version, or no metadata at all.
+        const { metadata } = splitter.end() as { metadata?: { resourceVersion?: string; continue?: string } };
+        return { resourceVersion: metadata?.resourceVersion ?? '', continue: metadata?.continue };
       } catch (error) {
         throw unreadable(http, error);
       }
@@ -106,6 +109,8 @@ export class RestClient implements Backend, Streams {
       accept: request.metadataOnly ? metadataOnlyObject : undefined,
       idleTimeout,
       retry: false,
+      isLongRunning: true,
+      flow: request.flow,
       signal: request.signal,
     };
     return this.#call('watch', request, call, (http) => {
@@ -118,10 +123,18 @@ export class RestClient implements Backend, Streams {
     });
   };
 
-  readonly readText: Streams['readText'] = (target, { query, signal, follow }, sink) => {
+  readonly readText: Streams['readText'] = (target, { query, signal, flow, follow }, sink) => {
     const idleTimeout = follow ? Infinity : this.#options.requestTimeout;
     // Asked for text/plain, the server responds with 406.
-    const call: Call = { method: 'GET', accept: '*/*', query, signal, idleTimeout };
+    const call: Call = {
+      method: 'GET',
+      accept: '*/*',
+      query,
+      signal,
+      flow,
+      idleTimeout,
+      isLongRunning: follow,
+    };
     return this.#call('get', target, call, (http) => this.#transport.stream(http, sink));
   };
 

@@ -10,8 +10,11 @@ export interface Target {
   subResource?: string | undefined;
 }
 
-export const metadataOnlyObject = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
-export const metadataOnlyList = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+// An aggregated server may lack the metadata-only form. It can then send whole objects, and need not answer 406.
+export const metadataOnlyObject =
+  'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
+export const metadataOnlyList =
+  'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 export function buildPath({ resource, namespace, name, subResource }: Target): string {
   let path = apiPath(resource.apiVersion);

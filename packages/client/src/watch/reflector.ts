@@ -1,12 +1,15 @@
 import { groupOf, type KindRef, type KubeObject, type StoredObject } from '@keelson/resource';
-import { jitteredBackoff, pause, toError } from '@keelson/timing';
+import { Cancellation, eitherSignal, jitteredBackoff, pause, toError } from '@keelson/timing';
 import { Observable, type Subscriber } from 'rxjs';
 import type { ListRequest, RawEventType, Selection } from '../backend.js';
 import { ApiError, hasCause, isExpired, KindNotFoundError } from '../errors.js';
 import { retryAfter } from '../http/retry.js';
+import type { Flow } from '../http/transport.js';
+import { describeTarget } from '../rest/target.js';
 import type { Connection } from '../open-connection.js';
 import { isBuiltInGroup, type ApiResource } from '../rest/discovery.js';
 import { untraced } from '../tracing.js';
+import { Pager } from './pager.js';
 import { isNewer, isOrdered } from './resource-version.js';
 
 export interface ReflectorOptions extends Selection {
@@ -15,6 +18,8 @@ export interface ReflectorOptions extends Selection {
   metadataOnly?: boolean | undefined;
   /** Lets the first list come from the server's cache, which is cheaper and may lag. */
   allowStale?: boolean;
+  /** Never asks for a streaming list. */
+  avoidsStreaming?: boolean;
   /** How long a watch may be silent before it counts as dead. Default: 60 s. */
   stallTimeout?: number | undefined;
 }
@@ -27,6 +32,9 @@ export type ReflectorEvent =
   | { type: 'watching' }
   | { type: RawEventType; object: StoredObject }
   | { type: 'failed'; error: Error };
+
+/** All informers are one flow, whose share of the requests in flight is small. */
+export const informerFlow: Flow = { priorityLevel: 'informer' };
 
 /** Lists, then watches for ever: resumes after a break, and lists again when it cannot. Failures are events. */
 export function listAndWatch(connection: Connection, options: ReflectorOptions): Observable<ReflectorEvent> {
@@ -44,12 +52,12 @@ export function listAndWatch(connection: Connection, options: ReflectorOptions):
   });
 }
 
-/** The server's present resourceVersion for a collection, from a list of at most one item. */
+/** The server's present resourceVersion for a collection, from a list of at most one item. It is empty if the server has none. */
 export async function currentVersion(connection: Connection, request: ListRequest): Promise<string> {
-  const { resource, namespace, signal } = request;
+  const { resource, namespace, metadataOnly, signal } = request;
   // RBAC may allow just the one name that is watched.
   const fields = request.fields?.filter(({ field }) => field === 'metadata.name');
-  const probe = { resource, namespace, fields, signal, metadataOnly: true };
+  const probe = { resource, namespace, fields, metadataOnly, signal, flow: informerFlow };
   return (await connection.streams.listEach(probe, { query: { limit: 1 }, retry: false }, () => undefined))
     .resourceVersion;
 }
@@ -59,6 +67,8 @@ type Step = 'list' | 'verify' | 'watch';
 
 /** A watch that ends sooner than this, with nothing delivered, is not retried at once. */
 const shortWatch = 1000;
+/** A streaming list that delivers nothing for this long is missing the bookmark that should end it. */
+const bookmarkTimeout = 10_000;
 
 /** client-go's reflector, as a state machine: `#step` says which request comes next. */
 class Reflector {
@@ -66,11 +76,14 @@ class Reflector {
   readonly #options: ReflectorOptions;
   readonly #out: Subscriber<ReflectorEvent>;
   readonly #signal: AbortSignal;
+  readonly #pager: Pager;
   #step: Step = 'list';
   #version: string | undefined;
   #isNamespaced: boolean | undefined;
   #failures = 0;
   #streamingFailed = false;
+  /** Whether the last list had a version. Without one, no watch can be resumed. */
+  #canResume = false;
 
   constructor(
     connection: Connection,
@@ -82,6 +95,7 @@ class Reflector {
     this.#options = options;
     this.#out = out;
     this.#signal = signal;
+    this.#pager = new Pager(connection);
   }
 
   async run(): Promise<void> {
@@ -109,12 +123,17 @@ class Reflector {
       fields,
       metadataOnly,
       signal,
+      flow: informerFlow,
     };
-    if (this.#step === 'watch') await this.#watch(request, { resourceVersion: this.#version });
+    if (this.#step === 'watch') await this.#watch(request);
     else if (this.#step === 'verify') await this.#verify(request);
-    else if (this.#connection.discovery.servesStreamingLists && !this.#streamingFailed)
-      await this.#streamList(request);
+    else if (this.#mayStream(resource)) await this.#streamList(request);
     else await this.#list(request);
+  }
+
+  #mayStream(resource: ApiResource): boolean {
+    if (this.#options.avoidsStreaming || this.#streamingFailed) return false;
+    return this.#connection.streamingLists.areServed(resource);
   }
 
   /** After a break, a CRD may have been made again with the other scope, and the URL for all namespaces would not tell. */
@@ -133,95 +152,134 @@ class Reflector {
 
   async #list(request: ListRequest): Promise<void> {
     // Only the first list may be stale. A later one could take the store back to before what it has shown.
-    const consistent = this.#version !== undefined || !this.#options.allowStale;
-    this.#out.next({ type: 'listing', consistent });
-    const query = { resourceVersion: consistent ? undefined : '0' };
-    const { resourceVersion } = await this.#connection.streams.listEach(
-      request,
-      { query, retry: false },
-      (object) => this.#out.next({ type: 'item', object }),
+    const stale = this.#version === undefined && Boolean(this.#options.allowStale) && !this.#pager.wasCut;
+    this.#out.next({ type: 'listing', consistent: !stale });
+    this.#listed(
+      await this.#pager.list(request, stale, (object) => this.#out.next({ type: 'item', object })),
     );
-    this.#listed(resourceVersion);
   }
 
+  /** The request has no timeout, at which the server would cut a long list. It is ended from here instead. */
   async #streamList(request: ListRequest): Promise<void> {
+    const { clock, streamingLists, warnings } = this.#connection;
+    const ending = new Cancellation();
+    const end = (): void => ending.abort(new Error('The streaming list is over.'));
+    let items = 0;
+    let cancelTimer = (): void => undefined;
+    const expectProgress = (before = items): void => {
+      cancelTimer = clock.setTimer(() => (items > before ? expectProgress() : end()), bookmarkTimeout);
+    };
+    const receive = (type: RawEventType, object: StoredObject): void => {
+      if (type === 'ADDED') {
+        items++;
+        this.#out.next({ type: 'item', object });
+      } else if (type !== 'BOOKMARK') {
+        throw new Error('the server sent a change before the end of its streaming list');
+      } else if (object.metadata.annotations?.['k8s.io/initial-events-end']) {
+        cancelTimer();
+        cancelTimer = clock.setTimer(end, this.#pickWatchSeconds() * 1000);
+        this.#listed(object.metadata.resourceVersion);
+        this.#out.next({ type: 'watching' });
+      }
+    };
+
     this.#out.next({ type: 'listing', consistent: true });
     // Whatever keeps the stream from reaching the end of its items, a plain list is tried next.
     this.#streamingFailed = true;
     try {
-      await this.#watch(request, { sendInitialEvents: true, resourceVersionMatch: 'NotOlderThan' });
+      const query = { sendInitialEvents: true, resourceVersionMatch: 'NotOlderThan' };
+      const signal = eitherSignal(this.#signal, ending);
+      await this.#stream({ ...request, signal }, query, { open: () => expectProgress(), event: receive });
+      if (this.#step === 'watch') this.#step = 'verify';
     } catch (error) {
-      // 422 where the feature is off; an ERROR event with 500 where etcd is too old for it.
-      const isRefusal = error instanceof ApiError && [400, 403, 422, 500].includes(error.code);
-      if (this.#step !== 'list' || !isRefusal) throw error;
-      // A 400 or 403 is about this watch alone, and the plain list says better what is wrong.
-      if (error.code > 403) this.#connection.discovery.servesStreamingLists = false;
+      if (!ending.aborted) this.#absorbRefusal(error, request.resource);
+    } finally {
+      cancelTimer();
+      if (this.#step === 'list' && !ending.aborted) this.#pager.noteCut(items);
     }
+    if (this.#step !== 'list' || !ending.aborted) return;
+    streamingLists.avoidKind(request.resource);
+    warnings.warn(
+      `The streaming list of ${describeTarget(request)} fell silent before its end, so they are listed in pages instead.`,
+    );
+  }
+
+  /** Throws `error` again, unless it is the server's refusal of a streaming list. */
+  #absorbRefusal(error: unknown, resource: ApiResource): void {
+    const code = this.#step === 'list' && error instanceof ApiError ? error.code : 0;
+    // 422 where the feature is off; an ERROR event with 500 where etcd is too old for it, or for any fault.
+    if (code === 422) this.#connection.streamingLists.avoidGroupVersion(resource);
+    else if (code === 500) this.#connection.streamingLists.avoidKind(resource);
+    // A 400 or 403 is about this watch alone, and the plain list says better what is wrong.
+    else if (code !== 400 && code !== 403) throw error;
   }
 
   #listed(version: string): void {
     this.#version = version;
+    this.#canResume = Boolean(version);
     this.#step = 'watch';
     this.#streamingFailed = false;
     this.#out.next({ type: 'listed', version });
   }
 
-  async #watch(request: ListRequest, start: Record<string, string | boolean | undefined>): Promise<void> {
+  /** A healthy watch is ended before it could be taken for a stalled one. */
+  #pickWatchSeconds(): number {
     const { stallTimeout = 60_000 } = this.#options;
-    // The server ends a healthy watch before it could be taken for a stalled one.
-    const timeoutSeconds = Math.max(
-      1,
-      Math.floor((Math.min(stallTimeout, 3_600_000) / 1000) * (0.6 + Math.random() * 0.2)),
-    );
-    const began = this.#connection.clock.monotonic();
-    const before = this.#version;
-    try {
-      await this.#connection.streams.watch(
-        request,
-        { query: { ...start, timeoutSeconds }, idleTimeout: stallTimeout },
-        {
-          open: () => {
-            if (this.#step === 'watch') this.#out.next({ type: 'watching' });
-          },
-          event: (type, object) => this.#receive(type, object),
-        },
-      );
-    } finally {
-      if (this.#step === 'watch' && this.#connection.clock.monotonic() - began >= shortWatch)
-        this.#failures = 0;
-    }
-    const lasted = this.#connection.clock.monotonic() - began;
+    return Math.max(1, Math.floor((Math.min(stallTimeout, 3_600_000) / 1000) * (0.6 + Math.random() * 0.2)));
+  }
+
+  async #watch(request: ListRequest): Promise<void> {
+    const timeoutSeconds = this.#pickWatchSeconds();
+    const open = (): void => this.#out.next({ type: 'watching' });
+    const lasted = await this.#stream(request, { resourceVersion: this.#version, timeoutSeconds }, { open });
     // A watch that ran until its timeout ended normally. An earlier end may mean that the server restarted.
-    if (this.#step !== 'watch' || lasted >= timeoutSeconds * 1000) return;
-    if (lasted < shortWatch && this.#version === before) {
+    if (lasted < timeoutSeconds * 1000 || !this.#canResume) this.#step = 'verify';
+  }
+
+  /** Makes one watch request, and resolves to how long it lasted. `sink.event` gets what comes before the end of a list. */
+  async #stream(
+    request: ListRequest,
+    query: Record<string, string | number | boolean | undefined>,
+    sink: { open: () => void; event?: (type: RawEventType, object: StoredObject) => void },
+  ): Promise<number> {
+    const { streams, clock } = this.#connection;
+    const { stallTimeout: idleTimeout = 60_000 } = this.#options;
+    const [began, before] = [clock.monotonic(), this.#version];
+    const event = (type: RawEventType, object: StoredObject): void => {
+      if (this.#step !== 'watch') return sink.event?.(type, object);
+      if (this.#canResume) {
+        this.#version = object.metadata.resourceVersion;
+        this.#failures = 0;
+      }
+      this.#out.next({ type, object });
+    };
+    try {
+      await streams.watch(request, { query, idleTimeout }, { open: sink.open, event });
+    } finally {
+      if (this.#step === 'watch' && clock.monotonic() - began >= shortWatch) this.#failures = 0;
+    }
+    const lasted = clock.monotonic() - began;
+    if (this.#step === 'watch' && lasted < shortWatch && this.#version === before) {
       throw new Error(
         `The watch of ${request.resource.plural} closed as soon as it opened. Check any proxy on the way.`,
       );
     }
-    this.#step = 'verify';
-  }
-
-  #receive(type: RawEventType, object: StoredObject): void {
-    const { resourceVersion, annotations } = object.metadata;
-    if (this.#step === 'watch') {
-      this.#version = resourceVersion;
-      this.#failures = 0;
-      this.#out.next({ type, object });
-    } else if (type === 'ADDED') {
-      this.#out.next({ type: 'item', object });
-    } else if (type === 'BOOKMARK' && annotations?.['k8s.io/initial-events-end']) {
-      this.#listed(resourceVersion);
-      this.#out.next({ type: 'watching' });
-    } else if (type !== 'BOOKMARK') {
-      throw new Error('the server sent a change before the end of its streaming list');
-    }
+    return lasted;
   }
 
   /** A server that was restored from a backup accepts a watch from a version that it has yet to reach, and stays silent. */
   async #verify(request: ListRequest): Promise<void> {
     const seen = this.#version ?? '';
-    const wentBack = isOrdered(seen) && isNewer(seen, await currentVersion(this.#connection, request));
-    this.#step = wentBack ? 'list' : 'watch';
+    const isIntact = async (): Promise<boolean> => {
+      try {
+        return !isOrdered(seen) || !isNewer(seen, await currentVersion(this.#connection, request));
+      } catch (error) {
+        // An aggregated server may not understand the probe. A list needs no proof.
+        if (error instanceof ApiError && [400, 405, 406, 422].includes(error.code)) return false;
+        throw error;
+      }
+    };
+    this.#step = seen && (await isIntact()) ? 'watch' : 'list';
   }
 
   async #recover(error: Error): Promise<void> {

@@ -2,6 +2,7 @@ import { clone, formatKey, type StoredObject } from '@keelson/resource';
 import { defer, mergeMap, type Observable } from 'rxjs';
 import { ApiError, ConnectionError, isTooManyRequests } from '../errors.js';
 import type { ReflectorEvent } from './reflector.js';
+import { isSameVersion } from './resource-version.js';
 
 /** A change to an object. For `DELETED`, `object` is its last known state. */
 export interface WatchEvent<T> {
@@ -44,9 +45,13 @@ export function toWatchEvents(
         case 'DELETED':
           known.delete(formatKey(event.object.metadata));
           return [{ type: event.type, object: event.object }];
-        default:
-          known.set(formatKey(event.object.metadata), event.object);
-          return [{ type: event.type, object: event.object }];
+        default: {
+          // After a list with no version, the watch begins by adding every object again.
+          const key = formatKey(event.object.metadata);
+          const previous = known.get(key);
+          known.set(key, event.object);
+          return compare(previous, event.object);
+        }
       }
     }
     return source.pipe(mergeMap((event) => toChanges(event).map(clone)));
@@ -67,13 +72,14 @@ function difference(
 ): WatchEvent<StoredObject>[] {
   const changes: WatchEvent<StoredObject>[] = [];
   for (const [key, object] of before) {
-    if (after.get(key)?.metadata.uid !== object.metadata.uid) changes.push({ type: 'DELETED', object });
+    const now = after.get(key);
+    if (!now || now.metadata.uid !== object.metadata.uid) changes.push({ type: 'DELETED', object });
   }
-  for (const [key, object] of after) {
-    const previous = before.get(key)?.metadata;
-    if (!previous || previous.uid !== object.metadata.uid) changes.push({ type: 'ADDED', object });
-    else if (previous.resourceVersion !== object.metadata.resourceVersion)
-      changes.push({ type: 'MODIFIED', object });
-  }
+  for (const [key, object] of after) changes.push(...compare(before.get(key), object));
   return changes;
+}
+
+function compare(previous: StoredObject | undefined, object: StoredObject): WatchEvent<StoredObject>[] {
+  if (!previous || previous.metadata.uid !== object.metadata.uid) return [{ type: 'ADDED', object }];
+  return isSameVersion(previous, object) ? [] : [{ type: 'MODIFIED', object }];
 }

@@ -100,7 +100,12 @@ export function open(options?: ConnectOptions): Client {
 }
 
 export function openTransport(): Transport {
-  const options = { requestTimeout: 60_000, clock: systemClock, warnings: new WarningLog(silent) };
+  const options = {
+    requestTimeout: 60_000,
+    maxRequestsInFlight: 64,
+    clock: systemClock,
+    warnings: new WarningLog(silent),
+  };
   const transport = new HttpTransport(loadConfig({}), options);
   afterTest(() => transport.close());
   return transport;

@@ -1,18 +1,16 @@
 import assert from 'node:assert/strict';
 import { getEventListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import { abortable } from '@keelson/timing';
+import { collectGarbage } from '../../../../test/support/collect-garbage.js';
 import { signalFor, type ClientSettings } from '../../src/api/requests.js';
 
 const combine = (ofClient: AbortSignal, ofCall: AbortSignal) =>
   signalFor({ signal: ofClient } as unknown as ClientSettings, { signal: ofCall })!;
 
 async function measureHeap(): Promise<number> {
-  setFlagsFromString('--expose-gc');
   await setImmediate();
-  (runInNewContext('gc') as () => void)();
+  collectGarbage();
   return process.memoryUsage().heapUsed;
 }
 

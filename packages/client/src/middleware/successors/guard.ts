@@ -84,7 +84,7 @@ export class SuccessorGuard implements Middleware {
   async #readMetadata(next: Backend, request: WriteRequest): Promise<ObjectMeta> {
     const { resource, namespace, name = '', subResource, signal } = request;
     try {
-      const stored = await next.get({ resource, namespace, name, subResource, signal });
+      const stored = await next.get({ resource, namespace, name, subResource, signal, flow: request.flow });
       if (stored) return stored.metadata;
     } catch (error) {
       if (!(error instanceof ApiError) || isNotFound(error)) throw error;
