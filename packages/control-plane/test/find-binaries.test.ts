@@ -1,6 +1,9 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { connect, type AddressInfo } from 'node:net';
+import { pipeline } from 'node:stream';
 import { platform } from '../src/binaries/binaries.js';
 import { versionOf } from '../src/binaries/version.js';
 import { findBinaries } from '../src/index.js';
@@ -61,6 +64,36 @@ describe('findBinaries', () => {
     assert.deepEqual(await find('v1.34.10'), binaries);
     assert.equal(releases.downloads, 1);
     assert.equal(await versionOf((await find('1.3')).apiServer), '1.3.0');
+  });
+
+  it('downloads through the proxy that the environment names, unless NO_PROXY covers the host', async () => {
+    const tunnels: string[] = [];
+    const proxy = createServer().on('connect', ({ url = '' }, socket) => {
+      tunnels.push(url);
+      if (url.endsWith(':443')) return void socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      pipeline(socket, connect(Number(url.split(':')[1]), '127.0.0.1'), socket, () => undefined);
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    const address = `127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+    try {
+      Object.assign(env, { http_proxy: address, NO_PROXY: '127.0.0.1' });
+      await find('1.33');
+      assert.deepEqual(tunnels, []);
+      delete env.NO_PROXY;
+      await find('1.3');
+      assert.deepEqual([tunnels.length > 0, releases.downloads], [true, 2]);
+
+      delete env.http_proxy;
+      Object.assign(env, {
+        HTTPS_PROXY: address,
+        KEELSON_ENVTEST_INDEX: 'https://releases.invalid/index.yaml',
+      });
+      await assert.rejects(find(), /could not reach .*check HTTPS_PROXY/);
+      assert.equal(tunnels.at(-1), 'releases.invalid:443');
+    } finally {
+      proxy.close();
+    }
   });
 
   it('caches under XDG_CACHE_HOME unless KEELSON_CACHE_DIR is set', async () => {

@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { platform } from './binaries.js';
 import type { Installer } from './binary-cache.js';
 import type { SourceOptions } from './conda-forge.js';
+import { withHttpGet, type HttpGet } from './http-get.js';
 import { compareVersions, newestSatisfying } from './version.js';
 
 const officialIndex =
@@ -23,9 +24,11 @@ interface Index {
 /** Installs the archive that `setup-envtest` would. */
 export function envtestRelease({ version, env, report }: SourceOptions): Installer {
   return async (prefix) => {
-    const archive = await findArchive(env.KEELSON_ENVTEST_INDEX || officialIndex, version);
     const file = `${prefix}.tar.gz`;
-    await download(archive, file, report);
+    await withHttpGet(env, async (get) => {
+      const archive = await findArchive(get, env.KEELSON_ENVTEST_INDEX || officialIndex, version);
+      await download(get, archive, file, report);
+    });
     const bin = join(prefix, 'bin');
     await mkdir(bin, { recursive: true });
     const { extract } = await import('tar');
@@ -34,7 +37,7 @@ export function envtestRelease({ version, env, report }: SourceOptions): Install
   };
 }
 
-async function findArchive(indexUrl: string, requested: string): Promise<Archive> {
+async function findArchive(get: HttpGet, indexUrl: string, requested: string): Promise<Archive> {
   const { parse } = await import('yaml');
   const index = parse(await (await get(indexUrl)).text()) as Index | null;
   if (!index?.releases) throw new Error(`${indexUrl} is not an index of envtest releases`);
@@ -51,7 +54,12 @@ async function findArchive(indexUrl: string, requested: string): Promise<Archive
   return archive;
 }
 
-async function download(archive: Archive, file: string, report: SourceOptions['report']): Promise<void> {
+async function download(
+  get: HttpGet,
+  archive: Archive,
+  file: string,
+  report: SourceOptions['report'],
+): Promise<void> {
   const name = basename(archive.selfLink);
   report(`Downloading ${archive.selfLink}`);
   const response = await get(archive.selfLink);
@@ -78,13 +86,4 @@ async function download(archive: Archive, file: string, report: SourceOptions['r
   if (actual !== archive.hash) {
     throw new Error(`the SHA-512 of ${name} is ${actual}, but the index says ${archive.hash}`);
   }
-}
-
-async function get(url: string): Promise<Response> {
-  const response = await fetch(url).catch((cause: unknown) => {
-    throw new Error(`could not reach ${url}`, { cause });
-  });
-  if (response.ok) return response;
-  await response.body?.cancel();
-  throw new Error(`${url} answered ${response.status}`);
 }

@@ -1,8 +1,9 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain } from '../errors.js';
+import { isClosed, reset, type Downstream, type Incoming } from './downstream.js';
+import type { StreamingListProbe } from './streaming-list-probe.js';
 import type { ActiveFault, Faults } from './faults.js';
 import { describeRequest, type RelayedRequest } from './relayed-request.js';
 import { RelayedWatch } from './relayed-watch.js';
@@ -14,17 +15,16 @@ export interface RelayState {
   faults: Faults;
   requests: RelayedRequest[];
   watches: Set<RelayedWatch>;
+  streamingLists: StreamingListProbe;
 }
 
 /** Takes one request through the faults in three stages: waiting, refusal, and the answer. */
-export async function exchange(
-  state: RelayState,
-  incoming: IncomingMessage,
-  response: ServerResponse,
-): Promise<void> {
-  const { faults, upstream } = state;
+export async function exchange(state: RelayState, incoming: Incoming, response: Downstream): Promise<void> {
+  const { faults, upstream, streamingLists } = state;
   const body = await buffer(incoming);
   const request = describeRequest(incoming, body.toString());
+  const asksForItems = request.verb === 'watch' && request.query.get('sendInitialEvents') === 'true';
+  if (asksForItems && (await streamingLists.areServed(upstream, incoming))) request.verb = 'list';
   state.requests.push(request);
 
   // The request goes on even if the client gives up meanwhile, like one that is already on the wire.
@@ -39,31 +39,32 @@ export async function exchange(
   const answerFault = faults.covering(request, 'loseResponse', 'holdResponse')[0]?.claim();
   const answer = await upstream.forward(incoming, body).catch(() => undefined);
   // To the client, a server that is away looks like a broken connection, as it would with no relay.
-  if (!answer) return void response.destroy();
+  if (!answer) return reset(response);
   const status = (request.status = answer.statusCode ?? 502);
-  const isWatch = request.verb === 'watch' && status === 200;
+  const isWatch = (request.verb === 'watch' || asksForItems) && status === 200;
+  if (asksForItems) streamingLists.noteStatus(status);
 
   // The hit counts once the server is done, so that a test can wait for exactly that.
   const wholeBody = answerFault && !isWatch ? await buffer(answer) : undefined;
   if (answerFault) answerFault.hits++;
   if (answerFault?.effect.type === 'holdResponse') await answerFault.removed;
-  if (answerFault?.effect.type === 'loseResponse') response.destroy();
+  if (answerFault?.effect.type === 'loseResponse') reset(response);
 
-  if (response.destroyed) return void answer.destroy();
+  if (isClosed(response)) return void answer.destroy();
   response.on('close', () => answer.destroy());
-  response.writeHead(status, endToEndHeaders(answer));
+  response.writeHead(status, endToEndHeaders(answer.rawHeaders));
   if (wholeBody) return void response.end(wholeBody);
   if (!isWatch) return pipeline(answer, response);
 
   const watch = new RelayedWatch(request, answer, response, faults);
   state.watches.add(watch);
   response.on('close', () => state.watches.delete(watch));
-  response.flushHeaders();
+  response.flushHeaders?.();
 }
 
 /** Makes a mistake such as a throwing match function visible to the test. */
-export function reportFailure(response: ServerResponse, error: unknown): void {
-  if (response.headersSent) return void response.destroy();
+export function reportFailure(response: Downstream, error: unknown): void {
+  if (response.headersSent) return reset(response);
   const status = failureStatus({ code: 502, message: `the relay itself failed: ${explain(error)}` });
   response.writeHead(502, { 'content-type': 'application/json' }).end(JSON.stringify(status));
 }
@@ -73,19 +74,19 @@ function wait(fault: ActiveFault): Promise<void> {
   return fault.effect.type === 'delay' ? sleep(fault.effect.ms, undefined, { ref: false }) : fault.removed;
 }
 
-function refuse(fault: ActiveFault, request: RelayedRequest, response: ServerResponse): void {
+function refuse(fault: ActiveFault, request: RelayedRequest, response: Downstream): void {
   fault.claim().hits++;
   const { effect } = fault;
   const headers = { 'content-type': 'application/json' };
   if (effect.type === 'reset') {
-    response.destroy();
+    reset(response);
   } else if (effect.type === 'closeEmpty') {
     request.status = 200;
     response.writeHead(200, headers).end();
   } else if (effect.type === 'fail') {
     const { code, retryAfterSeconds } = effect.failure;
     request.status = code;
-    if (retryAfterSeconds !== undefined) response.setHeader('retry-after', retryAfterSeconds);
-    response.writeHead(code, headers).end(JSON.stringify(failureStatus(effect.failure)));
+    const pause = retryAfterSeconds === undefined ? {} : { 'retry-after': String(retryAfterSeconds) };
+    response.writeHead(code, { ...headers, ...pause }).end(JSON.stringify(failureStatus(effect.failure)));
   }
 }

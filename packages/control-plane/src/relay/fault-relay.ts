@@ -24,7 +24,7 @@ export interface FaultRelay {
   clear(): void;
   /** Answers with a Status, without forwarding. */
   fail(match: RequestMatch, options: FailOptions): Fault;
-  /** Destroys the socket, without forwarding. */
+  /** Resets the request, without forwarding. */
   reset(match: RequestMatch, options?: FaultOptions): Fault;
   /** Answers 200 with no body, without forwarding. */
   closeEmpty(match: RequestMatch, options?: FaultOptions): Fault;
@@ -32,7 +32,7 @@ export interface FaultRelay {
   hang(match: RequestMatch, options?: FaultOptions): Fault;
   /** Waits before forwarding. */
   delay(match: RequestMatch, options: DelayOptions): Fault;
-  /** Lets the server finish, then destroys the socket. */
+  /** Lets the server finish, then resets the request. */
   loseResponse(match: RequestMatch, options?: FaultOptions): Fault;
   /** Forwards only when the fault is removed. */
   hold(match: RequestMatch, options?: FaultOptions): Fault;
@@ -44,7 +44,7 @@ export interface FaultRelay {
   lagWatches(match: RequestMatch, options: Pick<DelayOptions, 'duration'>): Fault;
   /** The open watches go silent and stay open, whatever the server does. */
   stallWatches(match?: RequestMatch): void;
-  /** Destroys the sockets of the open watches. */
+  /** Resets the open watches. */
   cutWatches(match?: RequestMatch): void;
   /** The open watches lose their undelivered events, get an ERROR event with 410 Expired, and end. */
   expireWatches(match?: RequestMatch): void;

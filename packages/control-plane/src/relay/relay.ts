@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type Server } from 'node:https';
+import { createSecureServer, type Http2SecureServer as Server } from 'node:http2';
 import type { Socket } from 'node:net';
 import { listen, trackSockets, type KeyPair } from '@keelson/tls';
 import { writeKubeconfig } from '../kubeconfig.js';
@@ -16,6 +16,7 @@ import {
 import { matches, type RequestMatch } from './match.js';
 import type { RelayedRequest } from './relayed-request.js';
 import type { RelayedWatch } from './relayed-watch.js';
+import { StreamingListProbe } from './streaming-list-probe.js';
 import { Upstream } from './upstream.js';
 
 export interface RelayOptions {
@@ -55,6 +56,7 @@ export class Relay implements FaultRelay {
       faults: new Faults(),
       requests,
       watches: new Set(),
+      streamingLists: new StreamingListProbe(),
     };
     this.#server = server;
     this.#sockets = trackSockets(server);
@@ -65,12 +67,17 @@ export class Relay implements FaultRelay {
 
   static async start(options: RelayOptions): Promise<Relay> {
     // The server never times a client out: only faults end connections.
-    const server = createServer({
+    const server = createSecureServer({
       ...options.serving,
-      keepAliveTimeout: 0,
-      requestTimeout: 0,
+      allowHTTP1: true,
       noDelay: true,
+      // In MiB. A held watch or a slow client may leave much unsent.
+      maxSessionMemory: 1024,
+      maxHeaderListPairs: 2000,
+      // The API server's own default.
+      settings: { maxConcurrentStreams: 100 },
     });
+    Object.assign(server, { keepAliveTimeout: 0, requestTimeout: 0 });
     const url = await listen(server, '127.0.0.1', 0);
     try {
       return new Relay(options, server, url);

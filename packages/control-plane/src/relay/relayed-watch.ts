@@ -1,4 +1,5 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage } from 'node:http';
+import { reset, type Downstream } from './downstream.js';
 import type { ActiveFault, Faults } from './faults.js';
 import type { RelayedRequest } from './relayed-request.js';
 import { failureStatus } from './status.js';
@@ -13,31 +14,30 @@ interface Delivery {
 /** One open watch. Its events, and its end, pass through a queue, so that no fault reorders them. */
 export class RelayedWatch {
   readonly request: RelayedRequest;
-  readonly #downstream: ServerResponse;
+  readonly #downstream: Downstream;
   readonly #faults: Faults;
   readonly #queue: Delivery[] = [];
   #partialLine = Buffer.alloc(0);
   #silent = false;
+  /** The items of a streaming list are a list, which the faults of watches do not touch. */
+  #isListing: boolean;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(
-    request: RelayedRequest,
-    upstream: IncomingMessage,
-    downstream: ServerResponse,
-    faults: Faults,
-  ) {
+  constructor(request: RelayedRequest, upstream: IncomingMessage, downstream: Downstream, faults: Faults) {
     this.request = request;
     this.#downstream = downstream;
     this.#faults = faults;
+    this.#isListing = request.verb === 'list';
     const isJson = upstream.headers['content-type']?.startsWith('application/json');
     upstream.on('data', (chunk: Buffer) => {
       for (const event of isJson ? this.#completeLines(chunk) : [chunk]) {
         for (const fault of this.#faultsInForce()) fault.hits++;
         this.#enqueue(() => downstream.write(event));
+        this.#isListing &&= !event.includes('"k8s.io/initial-events-end"');
       }
     });
     const finish = (): void =>
-      this.#enqueue(() => (upstream.complete ? downstream.end() : downstream.destroy()));
+      this.#enqueue(() => (upstream.complete ? downstream.end() : reset(downstream)));
     if (upstream.closed) finish();
     else upstream.on('close', finish);
     downstream.on('close', () => this.stall());
@@ -67,7 +67,7 @@ export class RelayedWatch {
 
   cut(): void {
     this.stall();
-    this.#downstream.destroy();
+    reset(this.#downstream);
   }
 
   expire(): void {
@@ -84,7 +84,9 @@ export class RelayedWatch {
   }
 
   #faultsInForce(): ActiveFault[] {
-    return this.#silent ? [] : this.#faults.covering(this.request, 'holdWatches', 'lagWatches');
+    return this.#silent || this.#isListing
+      ? []
+      : this.#faults.covering(this.request, 'holdWatches', 'lagWatches');
   }
 
   /** Only whole events go out, so that `expire` never writes into the middle of one. */

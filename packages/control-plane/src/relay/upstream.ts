@@ -1,5 +1,6 @@
-import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { Agent, request as send } from 'node:https';
+import type { Incoming } from './downstream.js';
 
 const hopByHop = new Set([
   'connection',
@@ -12,8 +13,14 @@ const hopByHop = new Set([
 ]);
 
 /** The headers that a proxy passes on, with repeated ones (`Warning`, `Impersonate-Group`) kept apart. */
-export function endToEndHeaders(message: IncomingMessage): IncomingHttpHeaders {
-  return Object.fromEntries(Object.entries(message.headersDistinct).filter(([name]) => !hopByHop.has(name)));
+export function endToEndHeaders(rawHeaders: string[]): OutgoingHttpHeaders {
+  const headers: Record<string, string[]> = {};
+  for (let at = 0; at < rawHeaders.length; at += 2) {
+    const [name = '', value = ''] = rawHeaders.slice(at, at + 2);
+    const key = name.toLowerCase();
+    if (!hopByHop.has(key) && !key.startsWith(':')) (headers[key] ??= []).push(value);
+  }
+  return headers;
 }
 
 /** The relay's connections to the API server. */
@@ -28,12 +35,12 @@ export class Upstream {
   }
 
   /** Resolves when the headers of the answer arrive. */
-  forward(incoming: IncomingMessage, body: Buffer): Promise<IncomingMessage> {
+  forward(incoming: Incoming, body: Buffer): Promise<IncomingMessage> {
     if (this.#closed) return Promise.reject(new Error('The relay is closed.'));
-    const headers = endToEndHeaders(incoming);
+    const headers = endToEndHeaders(incoming.rawHeaders);
     if (body.length > 0) headers['content-length'] = String(body.length);
     // A compressed watch could not be split into events.
-    if (/[?&]watch=/.test(incoming.url ?? '')) delete headers['accept-encoding'];
+    if (/[?&]watch=/.test(incoming.url)) delete headers['accept-encoding'];
     const options = { agent: this.#agent, method: incoming.method, path: incoming.url, headers };
     return new Promise((resolve, reject) => send(this.#url, options, resolve).on('error', reject).end(body));
   }
