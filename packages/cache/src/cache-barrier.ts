@@ -1,6 +1,7 @@
 import type { GetRequest, ListRequest, Middleware } from '@keelson/client';
 import { abortable } from '@keelson/timing';
 import type { Cache } from './cache.js';
+import type { Informer } from './informer.js';
 import type { KindCache } from './kind-cache.js';
 
 interface Check {
@@ -20,7 +21,14 @@ export class CacheBarrier {
   /** `signal` ends the attempts. The kinds that are unchecked by then stay so. */
   constructor(caches: readonly Cache[], signal: AbortSignal) {
     for (const kindCache of caches.flatMap(({ kindCaches }) => kindCaches)) {
-      const attempts = kindCache.informers.map((informer) => ({ informer, first: informer.recheck() }));
+      const check = async (informer: Informer): Promise<boolean> => {
+        const isChecked = await informer.recheck();
+        if (isChecked || !kindCache.isTenant(informer)) return isChecked;
+        // The other tenants need not wait: this one's store answers nothing until it has a new list.
+        informer.relist();
+        return true;
+      };
+      const attempts = kindCache.informers.map((informer) => ({ informer, first: check(informer) }));
       const retries = attempts.map(async ({ informer, first }) => {
         let isChecked = await first;
         while (!isChecked && !signal.aborted) isChecked = await informer.retryRecheck();

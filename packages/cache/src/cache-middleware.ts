@@ -7,7 +7,7 @@ import {
   type Middleware,
   type WriteRequest,
 } from '@keelson/client';
-import { clone, type KindRef, type KubeObject, type StoredObject } from '@keelson/resource';
+import { clone, type KindRef, type KubeObject, type ObjectKey, type StoredObject } from '@keelson/resource';
 import type { KindCache } from './kind-cache.js';
 import type { Reader } from './reader.js';
 import { isPartial } from './scope.js';
@@ -17,7 +17,7 @@ import { noteOutcome, readFailure, readResponse, type WriteOutcome } from './wri
 /** As much of the cache as the middleware needs. */
 interface Stores {
   find(kind: KindRef<KubeObject>): KindCache | undefined;
-  listReaders(kind: KindRef<KubeObject>): Iterable<Reader>;
+  listReaders(kind: KindRef<KubeObject>, key: Partial<ObjectKey>): Iterable<Reader>;
 }
 
 /** Answers the reads that a store covers, and tells the stores of every write. */
@@ -58,8 +58,10 @@ export class CacheMiddleware implements Middleware {
 
     const askedAt = this.#sequence.tick();
     const note = (outcomes: WriteOutcome[]): void => {
-      for (const reader of this.#cache.listReaders(request.resource)) {
-        for (const outcome of outcomes) noteOutcome(reader, request, outcome, askedAt);
+      for (const outcome of outcomes) {
+        const key = { namespace: request.namespace, name: outcome.name };
+        for (const reader of this.#cache.listReaders(request.resource, key))
+          noteOutcome(reader, request, outcome, askedAt);
       }
     };
     this.hasWritten = true;

@@ -25,7 +25,7 @@ export interface CacheOptions {
   scopes?: readonly KindScope[] | undefined;
   /** How long a watch may be silent before it is opened again, in milliseconds. Default: 60 s. */
   stallTimeout?: number | undefined;
-  /** How long the first sync may take before the start fails, in milliseconds. Default: 2 minutes. */
+  /** How long the first sync may go without progress before the start fails, in milliseconds. Default: 2 minutes. */
   syncTimeout?: number | undefined;
 }
 
@@ -72,7 +72,8 @@ export class Cache {
   readonly middleware: CacheMiddleware;
   readonly #context: InformerContext;
   readonly #entries = new Map<string, { kindCache: KindCache; users: number }>();
-  readonly #byGroupKind = new Map<string, Set<KindCache>>();
+  /** By group and kind, and then by the name of the one object that a cache holds, or `''`. */
+  readonly #byGroupKind = new Map<string, Map<string, Set<KindCache>>>();
 
   constructor(connection: Connection, log: Logger, options: CacheOptions = {}) {
     const { fieldManagers } = this;
@@ -98,8 +99,7 @@ export class Cache {
   /** Caches one whole object. It shares the kind's informer if that is sure to have the object. */
   acquireObject(kind: KindRef<KubeObject>, key: ObjectKey): CacheHandle {
     const shared = this.find(kind);
-    if (shared && holdsWholeNamespaces(shared.scope) && shared.readerFor(key.namespace))
-      return this.acquire(kind);
+    if (shared && holdsWholeNamespaces(shared) && shared.readerFor(key.namespace)) return this.acquire(kind);
     const narrow = {
       kind,
       namespaces: key.namespace ? [key.namespace] : undefined,
@@ -108,6 +108,7 @@ export class Cache {
     return this.#acquire(
       `${formatKind(kind)} ${formatKey(key)}`,
       () => new KindCache(this.#context, narrow, () => false),
+      key.name,
     );
   }
 
@@ -116,18 +117,26 @@ export class Cache {
     return this.#entries.get(formatKind(kind))?.kindCache;
   }
 
-  /** Every store that a write to this kind may concern, in any version. */
-  *listReaders(kind: KindRef<KubeObject>): Generator<Reader> {
-    for (const kindCache of this.#byGroupKind.get(groupKind(kind)) ?? []) yield* kindCache.readers;
+  /** Every store that a write of this object may concern, in any version. Without a name, of any object. */
+  *listReaders(kind: KindRef<KubeObject>, { namespace, name }: Partial<ObjectKey>): Generator<Reader> {
+    const byName = this.#byGroupKind.get(groupKind(kind));
+    const groups = name === undefined ? (byName?.values() ?? []) : [byName?.get(''), byName?.get(name)];
+    for (const kindCaches of groups) {
+      for (const kindCache of kindCaches ?? []) {
+        const reader = kindCache.findReader(namespace);
+        if (reader) yield reader;
+      }
+    }
   }
 
-  #acquire(id: string, create: () => KindCache): CacheHandle {
+  #acquire(id: string, create: () => KindCache, name = ''): CacheHandle {
     const entry = this.#entries.get(id) ?? { kindCache: create(), users: 0 };
     const { kindCache } = entry;
     const group = groupKind(kindCache.scope.kind);
-    const siblings = this.#byGroupKind.get(group) ?? new Set();
+    const byName = this.#byGroupKind.get(group) ?? new Map<string, Set<KindCache>>();
+    const siblings = byName.get(name) ?? new Set();
     this.#entries.set(id, entry);
-    this.#byGroupKind.set(group, siblings.add(kindCache));
+    this.#byGroupKind.set(group, byName.set(name, siblings.add(kindCache)));
     entry.users++;
 
     let isHeld = true;
@@ -137,6 +146,7 @@ export class Cache {
       if (--entry.users > 0) return;
       this.#entries.delete(id);
       siblings.delete(kindCache);
+      if (siblings.size === 0) byName.delete(name);
       kindCache.stop();
     };
     return { kindCache, release };
@@ -144,10 +154,8 @@ export class Cache {
 }
 
 /** Namespaces that are selected by label do not count, as one may leave the scope at any time. */
-function holdsWholeNamespaces(scope: KindScope): boolean {
-  const { namespaces, labels, fields } = scope;
-  const followsLabels = typeof namespaces === 'object' && 'labels' in namespaces;
-  return !followsLabels && !labels && !fields && !isPartial(scope);
+function holdsWholeNamespaces({ scope, followsLabels }: KindCache): boolean {
+  return !followsLabels && !scope.labels && !scope.fields && !isPartial(scope);
 }
 
 function groupKind(kind: KindRef<KubeObject>): string {

@@ -13,6 +13,13 @@ export async function findLag(cache: Cache, connection: Connection): Promise<str
       continue;
     }
     for (const informer of kindCache.informers) {
+      const { name } = informer.state.value;
+      // A tenant that has no rights waits for someone to act, so the operator counts as at rest.
+      if (name === 'refused') continue;
+      if (name !== 'watching') {
+        lags.push(`the cache of ${informer.describe()} is ${name}`);
+        continue;
+      }
       const [key] = await informer.findDifferences(() => informer.store.watched, connection);
       if (key !== undefined) lags.push(`the watch of ${informer.describe()} is behind on ${key}`);
     }

@@ -6,4 +6,4 @@ export { findLag } from './find-lag.js';
 export type { Informer, InformerEvent, InformerState } from './informer.js';
 export type { KindCache } from './kind-cache.js';
 export { isPartial, scope, type KindScope, type ScopeOptions } from './scope.js';
-export { isSameVersion, type ObjectEvent } from './store.js';
+export type { ObjectEvent } from './store.js';

@@ -1,12 +1,14 @@
 import { clone, type Index, type StoredObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 
+const noKeys: ReadonlySet<string> = new Set();
+
 /** The keys of the objects that have each value. */
 class KeysByValue {
   readonly #keys = new Map<string, Set<string>>();
 
-  get(value: string): Iterable<string> {
-    return this.#keys.get(value) ?? [];
+  get(value: string): ReadonlySet<string> {
+    return this.#keys.get(value) ?? noKeys;
   }
 
   move(key: string, from: readonly string[], to: readonly string[]): void {

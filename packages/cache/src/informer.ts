@@ -1,6 +1,7 @@
 import {
   ApiError,
   currentVersion,
+  informerFlow,
   KindNotFoundError,
   listAndWatch,
   type Connection,
@@ -47,8 +48,11 @@ export class Informer {
   /** Emits as each list begins. */
   readonly listings = new Subject<void>();
   readonly state = new BehaviorSubject<InformerState>({ name: 'syncing' });
+  /** When its first sync last got further than ever before, by `clock.monotonic()`. */
+  progressedAt = -Infinity;
   readonly #context: InformerContext;
-  readonly #subscription: Subscription;
+  #subscription: Subscription;
+  #mostListed = 0;
   #listing: { objects: Map<string, StoredObject>; askedAt: number } | undefined;
   #hasListed = false;
   #recheckRetries = 0;
@@ -56,7 +60,7 @@ export class Informer {
   #isFilled = false;
 
   constructor(context: InformerContext, scope: InformerScope, allowStale: boolean) {
-    const { connection, sequence, stallTimeout } = context;
+    const { sequence } = context;
     this.scope = scope;
     this.#context = context;
     const indexes = new Indexes((err, object) =>
@@ -66,9 +70,7 @@ export class Informer {
       ),
     );
     this.store = new Store({ sequence, indexes, hasSelector: this.hasSelector });
-    this.#subscription = listAndWatch(connection, { ...scope, allowStale, stallTimeout }).subscribe((event) =>
-      this.#receive(event),
-    );
+    this.#subscription = this.#subscribe(allowStale);
   }
 
   /** Whether the store can answer reads. It does through an outage, with what it last knew. */
@@ -93,6 +95,15 @@ export class Informer {
     this.events.complete();
     this.listings.complete();
     this.state.complete();
+  }
+
+  /** Stops answering reads until a new list has arrived. For a store that may be stale, and cannot be checked. */
+  relist(): void {
+    if (!this.#isFilled) return;
+    this.#isFilled = false;
+    this.#subscription.unsubscribe();
+    this.#subscription = this.#subscribe(false);
+    if (this.state.value.name === 'watching') this.state.next({ name: 'syncing' });
   }
 
   /** Returns `object` in the form that is cached. It may change `object`, so pass a private copy. */
@@ -137,7 +148,7 @@ export class Informer {
     } catch (error) {
       if (retries > 0 || connection.closed.aborted) return false;
       log.warn(
-        `The cache of ${this.describe()} cannot be checked, so the reconcilers that declare it wait. ${toError(error).message}`,
+        `The cache of ${this.describe()} cannot be checked, so the reconciles that read it wait. ${toError(error).message}`,
       );
       return false;
     }
@@ -151,7 +162,7 @@ export class Informer {
     const formatVersion = ({ metadata }: StoredObject): string =>
       `${metadata.uid} ${metadata.resourceVersion}`;
     const listed = new Map<string, string>();
-    const request = { ...(await this.listRequest()), metadataOnly: true };
+    const request = { ...(await this.listRequest()), metadataOnly: true, flow: informerFlow };
     await streams.listEach(request, {}, (object) =>
       listed.set(formatKey(object.metadata), formatVersion(object)),
     );
@@ -163,6 +174,19 @@ export class Informer {
     return [...keys];
   }
 
+  #subscribe(allowStale: boolean): Subscription {
+    const { connection, stallTimeout } = this.#context;
+    const events = listAndWatch(connection, { ...this.scope, allowStale, stallTimeout });
+    return events.subscribe((event) => this.#receive(event));
+  }
+
+  /** A list that fails and starts again makes no progress until it has passed its earlier attempts. */
+  #noteProgress(listed: number): void {
+    if (this.#hasListed || listed <= this.#mostListed) return;
+    this.#mostListed = listed;
+    this.progressedAt = this.#context.connection.clock.monotonic();
+  }
+
   #receive(event: ReflectorEvent): void {
     switch (event.type) {
       case 'listing':
@@ -172,9 +196,11 @@ export class Informer {
       case 'item': {
         const key = formatKey(event.object.metadata);
         this.#listing?.objects.set(key, this.store.intern(key, this.trim(event.object)));
+        this.#noteProgress(this.#listing?.objects.size ?? 0);
         break;
       }
       case 'listed':
+        this.#noteProgress(Infinity);
         this.#replace(event.version);
         break;
       case 'watching':

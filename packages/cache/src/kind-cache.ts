@@ -6,7 +6,7 @@ import {
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
-import { abortable, jitteredBackoff, pause, toError, withDeadline, type Signal } from '@keelson/timing';
+import { abortable, Cancellation, jitteredBackoff, pause, toError, type Signal } from '@keelson/timing';
 import { BehaviorSubject, first, firstValueFrom, Subject, type Observable } from 'rxjs';
 import {
   failedState,
@@ -24,7 +24,9 @@ const precedence: InformerState['name'][] = ['refused', 'waiting', 'broken', 'sy
 /** All that is cached of one kind: an informer for each namespace in scope, or one for the whole cluster. */
 export class KindCache {
   readonly scope: KindScope;
-  /** The least healthy state among this kind's informers. */
+  /** Whether its namespaces are followed by label. They are then tenants, and the failure of one is its own. */
+  readonly followsLabels: boolean;
+  /** The least healthy state among this kind's informers, leaving out the failures of tenants. */
   readonly state = new BehaviorSubject<InformerState>({ name: 'syncing' });
   readonly #context: InformerContext;
   readonly #mayListStale: () => boolean;
@@ -32,6 +34,8 @@ export class KindCache {
   /** By namespace, with `''` for all. */
   readonly #readers = new Map<string, Reader>();
   readonly #indexUsers = new Map<Index, number>();
+  /** The informers in each state, so that thousands of them need not be searched at each change. */
+  readonly #byState = new Map(precedence.map((name) => [name, new Set<Informer>()]));
   readonly #stopped = new AbortController();
   #namespaces: Informer | undefined;
   /** Whether the kind was namespaced when its informers started. Set only if the cache is limited to some namespaces. */
@@ -41,6 +45,7 @@ export class KindCache {
 
   constructor(context: InformerContext, scope: KindScope, mayListStale: () => boolean) {
     this.scope = scope;
+    this.followsLabels = typeof scope.namespaces === 'object' && 'labels' in scope.namespaces;
     this.#context = context;
     this.#mayListStale = mayListStale;
     void this.#open();
@@ -65,9 +70,25 @@ export class KindCache {
     return [...this.#readers.values()].flatMap(({ informer }) => [...informer.store.watched.values()]);
   }
 
+  /** The reader whose store covers a namespace (or all of them), even if it cannot answer reads yet. */
+  findReader(namespace: string | undefined): Reader | undefined {
+    return this.#readers.get('') ?? this.#readers.get(namespace ?? '');
+  }
+
+  /** Whether the informer is that of one namespace among those followed by label. */
+  isTenant({ scope }: Informer): boolean {
+    return this.followsLabels && scope.namespace !== undefined;
+  }
+
+  /** Whether this namespace is followed by label, and cannot be read yet. */
+  isWaitingIn(namespace: string | undefined): boolean {
+    const informer = this.findReader(namespace)?.informer;
+    return informer !== undefined && this.isTenant(informer) && !informer.isFilled;
+  }
+
   /** The reader whose store covers a namespace (or all of them), if it can answer reads yet. */
   readerFor(namespace: string | undefined): Reader | undefined {
-    const reader = this.#readers.get('') ?? this.#readers.get(namespace ?? '');
+    const reader = this.findReader(namespace);
     return reader?.informer.isFilled ? reader : undefined;
   }
 
@@ -100,7 +121,8 @@ export class KindCache {
 
   /** Resolves once the kind is watched, or is found not to be served yet. Rejects at once if the server refuses. */
   async untilStarted(signal?: Signal): Promise<void> {
-    const { syncTimeout = 120_000, connection } = this.#context;
+    const { syncTimeout = 120_000 } = this.#context;
+    const { clock } = this.#context.connection;
     const decided = firstValueFrom(
       this.state.pipe(first(({ name }) => name !== 'syncing' && name !== 'broken', undefined)),
     );
@@ -112,8 +134,18 @@ export class KindCache {
         `The cache of ${formatKind(this.scope.kind)} did not sync within ${syncTimeout} ms. ${reason}`,
       );
     };
-    const wait = (deadline: Signal): typeof decided => abortable(abortable(decided, signal), deadline);
-    const state = await withDeadline(syncTimeout, explain, wait, connection.clock);
+    const stalled = new Cancellation();
+    const check = (): void => {
+      const progressedAt = this.informers.reduce(
+        (last, each) => Math.max(last, each.progressedAt),
+        -Infinity,
+      );
+      const remaining = progressedAt + syncTimeout - clock.monotonic();
+      if (remaining > 0) cancelTimer = clock.setTimer(check, remaining);
+      else stalled.abort(explain());
+    };
+    let cancelTimer = clock.setTimer(check, syncTimeout);
+    const state = await abortable(abortable(decided, signal), stalled).finally(() => cancelTimer());
     if (state?.name === 'refused') throw state.error;
   }
 
@@ -183,17 +215,18 @@ export class KindCache {
       if (type === 'added') this.#startInformer(object.metadata.name);
       if (type === 'deleted') this.#stopInformer(object.metadata.name);
     });
-    this.#namespaces.state.subscribe(() => this.#publishState());
+    this.#followState(this.#namespaces);
   }
 
   #startInformer(namespace: string): void {
     const scope = { ...toSelection(this.scope), namespace: namespace || undefined };
-    const informer = new Informer(this.#context, scope, this.#mayListStale());
+    // A tenant may sync long after a Lease was taken, and must not see a time before that Lease.
+    const informer = new Informer(this.#context, scope, !this.followsLabels && this.#mayListStale());
     for (const index of this.#indexUsers.keys()) informer.store.indexes.add(index, []);
     this.#readers.set(namespace, new Reader(this.#context, informer));
     informer.events.subscribe((event) => this.#changes.next(event));
     informer.listings.subscribe(() => this.#followScope());
-    informer.state.subscribe(() => this.#publishState());
+    this.#followState(informer);
   }
 
   #stopInformer(namespace: string): void {
@@ -206,11 +239,24 @@ export class KindCache {
     this.#publishState();
   }
 
+  #followState(informer: Informer): void {
+    const forget = (): void => this.#byState.forEach((informers) => informers.delete(informer));
+    informer.state.subscribe({
+      next: ({ name }) => {
+        const isOwnFailure = this.isTenant(informer) && (name === 'refused' || name === 'broken');
+        forget();
+        if (!isOwnFailure) this.#byState.get(name)?.add(informer);
+        this.#publishState();
+      },
+      complete: forget,
+    });
+  }
+
   #publishState(): void {
-    let worst: InformerState = this.#opening ?? { name: 'watching' };
-    for (const { state } of this.informers) {
-      if (precedence.indexOf(state.value.name) < precedence.indexOf(worst.name)) worst = state.value;
+    for (const [name, [informer]] of this.#byState) {
+      const state = informer?.state.value ?? (this.#opening?.name === name ? this.#opening : undefined);
+      if (state) return this.state.next(state);
     }
-    this.state.next(worst);
+    this.state.next({ name: 'watching' });
   }
 }

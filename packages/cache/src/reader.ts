@@ -7,47 +7,35 @@ import {
   isOwnedByUid,
   matchesIndex,
   matchesLabels,
-  parseKey,
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
-import type { Signal } from '@keelson/timing';
+import { abortable, type Signal } from '@keelson/timing';
+import { DirtyKeyFetcher } from './dirty-key-fetcher.js';
 import type { Informer, InformerContext } from './informer.js';
 import { isKeyField, matchesFields } from './scope.js';
-import { isSameVersion } from './store.js';
-
-/** With more dirty keys than this, one list of the namespace is cheaper than a request for each. */
-const singleFetches = 8;
 
 export type Query = Omit<ListRequest, 'resource'>;
 
-/**
- * Reads one informer's store, after fetching the dirty keys: those for which a write of this process had an
- * unknown outcome, and those that a `CacheBarrier` found stale.
- */
+/** Reads one informer's store, after fetching the dirty keys that the read concerns. */
 export class Reader {
   readonly informer: Informer;
-  readonly #context: InformerContext;
-  /** Namespaces (`''` for none) in which a write with no name, such as by `generateName`, had an unknown outcome, and when. */
-  readonly #dirtyNamespaces = new Map<string, number>();
+  readonly #fetcher: DirtyKeyFetcher;
 
   constructor(context: InformerContext, informer: Informer) {
     this.informer = informer;
-    this.#context = context;
+    this.#fetcher = new DirtyKeyFetcher(context, informer);
   }
 
-  markNamespaceDirty(namespace = ''): void {
-    this.#dirtyNamespaces.set(namespace, this.#context.sequence.tick());
+  markNamespaceDirty(namespace: string | undefined): void {
+    this.#fetcher.markNamespaceDirty(namespace);
   }
 
   /** The store's own object: not to be changed. */
   async get(key: ObjectKey, signal: Signal | undefined): Promise<StoredObject | undefined> {
-    const { store } = this.informer;
-    const text = formatKey(key);
-    if (this.#dirtyNamespaces.has(key.namespace ?? ''))
-      await this.#fetch({ namespace: key.namespace }, signal);
-    else if (store.dirty.has(text)) await this.#fetch(key, signal);
-    return store.get(text);
+    const fetching = this.#fetcher.fetchKey(key);
+    if (fetching) await abortable(fetching, signal);
+    return this.informer.store.get(formatKey(key));
   }
 
   /** Whether the store holds every object that the query could match. */
@@ -67,7 +55,8 @@ export class Reader {
   async list(query: Query): Promise<[string, StoredObject][]> {
     const { namespace, labels = [], fields = [], ownerUid, index } = query;
     const { store } = this.informer;
-    await this.#fetchDirty(namespace, query.signal);
+    const fetching = this.#fetcher.fetchAll(namespace);
+    if (fetching) await abortable(fetching, query.signal);
 
     // Start from the narrowest index that the query allows, and check the other conditions on each object.
     const indexed = index && store.indexes.lookUp(index.index, index.value);
@@ -86,55 +75,5 @@ export class Reader {
     if (keys) for (const key of keys) consider(key, store.get(key));
     else for (const [key, object] of store.entries()) consider(key, object);
     return found;
-  }
-
-  async #fetchDirty(namespace: string | undefined, signal: Signal | undefined): Promise<void> {
-    const { dirty } = this.informer.store;
-    if (dirty.size === 0 && this.#dirtyNamespaces.size === 0) return;
-    const isCovered = (other = ''): boolean => namespace === undefined || other === namespace;
-    const keys = [...dirty].map(parseKey).filter((key) => isCovered(key.namespace));
-    const namespaces = new Set([...this.#dirtyNamespaces.keys()].filter(isCovered));
-    if (keys.length > singleFetches) for (const key of keys) namespaces.add(key.namespace ?? '');
-    const parts: Partial<ObjectKey>[] = [
-      ...[...namespaces].map((name) => ({ namespace: name || undefined })),
-      ...keys.filter((key) => !namespaces.has(key.namespace ?? '')),
-    ];
-    await Promise.all(
-      (parts.length > singleFetches ? [{ namespace }] : parts).map((part) => this.#fetch(part, signal)),
-    );
-  }
-
-  /** Lists even for one name: unlike a 404, an empty list has a version, which orders it among the watch's events. */
-  async #fetch({ namespace, name }: Partial<ObjectKey>, signal: Signal | undefined): Promise<void> {
-    const { informer } = this;
-    const { store } = informer;
-    const askedAt = this.#context.sequence.tick();
-    const request = await informer.listRequest(signal);
-    request.namespace ??= namespace;
-    if (name !== undefined)
-      request.fields = [...informer.scope.fields, { field: 'metadata.name', operator: '=', value: name }];
-
-    const fetched = new Map<string, StoredObject>();
-    const { resourceVersion } = await this.#context.connection.streams.listEach(request, {}, (object) => {
-      const key = formatKey(object.metadata);
-      fetched.set(key, store.intern(key, informer.trim(object)));
-    });
-    if (name !== undefined) {
-      const key = formatKey({ namespace, name });
-      store.record(key, fetched.get(key), resourceVersion, askedAt);
-      return;
-    }
-    // A whole namespace was listed, so the keys that the list lacks are known to be absent.
-    const held = [...store.entries()].map(([key]) => key).concat([...store.dirty]);
-    for (const key of new Set([...held, ...fetched.keys()])) {
-      if (namespace !== undefined && parseKey(key).namespace !== namespace) continue;
-      const object = fetched.get(key);
-      const isUpToDate = object && isSameVersion(store.watched.get(key), object) && !store.dirty.has(key);
-      if (!isUpToDate) store.record(key, object, resourceVersion, askedAt);
-    }
-    for (const [marked, at] of this.#dirtyNamespaces) {
-      if (at < askedAt && (namespace === undefined || marked === namespace))
-        this.#dirtyNamespaces.delete(marked);
-    }
   }
 }

@@ -1,4 +1,4 @@
-import { isNewer, isOrdered } from '@keelson/client';
+import { isNewer, isOrdered, isSameVersion } from '@keelson/client';
 import { formatKey, type StoredObject } from '@keelson/resource';
 import type { Sequence } from './sequence.js';
 import type { Indexes } from './indexes.js';
@@ -54,6 +54,11 @@ export class Store {
   /** The keys that have to be fetched before they are read. */
   get dirty(): ReadonlySet<string> {
     return this.#dirty;
+  }
+
+  /** When a dirty key was marked, by the sequence. Only a request that began later can clear it. */
+  markedAt(key: string): number {
+    return this.#overrides.get(key)?.at ?? 0;
   }
 
   get overrideCount(): number {
@@ -203,14 +208,9 @@ export class Store {
   }
 }
 
-export function isSameVersion(a: StoredObject | undefined, b: StoredObject): a is StoredObject {
-  return a?.metadata.resourceVersion === b.metadata.resourceVersion && a.metadata.uid === b.metadata.uid;
-}
-
 function changes(previous: StoredObject | undefined, object: StoredObject | undefined): ObjectEvent[] {
-  if (previous && previous.metadata.uid === object?.metadata.uid) {
-    const isUnchanged = previous.metadata.resourceVersion === object.metadata.resourceVersion;
-    return isUnchanged ? [] : [{ type: 'updated', object, previous }];
+  if (previous && object && previous.metadata.uid === object.metadata.uid) {
+    return isSameVersion(previous, object) ? [] : [{ type: 'updated', object, previous }];
   }
   const events: ObjectEvent[] = previous ? [{ type: 'deleted', object: previous }] : [];
   if (object) events.push({ type: 'added', object });

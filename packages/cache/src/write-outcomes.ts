@@ -68,7 +68,6 @@ export function noteOutcome(
   const { informer } = reader;
   const { scope, store } = informer;
   const { name } = outcome;
-  if (scope.namespace !== undefined && scope.namespace !== namespace) return;
   if (name === undefined) {
     reader.markNamespaceDirty(namespace);
     return;

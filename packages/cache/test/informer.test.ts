@@ -1,22 +1,27 @@
 import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
 import { isForbidden, isNotFound, KindNotFoundError } from '@keelson/client';
 import { toCrd } from '@keelson/resource';
 import { ConfigMap, Secret } from '@keelson/resource/kinds';
 import {
   admin,
+  afterTest,
   complaints,
   configMap,
   install,
   kubeconfigWith,
   namespace,
+  plane,
   putThing,
   relay,
 } from '../../../test/support/cluster.js';
+import { Forwarder } from '../../../test/support/forwarder.js';
 import { newKind } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import { cacheOf, namesOf, openCache } from './support/open-cache.js';
 
-const fullLists = () => relay.matching({ verb: 'list' }).filter(({ query }) => !query.has('limit'));
+/** A list of one item is only a check of the server's version. */
+const fullLists = () => relay.matching({ verb: 'list' }).filter(({ query }) => query.get('limit') !== '1');
 
 describe('an informer', () => {
   it('answers reads without a request, with copies that have no managedFields', async () => {
@@ -98,6 +103,9 @@ describe('an informer', () => {
 
   it('notices a stalled watch, and resumes it', async () => {
     const { events } = await cacheOf(ConfigMap, { stallTimeout: 1500 });
+    // The client ends a streaming list by its own timer, which would hide the stall.
+    await until(() => relay.matching({ verb: 'watch' }).some(({ query }) => query.has('timeoutSeconds')));
+    await until(() => relay.openWatches === 1);
     relay.stallWatches();
     await admin.create(configMap('a'));
     await until(() => events.length === 1);
@@ -190,6 +198,8 @@ describe('an informer', () => {
       const kubeconfig = await kubeconfigWith([
         { apiGroups: [''], resources: ['configmaps'], verbs: [granted] },
       ]);
+      // A streaming list needs only the right to watch.
+      relay.fail(({ query }) => query.has('sendInitialEvents'), { code: 422 });
       await assert.rejects(cacheOf(ConfigMap, { kubeconfig }), (error: Error) => {
         assert.ok(isForbidden(error));
         assert.match(
@@ -207,6 +217,17 @@ describe('an informer', () => {
       cacheOf(ConfigMap, { syncTimeout: 1000 }),
       /ConfigMap did not sync within 1000 ms.*etcd is away/,
     );
+  });
+
+  it('syncs for longer than its timeout, as long as objects keep arriving', async () => {
+    for (let n = 0; n < 20; n++)
+      await admin.create(configMap(`n${n}`, randomBytes(45_000).toString('base64')));
+    const slow = await Forwarder.start(plane.url);
+    slow.bytesPerSecond = 300_000;
+    afterTest(() => slow.close());
+    const kubeconfig = await plane.writeKubeconfig({ server: slow.url, namespace });
+    const { kindCache } = await cacheOf(ConfigMap, { kubeconfig, syncTimeout: 2000 });
+    assert.equal(kindCache.objects().length, 20);
   });
 
   for (const namespaces of ['one namespace', 'all namespaces']) {

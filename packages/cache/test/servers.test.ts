@@ -1,10 +1,21 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { ConfigMap, Secret } from '@keelson/resource/kinds';
-import { admin, complaints, configMap, namespace, plane, relay } from '../../../test/support/cluster.js';
+import {
+  admin,
+  afterTest,
+  complaints,
+  configMap,
+  namespace,
+  plane,
+  relay,
+} from '../../../test/support/cluster.js';
+import { Forwarder } from '../../../test/support/forwarder.js';
 import { until } from '../../../test/support/until.js';
 import { cacheOf, namesOf } from './support/open-cache.js';
 
 const streamingLists = () => relay.matching(({ query }) => query.has('sendInitialEvents'));
+const plainLists = () => relay.matching(({ verb, query }) => verb === 'list' && !query.has('watch'));
 
 async function restartWith(flags: string[]): Promise<void> {
   await plane.stopApiServer();
@@ -23,50 +34,79 @@ describe('the first sync', () => {
     return opened;
   }
 
-  it('falls back to a list where streaming is refused with a 422, and does not ask again', async () => {
-    await syncTwoKinds();
+  it('gives up streaming for the one kind that gets a 500', async () => {
+    relay.fail(({ query, resource }) => query.has('sendInitialEvents') && resource === 'configmaps', {
+      code: 500,
+    });
+    const { hold } = await syncTwoKinds();
     assert.deepEqual(
-      streamingLists().map(({ status }) => status),
-      [422],
+      streamingLists().map(({ resource }) => resource),
+      ['configmaps', 'secrets'],
     );
-    assert.deepEqual(
-      relay.matching({ verb: 'list' }).map(({ query }) => query.get('resourceVersion')),
-      ['0', '0'],
-    );
+    assert.equal(plainLists()[0]!.resource, 'configmaps');
+    assert.equal(hold(ConfigMap).kindCache.state.value.name, 'watching');
   });
 
-  it('is a consistent list once this process has written', async () => {
-    const { client, hold } = await cacheOf(ConfigMap);
-    await client.create(Secret.make({ metadata: { name: 'a' } }));
-    await hold(Secret).kindCache.untilStarted();
-    assert.equal(
-      relay.matching({ verb: 'list', resource: 'secrets' })[0]!.query.get('resourceVersion'),
-      null,
-    );
+  describe('on a server without streaming lists', () => {
+    before(() => restartWith(['--feature-gates=WatchList=false']));
+
+    it('falls back to a list after the 422, and does not ask again', async () => {
+      await syncTwoKinds();
+      assert.deepEqual(
+        streamingLists().map(({ status }) => status),
+        [422],
+      );
+      assert.deepEqual(
+        plainLists().map(({ query }) => query.get('resourceVersion')),
+        ['0', '0'],
+      );
+    });
+
+    it('is a consistent list once this process has written', async () => {
+      const { client, hold } = await cacheOf(ConfigMap);
+      await client.create(Secret.make({ metadata: { name: 'a' } }));
+      await hold(Secret).kindCache.untilStarted();
+      assert.equal(plainLists().at(-1)!.query.get('resourceVersion'), null);
+    });
   });
 
   describe('on a server with the feature', () => {
     after(() => restartWith([]));
 
-    it('falls back where streaming is refused with an ERROR event', async () => {
+    it('falls back where an old etcd ends the stream with an ERROR event', async function () {
+      if (!execFileSync(plane.binaries.etcd, ['--version']).includes('Version: 3.4.')) this.skip();
       await restartWith(['--feature-gates=WatchList=true']);
       await syncTwoKinds();
-      assert.deepEqual(
-        [streamingLists().map(({ status }) => status), relay.count({ verb: 'list' })],
-        [[200], 2],
-      );
+      assert.deepEqual([streamingLists().map(({ status }) => status), plainLists().length], [[200, 200], 2]);
     });
 
     it('is a streaming list, and so is a relist', async () => {
       await restartWith(['--feature-gates=WatchList=true', '--watch-cache=false']);
       const { story, caughtUp } = await syncTwoKinds();
-      assert.deepEqual([streamingLists().length, relay.count({ verb: 'list' })], [2, 0]);
+      assert.deepEqual([streamingLists().length, plainLists().length], [2, 0]);
       relay.stallWatches();
       await admin.delete(configMap('a'));
       relay.expireWatches();
       await caughtUp();
       assert.deepEqual([story(), streamingLists().length], [['added b', 'deleted a'], 4]);
     });
+  });
+});
+
+describe('a server that sends GOAWAY to balance its load', () => {
+  before(() => restartWith(['--goaway-chance=0.02']));
+  after(() => restartWith([]));
+
+  it('fails no request, and the watch misses no event', async () => {
+    const forwarder = await Forwarder.start(plane.url);
+    afterTest(() => forwarder.close());
+    const kubeconfig = await plane.writeKubeconfig({ server: forwarder.url, namespace });
+    const { client, events } = await cacheOf(ConfigMap, { kubeconfig });
+    let count = 0;
+    while (forwarder.opened < 4)
+      await Promise.all(Array.from({ length: 10 }, () => client.create(configMap(`n${count++}`))));
+    await until(() => events.length === count);
+    assert.deepEqual(complaints(), []);
   });
 });
 
@@ -80,12 +120,12 @@ describe('a server that is restored to an earlier version', () => {
     for (let n = 0; n < 60; n++) await admin.update(configMap('changed', `later ${n}`));
     await admin.delete(configMap('deleted'));
     await caughtUp();
-    relay.holdWatches();
+    relay.stallWatches();
     await client.create(configMap('unseen'));
     events.length = 0;
 
     await restore();
-    relay.clearFaults();
+    relay.cutWatches();
     await caughtUp();
     const cached = await client.list(ConfigMap, { namespace });
     assert.deepEqual(
