@@ -145,6 +145,7 @@ export {
   or,
   predicate,
   Reconciler,
+  RetryError,
   TerminalError,
   watch,
 } from '@keelson/controller';
@@ -157,6 +158,7 @@ export type {
   Permission,
   Predicate,
   Result,
+  RetryPolicy,
   StatusContext,
   Watch,
   WatchContext,

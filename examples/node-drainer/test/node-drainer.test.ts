@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { findCondition, mergePatch, withOwner, type Draft } from 'keelson';
 import { DaemonSet, Deployment, Node, Pod, PodDisruptionBudget } from 'keelson/kinds';
 import { eventually, shareEnvironment } from 'keelson/testing';
+import { needsControllerManager } from '../../../test/support/needs-controller-manager.js';
 import { NodeDrain } from '../src/api.js';
 import { NodeDrainReconciler } from '../src/reconciler.js';
 
@@ -18,6 +19,7 @@ const drainOf = (nodeName: string, force = false, name = nodeName): Draft<NodeDr
 describe('the node-drainer operator', () => {
   const shared = shareEnvironment({ crds: [NodeDrain], workloads: true });
 
+  before(needsControllerManager);
   before(shared.hooks.beforeAll);
   beforeEach(shared.hooks.beforeEach);
   afterEach(shared.hooks.afterEach);

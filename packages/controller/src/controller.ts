@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
-import type { CacheHandle, Cluster, KindCache, ObjectEvent } from '@keelson/cache';
+import type { Cluster, KindCache, ObjectEvent } from '@keelson/cache';
 import { ApiClient, type Logger } from '@keelson/client';
-import { formatKey, formatKind, groupOf, type KindRef, type KubeObject } from '@keelson/resource';
+import { formatKey, formatKind, groupOf } from '@keelson/resource';
 import { abortable, toError } from '@keelson/timing';
 import { combineLatest, fromEvent, Subscription, take } from 'rxjs';
-import type { Assignment } from './assignment.js';
+import { Assignments, type Assignment } from './assignment.js';
 import { deleteKeys } from './collections.js';
-import { findSharedNameWarning, includesKind, readDefinition, type Definition } from './definition.js';
+import { ControllerCaches } from './controller-caches.js';
+import { findSharedNameWarning, readDefinition, type Definition } from './definition.js';
 import { EventRecorder } from './event-recorder.js';
 import { Journal } from './inspection/journal.js';
 import type { ControllerReport } from './inspection/reports.js';
@@ -19,7 +20,8 @@ import { ReconcileLoop } from './reconcile-loop.js';
 import type { Reconciler } from './reconciler.js';
 import { Reconciliation } from './reconciliation/reconciliation.js';
 import type { ControllerDependencies } from './reconciliation/scope.js';
-import type { ReconcileRequest, RequestReason } from './sources/request.js';
+import type { MappingFailure } from './sources/mapper.js';
+import type { ReconcileRequest } from './sources/request.js';
 import { Sources } from './sources/sources.js';
 import { Tracker } from './sources/tracker.js';
 import { AppliedBodies } from './writes/applied-bodies.js';
@@ -37,8 +39,6 @@ export interface ControllerEnvironment {
 
 const eventFlushTimeout = 2000;
 
-const formatCacheId = (kind: KindRef<KubeObject>, cluster = ''): string => `${formatKind(kind)} ${cluster}`;
-
 /** Wires one reconciler to the cache: its sources feed the queue of its reconcile loop. */
 export class Controller {
   readonly definition: Definition;
@@ -47,7 +47,7 @@ export class Controller {
   readonly journal: Journal | undefined;
   readonly #dependencies: ControllerDependencies;
   readonly #cluster: Cluster;
-  readonly #caches = new Map<string, CacheHandle>();
+  readonly #caches: ControllerCaches;
   readonly #loop: ReconcileLoop;
   readonly #loopDetector: LoopDetector;
   /** By key, the uid of each deleted object that the reconciler has yet to hear of. */
@@ -59,6 +59,8 @@ export class Controller {
   #listening: { sources: Sources; subscription: Subscription } | undefined;
   /** Whether the caches have synced, and the server serves all their kinds. */
   #isSynced = false;
+  /** The assignments whose objects are about to be queued. */
+  #gained: Assignments | undefined;
   #missingKinds = '';
   #ended: Promise<void> | undefined;
 
@@ -78,7 +80,7 @@ export class Controller {
     const cluster = (this.#cluster = getCluster());
     const { clock } = cluster.connection;
     setMaxListeners(0, this.#stopping.signal, this.#stopped.signal);
-    this.#acquireCaches(getCluster);
+    this.#caches = new ControllerCaches(definition, getCluster);
 
     const tracker = new Tracker(cluster.cache, (request) => this.#loop.enqueue(request));
     const recorder = new EventRecorder(
@@ -87,7 +89,7 @@ export class Controller {
       log,
     );
     const fights = new FightDetector(kind, clock);
-    const [primary, applied] = [this.#getCache(kind), new AppliedBodies()];
+    const [primary, applied] = [this.#caches.get(kind), new AppliedBodies()];
     this.#dependencies = {
       reconciler,
       definition,
@@ -103,8 +105,9 @@ export class Controller {
     const getQueue = (): WorkQueue => this.#loop.queue;
     const metrics = environment.metrics.observe(definition, clock, () => getQueue().depth);
     const loops = (this.#loopDetector = new LoopDetector(clock));
+    const listMappingFailures = (): MappingFailure[] => this.#listening?.sources.mappingFailures ?? [];
     this.journal = environment.isInspected
-      ? new Journal({ definition, clock, loops, fights, getQueue })
+      ? new Journal({ definition, clock, loops, fights, getQueue, listMappingFailures })
       : undefined;
     const observers = [
       metrics,
@@ -120,6 +123,7 @@ export class Controller {
       observers: new Observers(observers, log),
       begin: (key, assignment) =>
         new Reconciliation(this.#dependencies, key, assignment, this.#deletions.get(key)),
+      isBlocked: this.#caches.isBlocked,
       delayFor: (key) => fights.remainingDelay(key),
     });
     this.#teardown.add(() => metrics.remove());
@@ -129,7 +133,7 @@ export class Controller {
   }
 
   get kindCaches(): KindCache[] {
-    return [...this.#caches.values()].map(({ kindCache }) => kindCache);
+    return this.#caches.all;
   }
 
   get state(): ControllerReport['state'] {
@@ -167,10 +171,9 @@ export class Controller {
     this.#teardown.add(lost.subscribe(onLost));
     const begin = (): void => {
       if (isWithdrawn || this.#stopping.signal.aborted) return;
-      this.#loop.assign(assignment);
-      this.#startWork(covers);
+      this.#gain(assignment);
     };
-    if (barrier) void barrier.untilChecked(this.#listDeclaredCaches()).then(begin);
+    if (barrier) void barrier.untilChecked(this.#caches.listRead()).then(begin);
     else begin();
     return withdraw;
   }
@@ -182,12 +185,12 @@ export class Controller {
 
   /** Queues every object, behind real changes. */
   resync(): void {
-    this.#queueExisting(() => true, 'resync');
+    this.#listening?.sources.queueExisting(() => true, 'resync');
   }
 
   /** What keeps the controller from being at rest. A future `requeueAfter` does not. */
   activity(): string[] {
-    const { queue, running, lastErrors } = this.#loop;
+    const { queue, running, errors } = this.#loop;
     const { fights, recorder } = this.#dependencies;
     const loops = this.#loopDetector.loops.filter(({ key }) => running.has(key) || queue.waiting.has(key));
     return [
@@ -196,12 +199,12 @@ export class Controller {
       ),
       ...loops.map(({ key, change }) => `${key} keeps triggering itself: ${change}`),
       ...[...running.keys()].map((key) => `${key} is being reconciled`),
-      ...[...queue.waiting.keys()].map((key) => `${key} is queued`),
+      ...[...queue.waiting.keys(), ...queue.debouncing].map((key) => `${key} is queued`),
       ...queue.backingOff.map(
-        (key) => `${key} waits for a retry: ${lastErrors.get(key)?.message ?? 'it asked for one'}`,
+        (key) => `${key} waits for a retry: ${errors.get(key)?.message ?? 'it asked for one'}`,
       ),
       ...(this.#isSynced ? [] : ['it waits for its caches']),
-      ...(this.#listening?.sources.pending ? ['events are being mapped to keys'] : []),
+      ...(this.#gained || this.#listening?.sources.isBusy ? ['events are being mapped to keys'] : []),
       ...(recorder.isBusy ? ['events are being recorded'] : []),
     ];
   }
@@ -221,21 +224,7 @@ export class Controller {
     await abortable(abortable(recorder.close(), deadline), flushDeadline).catch(() => undefined);
     this.#stopped.abort(new Error(`The ${this.definition.name} controller has stopped.`));
     this.#teardown.unsubscribe();
-    for (const handle of this.#caches.values()) handle.release();
-  }
-
-  #acquireCaches(getCluster: ControllerEnvironment['getCluster']): void {
-    const { cached, watches, indexes } = this.definition;
-    const remote = watches.flatMap(({ kind, cluster }) =>
-      kind && cluster !== undefined ? { kind, cluster } : [],
-    );
-    // Every cluster is looked up before anything is acquired, as an unknown name throws.
-    for (const { cluster } of remote) getCluster(cluster);
-    for (const { kind, cluster } of [...cached.map((kind) => ({ kind, cluster: undefined })), ...remote]) {
-      const id = formatCacheId(kind, cluster);
-      if (!this.#caches.has(id)) this.#caches.set(id, getCluster(cluster).cache.acquire(kind));
-    }
-    for (const index of indexes) this.#teardown.add(this.#getCache(index.kind).addIndex(index));
+    this.#caches.release();
   }
 
   /** Logs each result, and frees what the controller keeps for a key once the key is no longer this replica's. */
@@ -255,17 +244,10 @@ export class Controller {
     };
   }
 
-  /** The caches that its reconciles read directly. A tracked object may come from a cache that another controller acquired. */
-  #listDeclaredCaches(): KindCache[] {
-    const tracked = this.#cluster.cache.kindCaches.filter(({ scope }) =>
-      includesKind(this.definition.tracks, scope.kind),
-    );
-    return [...this.kindCaches, ...tracked];
-  }
-
   /** Once it has synced, the controller carries on through an outage. Only a missing kind pauses it. */
   #followCaches(): void {
     const { kindCaches } = this;
+    this.#loop.unblock();
     const missing = kindCaches.filter(({ state }) => state.value.name === 'waiting');
     const missingKinds = missing.map(({ scope }) => formatKind(scope.kind)).join(', ');
     if (missingKinds && missingKinds !== this.#missingKinds)
@@ -278,37 +260,42 @@ export class Controller {
     this.#isSynced = isSynced;
     this.#loop.setPaused(!isSynced);
     // A kind that came back may have lost objects that this controller owned.
-    this.#startWork(() => true);
+    this.#startWork();
   }
 
-  #startWork(covers: (key: string) => boolean): void {
+  /** Shards arrive in bunches. One pass over the objects for each bunch keeps the Leases' thread free. */
+  #gain(assignment: Assignment): void {
+    this.#loop.assign(assignment);
+    if (!this.#listening) return this.#startWork();
+    if (!this.#gained) {
+      const gained = (this.#gained = new Assignments());
+      setImmediate(() => {
+        this.#gained = undefined;
+        this.#listening?.sources.queueExisting((key) => gained.find(key) !== undefined);
+      });
+    }
+    this.#gained.add(assignment);
+  }
+
+  #startWork(): void {
     if (!this.#isSynced || !this.#loop.hasAssignment || this.#stopping.signal.aborted) return;
-    if (this.#listening) this.#queueExisting(covers);
+    if (this.#listening) this.#listening.sources.queueExisting(() => true);
     else this.#listen();
   }
 
-  #queueExisting(covers: (key: string) => boolean, reason?: RequestReason): void {
-    const { sources, subscription } = this.#listening ?? {};
-    subscription?.add(
-      sources?.existing(covers).subscribe(({ key, event }) => this.#loop.enqueue({ key, event, reason })),
-    );
-  }
-
   #listen(): void {
-    const { name, concurrency, resyncPeriod } = this.definition;
+    const { name: fieldManager, concurrency, resyncPeriod } = this.definition;
     const { reconciler, primary, log } = this.#dependencies;
     const { clock } = this.#cluster.connection;
-    const unsubscribed = new AbortController();
-    const { signal } = unsubscribed;
-    setMaxListeners(0, signal);
-    const client = new ApiClient(this.#cluster.buildSettings({ fieldManager: name, signal }));
-    const sources = new Sources(
-      this.definition,
-      (kind, cluster) => this.#getCache(kind, cluster),
-      { client, log, signal },
+    const sources = new Sources(this.definition, {
+      getCache: this.#caches.get,
+      buildClient: (signal) => new ApiClient(this.#cluster.buildSettings({ fieldManager, signal })),
+      withScope: (request) => this.#withScope(request),
+      enqueue: (request) => this.#loop.enqueue(request),
+      log,
       clock,
-    );
-    const subscription = new Subscription(() => unsubscribed.abort());
+    });
+    const subscription = new Subscription(() => sources.stop());
     this.#listening = { sources, subscription };
     log.info({ workers: concurrency }, 'Starting workers');
 
@@ -318,11 +305,7 @@ export class Controller {
       if (this.#loop.findAssignment(key)) this.#deletions.set(key, event.object.metadata.uid);
     };
     if (reconciler.deleted) subscription.add(primary.changes.subscribe(noteDeletion));
-    subscription.add(
-      sources
-        .requests((request) => this.#withScope(request))
-        .subscribe((request) => this.#loop.enqueue(request)),
-    );
+    sources.start();
 
     // The jitter keeps controllers from all resyncing at once.
     const period = resyncPeriod * (0.9 + Math.random() * 0.2);
@@ -346,14 +329,5 @@ export class Controller {
     const isNamespaced = discovery.known(this.definition.kind)?.namespaced ?? Boolean(namespace);
     if (isNamespaced === Boolean(namespace)) return request;
     return { ...request, key: { name, namespace: isNamespaced ? config.namespace : undefined } };
-  }
-
-  #getCache(kind: KindRef<KubeObject>, cluster?: string): KindCache {
-    const handle = this.#caches.get(formatCacheId(kind, cluster));
-    if (!handle)
-      throw new Error(
-        `${formatKind(kind)} is not among the kinds of the ${this.definition.name} controller.`,
-      );
-    return handle.kindCache;
   }
 }

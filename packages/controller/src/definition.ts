@@ -8,16 +8,18 @@ import {
   type KubeObject,
 } from '@keelson/resource';
 import { assertDuration } from '@keelson/timing';
+import { resolveRetryPolicy, type ResolvedRetryPolicy } from './queue/retry-policy.js';
 import type { Reconciler } from './reconciler.js';
 import type { WatchDefinition } from './sources/watch.js';
 
 type List = 'owns' | 'tracks' | 'indexes' | 'predicates' | 'permissions' | 'previousFieldManagers';
-type Setting = 'name' | 'kind' | 'concurrency' | 'timeout' | 'resyncPeriod';
+type Setting = 'name' | 'kind' | 'concurrency' | 'timeout' | 'resyncPeriod' | 'debounce';
 
 /** What a reconciler's class declares, checked and with its defaults. */
 export interface Definition extends Required<Pick<Reconciler, List | Setting>> {
   /** The field manager of `setStatus`. It is not `name`, so that it can tell its fields from those patched through the client. */
   statusFieldManager: string;
+  retryPolicy: ResolvedRetryPolicy;
   watches: readonly WatchDefinition[];
   /** The kinds to cache in the manager's own cluster, each once. */
   cached: readonly KindRef<KubeObject>[];
@@ -37,6 +39,7 @@ export function readDefinition(reconciler: Reconciler): Definition {
     concurrency = 1,
     timeout = 600_000,
     resyncPeriod = 36_000_000,
+    debounce = 0,
     previousFieldManagers = [],
   } = reconciler;
   const lists = { owns, tracks, watches, indexes, predicates, permissions, previousFieldManagers };
@@ -52,6 +55,9 @@ export function readDefinition(reconciler: Reconciler): Definition {
     refuse(`has the concurrency ${concurrency}. Give a whole number from 1 up.`);
   assertDuration(`The timeout of ${reconciler.constructor.name}`, timeout);
   assertDuration(`The resyncPeriod of ${reconciler.constructor.name}`, resyncPeriod);
+  if (!(Number.isFinite(debounce) && debounce >= 0))
+    refuse(`has the debounce ${debounce}. Give a number of milliseconds, or 0 for none.`);
+  const retryPolicy = resolveRetryPolicy(reconciler.constructor.name, reconciler.retryPolicy);
 
   const sources = [
     kind,
@@ -68,7 +74,8 @@ export function readDefinition(reconciler: Reconciler): Definition {
     [...sources, ...indexes.map((index) => index.kind)].map((each) => [formatKind(each), each]),
   );
   const cached = [...byId.values()];
-  return { kind, concurrency, timeout, resyncPeriod, cached, ...lists, ...resolveNames(reconciler, refuse) };
+  const settings = { concurrency, timeout, resyncPeriod, debounce, retryPolicy };
+  return { kind, cached, ...settings, ...lists, ...resolveNames(reconciler, refuse) };
 }
 
 function resolveNames(

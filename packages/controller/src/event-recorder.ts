@@ -9,16 +9,20 @@ import {
   type Logger,
 } from '@keelson/client';
 import { describeObject, microTime, setRecent, type KubeObject, type StoredObject } from '@keelson/resource';
-import { pause, toError } from '@keelson/timing';
+import { pause, TokenBucket, toError } from '@keelson/timing';
 import type { EventInput } from './context.js';
 
 /** A repeat this long after the last starts a new Event, as in client-go. */
 const seriesWindow = 6 * 60_000;
 const remembered = 4096;
+/** An object that is forgotten gets a full bucket again, so this has to be more than usually fail at once. */
+const rememberedObjects = 20_000;
 const mostPending = 1000;
 /** Repeats within this pause share one request. */
 const seriesPause = 1000;
 const longestNote = 1024;
+/** client-go's limit on the requests for the Events of one object. */
+const spamLimit = { burst: 25, perSecond: 1 / 300 };
 
 interface Series {
   event: KubeObject;
@@ -36,6 +40,7 @@ export class EventRecorder {
   readonly #settings: ClientSettings;
   readonly #log: Logger;
   readonly #series = new Map<string, Series>();
+  readonly #buckets = new Map<string, TokenBucket>();
   readonly #pending = new Set<Series>();
   readonly #closing = new AbortController();
   #sending: Promise<void> | undefined;
@@ -67,7 +72,12 @@ export class EventRecorder {
     series.lastSeen = now;
     setRecent(this.#series, id, series, remembered);
 
-    if (this.#closing.signal.aborted) return;
+    if (this.#closing.signal.aborted || this.#pending.has(series)) return;
+    // Each type has its own limit, so that chatter cannot crowd out a Warning.
+    if (!this.#isWithinSpamLimit(`${object.metadata.uid} ${type}`)) {
+      this.#log.debug(`An event about ${series.subject} was dropped, as that object has had too many`);
+      return;
+    }
     if (this.#pending.size < mostPending) this.#pending.add(series);
     else this.#warn(series, new Error(`${mostPending} events are waiting already`));
     this.#sending ??= untraced(() => this.#sendPending());
@@ -77,6 +87,12 @@ export class EventRecorder {
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#sending;
+  }
+
+  #isWithinSpamLimit(id: string): boolean {
+    const bucket = this.#buckets.get(id) ?? new TokenBucket(spamLimit, this.#settings.connection.clock);
+    setRecent(this.#buckets, id, bucket, rememberedObjects);
+    return bucket.tryTake();
   }
 
   async #sendPending(): Promise<void> {

@@ -1,22 +1,28 @@
 import { isConflict, isFieldManagerConflict } from '@keelson/client';
 import { formatKey } from '@keelson/resource';
 import { abortable, toError, type Clock } from '@keelson/timing';
-import type { Assignment } from './assignment.js';
+import { Assignments, type Assignment } from './assignment.js';
 import { deleteKeys } from './collections.js';
 import type { Definition } from './definition.js';
+import { ErrorStreak } from './error-streak.js';
 import type { Observers, Outcome } from './observers/observer.js';
-import { WorkQueue, type Work } from './queue/work-queue.js';
-import { TerminalError, type Result } from './reconciler.js';
+import { WorkQueue, type Priority, type Work } from './queue/work-queue.js';
+import { RetryError, TerminalError, type Result } from './reconciler.js';
 import type { Reconciliation } from './reconciliation/reconciliation.js';
 import type { ReconcileRequest } from './sources/request.js';
 import { OwnWriteFilter } from './writes/own-write-filter.js';
 
-export interface LoopOptions extends Pick<Definition, 'kind' | 'concurrency' | 'timeout'> {
+export interface LoopOptions extends Pick<
+  Definition,
+  'kind' | 'concurrency' | 'timeout' | 'retryPolicy' | 'debounce'
+> {
   clock: Clock;
   observers: Observers;
   begin: (key: string, assignment: Assignment) => Reconciliation;
   /** How much longer a key that is next in the queue has to wait, in milliseconds. */
   delayFor: (key: string) => number;
+  /** Whether the key has to wait for its namespace to be cached. `unblock` asks again. */
+  isBlocked: (key: string) => boolean;
 }
 
 interface Running {
@@ -32,31 +38,38 @@ const persistentConflictDelay = 5000;
 /** Takes keys from the queue, reconciles them, and decides when each is to be reconciled again. */
 export class ReconcileLoop {
   readonly queue: WorkQueue;
-  /** The error of each key that waits for a retry. */
-  readonly lastErrors = new Map<string, Error>();
+  /** The errors of each key that waits for a retry. */
+  readonly errors = new Map<string, ErrorStreak>();
   readonly running = new Map<string, Running>();
   readonly #options: LoopOptions;
   readonly #ownWrites: OwnWriteFilter;
-  readonly #assignments = new Set<Assignment>();
+  readonly #assignments = new Assignments();
+  readonly #blocked = new Map<string, Priority>();
   /** The running reconciles that still occupy a worker. */
   readonly #working = new Set<Reconciliation>();
   #isPaused = true;
   #isScheduled = false;
+  #dropping: NodeJS.Immediate | undefined;
 
   constructor(options: LoopOptions) {
     this.#options = options;
     this.#ownWrites = new OwnWriteFilter(options.kind);
-    this.queue = new WorkQueue(options.clock, {
-      onReady: () => this.#schedule(),
-      onDue: (key, isRetry) => this.#announce(key, { reason: isRetry ? 'retry' : 'requeue_after' }),
-    });
+    this.queue = new WorkQueue(
+      options.clock,
+      {
+        onReady: () => this.#schedule(),
+        onDue: (key, isRetry) => this.#announce(key, { reason: isRetry ? 'retry' : 'requeue_after' }),
+      },
+      options,
+    );
   }
 
   enqueue(request: ReconcileRequest): void {
     const key = formatKey(request.key);
     if (!this.findAssignment(key) || !this.#ownWrites.admits(key, request)) return;
     this.#announce(key, request);
-    this.queue.add(key, request.event?.initial ? 'backlog' : 'fresh');
+    if (request.event?.initial) this.queue.add(key, 'backlog');
+    else this.queue.addChanged(key);
   }
 
   async #processWorkItem(work: Work, assignment: Assignment): Promise<void> {
@@ -77,7 +90,8 @@ export class ReconcileLoop {
     this.running.delete(key);
 
     let outcome: Outcome = { error };
-    if (this.#assignments.has(assignment)) outcome = this.#handleResult(work, reconciliation, result, error);
+    if (this.#assignments.all.has(assignment))
+      outcome = this.#handleResult(work, reconciliation, result, error);
     // The key's next holder begins with a reconcile of its own, so there is nothing to retry.
     else if (error)
       reconciliation.log[reconciliation.wasAborted ? 'debug' : 'warn'](
@@ -102,7 +116,8 @@ export class ReconcileLoop {
     result: Result,
     error: Error | undefined,
   ): Outcome {
-    this.lastErrors.delete(key);
+    const earlier = this.errors.get(key);
+    this.errors.delete(key);
     if (!error) {
       const { requeueAfter = Infinity } = result ?? {};
       // Due already. It gets a backoff, so that a reconciler that always says so cannot spin.
@@ -120,26 +135,28 @@ export class ReconcileLoop {
       log.error({ err: error }, 'Reconciler error, not retried until the object changes');
       return { result: 'error', error };
     }
-    this.lastErrors.set(key, error);
-    const delay = this.queue.retry(key, priority);
+    const streak = earlier ?? new ErrorStreak(this.#options.clock);
+    this.errors.set(key, streak);
+    const after = error instanceof RetryError && Number.isFinite(error.after) ? error.after : undefined;
+    const delay = this.queue.retry(key, priority, after);
     if (isConflict(error) && !isFieldManagerConflict(error)) {
+      streak.count(error);
       log[delay > persistentConflictDelay ? 'warn' : 'debug']({ retryIn: delay }, error.message);
       return { result: 'requeue', error, delay };
     }
     const message = isTerminal
       ? 'Reconciler error, retried only until its status is written'
       : 'Reconciler error';
-    log.error({ err: error, retryIn: delay }, message);
+    streak.log(log, error, message, { retryIn: delay });
     return { result: 'error', error, delay };
   }
 
   get hasAssignment(): boolean {
-    return this.#assignments.size > 0;
+    return this.#assignments.all.size > 0;
   }
 
   findAssignment(key: string): Assignment | undefined {
-    for (const assignment of this.#assignments) if (assignment.covers?.(key)) return assignment;
-    return undefined;
+    return this.#assignments.find(key);
   }
 
   assign(assignment: Assignment): void {
@@ -148,12 +165,10 @@ export class ReconcileLoop {
 
   /** Starts no more of the assignment's keys, and resolves when their reconciles have ended or timed out. */
   async withdraw(assignment: Assignment): Promise<void> {
-    const { covers } = assignment;
-    if (this.#assignments.delete(assignment) && covers) {
-      this.queue.drop(covers);
-      this.#ownWrites.drop(covers);
-      deleteKeys(this.lastErrors, covers);
-      this.#options.observers.notify((observer) => observer.dropped?.(covers));
+    if (this.#assignments.delete(assignment)) {
+      // Shards go in bunches. Dropping their keys together hashes each key once, and not once for each shard.
+      if (this.hasAssignment) this.#dropping ??= setImmediate(() => this.#dropUnassigned());
+      else this.#dropUnassigned();
     }
     await Promise.all(this.#listRunning(assignment).map(({ released }) => released));
   }
@@ -166,6 +181,12 @@ export class ReconcileLoop {
     }
   }
 
+  /** Queues the keys that waited for their namespace, if it is cached now. */
+  unblock(): void {
+    for (const [key, priority] of this.#blocked)
+      if (!this.#options.isBlocked(key) && this.#blocked.delete(key)) this.queue.add(key, priority);
+  }
+
   setPaused(isPaused: boolean): void {
     this.#isPaused = isPaused;
     this.#schedule();
@@ -173,7 +194,7 @@ export class ReconcileLoop {
 
   /** Starts no further reconcile, and waits for the running ones until `deadline`. */
   async stop(deadline: AbortSignal): Promise<void> {
-    for (const assignment of this.#assignments) void this.withdraw(assignment);
+    for (const assignment of this.#assignments.all) void this.withdraw(assignment);
     const drained = Promise.all(this.#listRunning().map(({ released }) => released));
     // The abort also reaches reconciles that outran their timeout, which may not write their status later.
     this.abort(
@@ -190,13 +211,30 @@ export class ReconcileLoop {
       while (this.#working.size < this.#options.concurrency && !this.#isPaused) {
         const work = this.queue.take();
         if (!work) return;
-        const assignment = this.findAssignment(work.key);
-        const delay = this.#options.delayFor(work.key);
-        if (assignment && delay === 0) void this.#processWorkItem(work, assignment);
-        else this.queue.done(work.key);
-        if (assignment && delay > 0) this.queue.addAfter(work.key, work.priority, delay);
+        this.#dispatch(work);
       }
     });
+  }
+
+  #dispatch(work: Work): void {
+    const { key, priority } = work;
+    const assignment = this.findAssignment(key);
+    const [isBlocked, delay] = [this.#options.isBlocked(key), this.#options.delayFor(key)];
+    if (assignment && !isBlocked && delay === 0) return void this.#processWorkItem(work, assignment);
+    this.queue.done(key);
+    if (assignment && isBlocked) this.#blocked.set(key, priority);
+    else if (assignment) this.queue.addAfter(key, priority, delay);
+  }
+
+  #dropUnassigned(): void {
+    const isDropped = (key: string): boolean => !this.findAssignment(key);
+    clearImmediate(this.#dropping);
+    this.#dropping = undefined;
+    this.queue.drop(isDropped);
+    this.#ownWrites.drop(isDropped);
+    deleteKeys(this.errors, isDropped);
+    deleteKeys(this.#blocked, isDropped);
+    this.#options.observers.notify((observer) => observer.dropped?.(isDropped));
   }
 
   /** A reconcile cannot be stopped, so at its timeout the worker moves on. The key stays held until the reconcile ends. */

@@ -1,6 +1,7 @@
 import type { Index, KindRef, KubeObject, ObjectKey } from '@keelson/resource';
 import type { Context } from './context.js';
 import type { Permission } from './permission.js';
+import type { RetryPolicy } from './queue/retry-policy.js';
 import type { Predicate } from './sources/predicates.js';
 import type { Watch } from './sources/watch.js';
 
@@ -11,6 +12,23 @@ export type Result = { requeueAfter?: number | undefined } | void;
 /** Throw it when trying again cannot help. The object is reconciled again when it changes. */
 export class TerminalError extends Error {
   override readonly name: string = 'TerminalError';
+}
+
+/**
+ * Throw it when another system has said how long to wait, as with `Retry-After`. It counts as an error.
+ *
+ * @example
+ * throw new RetryError('The cloud is throttling us', { after: 30_000, cause });
+ */
+export class RetryError extends Error {
+  override readonly name: string = 'RetryError';
+  /** When to try again, in milliseconds. Unless it is a finite number above 0, the usual backoff applies. */
+  readonly after: number | undefined;
+
+  constructor(message: string, options: { after?: number | undefined; cause?: unknown } = {}) {
+    super(message, options.cause === undefined ? {} : { cause: options.cause });
+    this.after = options.after;
+  }
 }
 
 /**
@@ -58,6 +76,13 @@ export abstract class Reconciler<T extends KubeObject = KubeObject> {
   declare readonly needsLeadership?: boolean;
   /** How many objects are reconciled at once. One object never is twice at once. Default: 1. */
   declare readonly concurrency?: number;
+  /** How soon and how often failed objects are tried again. */
+  declare readonly retryPolicy?: RetryPolicy;
+  /**
+   * Reconciles a changed object only once its events have paused for this many milliseconds, and at the latest
+   * after ten times as long. Default: 0.
+   */
+  declare readonly debounce?: number;
   /** When a reconcile's `signal` aborts, in milliseconds, or `Infinity`. Default: 10 minutes. */
   declare readonly timeout?: number;
   /** How often every object is reconciled unprompted, in milliseconds ± 10%, or `Infinity`. Default: 10 hours. */

@@ -46,7 +46,7 @@ export class Coordination {
 
   constructor({ leaderElection, shards }: ManagerOptions, dependencies: CoordinationDependencies) {
     const { registry, assign, onFailure } = dependencies;
-    const startWork = (lease: HeldLease, work: Pick<Assignment, 'covers' | 'leads'>): void => {
+    const startWork = (lease: HeldLease, work: Pick<Assignment, 'covers' | 'shard' | 'leads'>): void => {
       lease.drain = assign({ signal: lease.signal, assertHeld: lease.assertHeld, ...work });
     };
     const gauge = (metricName: string, help: string, name: string, read: () => number): void => {
@@ -66,11 +66,13 @@ export class Coordination {
     }
     if (shards) {
       const { count, name = leaderElection?.name ?? '' } = shards;
+      const choose = (key: string): number => chooseShard(key, count);
       // Without an election, whoever holds shard 0 leads.
       const onAcquired = (shard: number, lease: HeldLease): void =>
         startWork(lease, {
           leads: shard === 0 && !leaderElection,
-          covers: (key) => chooseShard(key, count) === shard,
+          covers: (key) => choose(key) === shard,
+          shard: { number: shard, choose },
         });
       this.#shards = new ShardElector(this.#buildContext('shards', shards, dependencies), {
         name,
@@ -121,7 +123,12 @@ export class Coordination {
     // Short enough that a renewal which hangs leaves time for another.
     const requestTimeout = (timing.renewDeadline - timing.retryPeriod) / 2.5;
     const { config, clock } = shared;
-    const connection = openConnection({ log, requestTimeout }, { config, clock, onResponse });
+    // There is a request at most for each Lease, and none may wait for another.
+    const maxRequestsInFlight = Number.MAX_SAFE_INTEGER;
+    const connection = openConnection(
+      { log, requestTimeout, maxRequestsInFlight },
+      { config, clock, onResponse },
+    );
     const namespace = given.namespace ?? config.namespace;
     this.#connections.push(connection);
     return {

@@ -1,4 +1,4 @@
-import type { Cache, Informer } from '@keelson/cache';
+import type { Cache, Informer, KindCache } from '@keelson/cache';
 import type { ConnectionHooks } from '@keelson/client';
 import { groupOf } from '@keelson/resource';
 import { Counter, Gauge, type Registry } from 'prom-client';
@@ -15,7 +15,11 @@ export function countRequests(registry: Registry): ConnectionHooks['onResponse']
 
 /** Labelled by kind alone: namespaces and tracked names are not a bounded set. */
 export function measureCaches(registry: Registry, caches: () => Cache[]): void {
-  const gauge = (name: string, help: string, read: (informer: Informer) => number): void => {
+  const gauge = (
+    name: string,
+    help: string,
+    read: (informer: Informer, kindCache: KindCache) => number,
+  ): void => {
     const metric: Gauge = new Gauge({
       name,
       help,
@@ -23,17 +27,22 @@ export function measureCaches(registry: Registry, caches: () => Cache[]): void {
       registers: [registry],
       collect: () => {
         metric.reset();
-        for (const informer of caches()
-          .flatMap(({ kindCaches }) => kindCaches)
-          .flatMap(({ informers }) => informers)) {
-          const { kind } = informer.scope;
-          metric.inc({ group: groupOf(kind), kind: kind.kind }, read(informer));
+        for (const kindCache of caches().flatMap(({ kindCaches }) => kindCaches)) {
+          for (const informer of kindCache.informers) {
+            const { kind } = informer.scope;
+            metric.inc({ group: groupOf(kind), kind: kind.kind }, read(informer, kindCache));
+          }
         }
       },
     });
   };
   gauge('keelson_cache_objects', 'Objects in the cache', ({ store }) => store.watched.size);
   gauge('keelson_cache_watches', 'Watches that the cache keeps', () => 1);
+  gauge(
+    'keelson_cache_waiting_namespaces',
+    'Namespaces, among those followed by label, whose objects wait for their cache',
+    ({ scope }, kindCache) => Number(kindCache.isWaitingIn(scope.namespace)),
+  );
   gauge('keelson_cache_broken_watches', 'Watches that are failing and being retried', ({ state }) =>
     Number('error' in state.value),
   );

@@ -128,7 +128,7 @@ describe('leader election', () => {
     const stuck = Promise.allSettled(
       Array.from({ length: 80 }, () => manager.client.find(ConfigMap, { name: 'a' })),
     );
-    await until(() => others.hits === 80);
+    await until(() => others.hits === 64);
     for (const fault of ['hang', 'loseResponse'] as const) {
       const met = relay[fault]({ resource: 'leases', verb: 'update' }, { times: 1 });
       await until(() => met.hits === 1);

@@ -65,8 +65,9 @@ describe('a controller', () => {
     failures = 1;
     await putThing('a', { size: 2 });
     await settled(manager);
+    // Rounding down to a power of two takes the jitter out.
     assert.deepEqual(
-      logged.flatMap(({ retryIn }) => retryIn ?? []),
+      logged.flatMap(({ retryIn }) => (retryIn ? 5 * 2 ** Math.floor(Math.log2(Number(retryIn) / 5)) : [])),
       [5, 10, 20, 40, 5],
     );
     assert.equal(await metric(manager, 'controller_runtime_reconcile_errors_total'), 5);

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { connect as connectTls } from 'node:tls';
-import { ConfigMap, ValidatingWebhookConfiguration } from '@keelson/resource/kinds';
+import { ConfigMap, Secret, ValidatingWebhookConfiguration } from '@keelson/resource/kinds';
 import { MutatingWebhook, ValidatingWebhook, type Webhook } from '@keelson/webhook';
 import { admin, configMap, relay } from '../../../test/support/cluster.js';
 import { until } from '../../../test/support/until.js';
@@ -42,10 +42,13 @@ describe('the webhook server', () => {
       [400, { ...good, apiVersion: 'admission.k8s.io/v1beta1' }],
       [400, { ...good, request: { ...good.request, uid: undefined } }],
       [400, { ...good, request: { ...good.request, object: null } }],
-      [400, `${'['.repeat(100_000)}${']'.repeat(100_000)}`],
+      [400, '[]'],
+      [413, `${'['.repeat(100_000)}${']'.repeat(100_000)}`],
+      [413, reviewOf({ values: Array<object>(300_000).fill({}) })],
+      [200, reviewOf(configMap('a', '\\"[{,'.repeat(300_000)))],
       [415, good, { headers: { 'content-type': 'text/plain' } }],
       [405, '', { method: 'GET' }],
-      [413, '', { headers: { 'content-length': String(33 * 1024 * 1024) } }],
+      [413, '', { headers: { 'content-length': String(17 * 1024 * 1024) } }],
       [404, good, {}, '/other'],
       [200, good, {}, `${validatePath}?timeout=10s`],
     ];
@@ -56,8 +59,35 @@ describe('the webhook server', () => {
       await metric(manager, 'controller_runtime_webhook_requests_total', { ...labels, code: '400' }),
       6,
     );
-    assert.equal(await metric(manager, 'controller_runtime_webhook_latency_seconds_count'), 10);
+    assert.equal(await metric(manager, 'controller_runtime_webhook_latency_seconds_count'), 13);
     assert.equal(await metric(manager, 'controller_runtime_webhook_requests_in_flight', labels), 0);
+  });
+
+  it('refuses large reviews while others fill its memory, and goes on serving small ones', async () => {
+    const { opened, open } = gate();
+    const validator = new TestValidator(({ metadata }) => (metadata.name === 'large' ? opened : undefined));
+    const { call, verdict } = await serve(validator);
+    const large = reviewOf(configMap('large', 'x'.repeat(7_000_000)));
+    const held = [call(large), call(large)];
+    await until(() => validator.calls === 2);
+    assert.equal((await call(large)).code, 429);
+    assert.equal((await verdict()).allowed, true);
+    open();
+    await Promise.all(held);
+    assert.equal((await call(large)).code, 200);
+  });
+
+  it('can read and write while writes that wait for it take all their seats', async () => {
+    const validator = new TestValidator(async (object, { client }) => {
+      if (object.metadata.name === 'bad') return { deny: 'It is bad.' };
+      await client.find(Secret, { name: 'absent' });
+      await client.create(Secret.make({ metadata: { generateName: 'note-' } }));
+    });
+    const manager = await run(validator, { ...serving(), maxRequestsInFlight: 4 });
+    await configure([manager.urls.webhooks!]);
+    await untilCalled();
+    const names = Array.from({ length: 12 }, (_, n) => `n${n}`);
+    await Promise.all(names.map((name) => manager.client.create(configMap(name))));
   });
 
   it('never admits after a throw, or an answer that is no verdict', async () => {

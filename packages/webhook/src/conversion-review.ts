@@ -10,7 +10,8 @@ import {
 } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 import { LargeIntegers } from './numbers/large-integers.js';
-import { BadReviewError, type ReviewHandler } from './server/reviews.js';
+import { BadReviewError } from './server/read-body.js';
+import type { ReviewHandler } from './server/reviews.js';
 
 export function conversionHandler(resources: readonly Resource[], log: Logger): ReviewHandler {
   const convert = (object: KubeObject, apiVersion: string): KubeObject => {

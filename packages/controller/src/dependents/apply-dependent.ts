@@ -1,4 +1,4 @@
-import { isPartial, isSameVersion, type KindCache } from '@keelson/cache';
+import { isPartial, type KindCache } from '@keelson/cache';
 import {
   addAdvice,
   isConflict,
@@ -8,6 +8,7 @@ import {
   type ApiError,
   type Target,
 } from '@keelson/client';
+import { isSameVersion } from '@keelson/client';
 import {
   clone,
   describeObject,

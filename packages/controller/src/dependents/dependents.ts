@@ -106,11 +106,14 @@ export class Dependents {
       return await listIn(owner.metadata.namespace);
     } catch (error) {
       // An operator that is limited to some namespaces seldom has rights in the others.
-      const namespaces = [...(cache.find(kind)?.readers ?? [])].flatMap(
+      const kindCache = cache.find(kind);
+      const namespaces = [...(kindCache?.readers ?? [])].flatMap(
         ({ informer }) => informer.scope.namespace ?? [],
       );
       if (!isForbidden(error) || owner.metadata.namespace || namespaces.length === 0) throw error;
-      return (await Promise.all(namespaces.map(listIn))).flat();
+      // When a waiting namespace is cached, the events of its dependents bring the owner back.
+      const readable = namespaces.filter((namespace) => !kindCache?.isWaitingIn(namespace));
+      return (await Promise.all(readable.map(listIn))).flat();
     }
   }
 

@@ -7,12 +7,13 @@ import type { Observer, Outcome } from '../observers/observer.js';
 import type { Work, WorkQueue } from '../queue/work-queue.js';
 import { TerminalError } from '../reconciler.js';
 import type { Reconciliation } from '../reconciliation/reconciliation.js';
+import type { MappingFailure } from '../sources/mapper.js';
 import type { ReconcileRequest } from '../sources/request.js';
 import type { FightDetector } from '../writes/fight-detector.js';
 import { Histories } from './histories.js';
 import { MinuteCount } from './minute-count.js';
 import { PendingRequests } from './pending-requests.js';
-import { findProblems } from './problems.js';
+import { findProblems, reportMappingFailure } from './problems.js';
 import { ReconcileTrace } from './reconcile-trace.js';
 import type { ControllerReport, ObjectReport, ReconcileReport } from './reports.js';
 
@@ -32,6 +33,7 @@ interface JournalOptions {
   loops: LoopDetector;
   fights: FightDetector;
   getQueue: () => WorkQueue;
+  listMappingFailures: () => MappingFailure[];
 }
 
 /** Remembers why each reconcile of one controller ran, and what it did. It exists only for the inspector. */
@@ -50,6 +52,8 @@ export class Journal implements Observer {
     const pending = this.#pending.get(key) ?? new PendingRequests();
     this.#pending.set(key, pending);
     pending.add(request);
+    // The events of a running reconcile's writes can be recognised only once it has ended.
+    if (!this.#running.has(key)) this.#summarizeTriggers(key);
   }
 
   started(reconciliation: Reconciliation, { key, since }: Work): void {
@@ -77,6 +81,7 @@ export class Journal implements Observer {
     report.nextAt = Number.isNaN(nextAt.getTime()) ? undefined : nextAt.toISOString();
     const sent = writes.filter(({ skipped }) => !skipped);
     this.#histories.add(key, report, sent, Boolean(outcome.error && outcome.result));
+    this.#summarizeTriggers(key);
     if (report.method ?? error) this.#lastMinute.reconciles.add();
     if (report.result.endsWith('error')) this.#lastMinute.errors.add();
   }
@@ -90,6 +95,8 @@ export class Journal implements Observer {
     const { name, kind, concurrency } = this.#options.definition;
     const queue = this.#options.getQueue();
     const { problems, count } = this.#problems(problemsShown);
+    const mappingFailures = this.#options.listMappingFailures();
+    const now = this.#options.clock.monotonic();
     return {
       name,
       apiVersion: kind.apiVersion,
@@ -104,6 +111,8 @@ export class Journal implements Observer {
       },
       problems,
       problemCount: count,
+      mappingFailures: mappingFailures.slice(0, problemsShown).map((each) => reportMappingFailure(each, now)),
+      mappingFailureCount: mappingFailures.length,
       recent: this.#recent(),
     };
   }
@@ -121,6 +130,10 @@ export class Journal implements Observer {
         ...(this.#histories.get(key)?.reconciles ?? []),
       ],
     };
+  }
+
+  #summarizeTriggers(key: string): void {
+    this.#pending.get(key)?.summarize(this.#histories.get(key)?.writes ?? []);
   }
 
   #listTriggers(key: string): ObjectReport['queued'] {

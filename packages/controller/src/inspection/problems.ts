@@ -1,14 +1,17 @@
+import { hideSecrets, listSecretValues } from '@keelson/client';
 import { parseKey } from '@keelson/resource';
 import type { LoopDetector } from '../observers/loop-detector.js';
 import type { WorkQueue } from '../queue/work-queue.js';
+import type { MappingFailure } from '../sources/mapper.js';
 import type { FightDetector } from '../writes/fight-detector.js';
 import type { Histories } from './histories.js';
-import type { ProblemReport } from './reports.js';
+import type { MappingFailureReport, ProblemReport } from './reports.js';
 
 /** A wait in the queue, or a reconcile, that is longer than this is overdue. */
 const patience = 60_000;
 /** A looping key is idle between a write and its event, so it counts as looping for this long. */
 const loopPause = 5000;
+const longestMessage = 1000;
 
 interface State {
   histories: Histories;
@@ -62,4 +65,14 @@ export function findProblems(
     add(key, () => ({ type: 'overdue', since: toTimestamp(since), message }));
   }
   return found;
+}
+
+export function reportMappingFailure({ object, streak }: MappingFailure, now: number): MappingFailureReport {
+  const secrets = object ? listSecretValues(object.kind, object) : [];
+  return {
+    object: object && { kind: object.kind, namespace: object.metadata.namespace, name: object.metadata.name },
+    since: new Date(Date.now() - (now - streak.since)).toISOString(),
+    message: hideSecrets(streak.message, secrets).slice(0, longestMessage),
+    failures: streak.failures,
+  };
 }

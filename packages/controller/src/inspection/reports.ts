@@ -67,6 +67,15 @@ export interface ProblemReport extends ObjectKey {
   nextAt?: string | undefined;
 }
 
+/** A function in `watches` that throws or times out. */
+export interface MappingFailureReport {
+  /** The watched object. Absent for a value of an Observable. */
+  object: (ObjectKey & { kind: string }) | undefined;
+  since: string;
+  message: string;
+  failures: number;
+}
+
 export interface ObjectReport extends ObjectKey {
   controller: string;
   kind: string;
@@ -89,6 +98,8 @@ export interface ControllerReport {
   lastMinute: { reconciles: number; errors: number };
   problems: ProblemReport[];
   problemCount: number;
+  mappingFailures: MappingFailureReport[];
+  mappingFailureCount: number;
   /** The objects reconciled last, newest first. */
   recent: (ObjectKey & Pick<ReconcileReport, 'startedAt' | 'duration' | 'result' | 'triggers'>)[];
 }

@@ -5,7 +5,7 @@ import { deleteKeys } from '../collections.js';
 import type { Reconciliation } from '../reconciliation/reconciliation.js';
 import type { ReconcileRequest } from '../sources/request.js';
 import { changedFields } from '../writes/changes.js';
-import { caused, stripValues, type SentWrite } from '../writes/own-writes.js';
+import { caused, mayHaveCaused, stripValues, type SentWrite } from '../writes/own-writes.js';
 import type { Observer, Outcome } from './observer.js';
 
 /** This many reconciles in a row, each set off by the writes of those before, make a loop. */
@@ -25,13 +25,16 @@ interface Streak {
   lastAt: number;
 }
 
+/** One event from someone else rules out a loop. The events are then let go, as each holds whole objects. */
+type Causes = ObjectEvent[] | 'others';
+
 /** Notices a reconciler that keeps triggering itself. */
 export class LoopDetector implements Observer {
   readonly #clock: Clock;
   readonly #streaks = new Map<string, Streak>();
-  /** The events behind each waiting key, and behind each running reconcile. */
-  readonly #waitingCauses = new Map<string, ObjectEvent[]>();
-  readonly #runningCauses = new Map<string, ObjectEvent[] | undefined>();
+  /** What is behind each waiting key, and behind each running reconcile. */
+  readonly #waitingCauses = new Map<string, Causes>();
+  readonly #runningCauses = new Map<string, Causes | undefined>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -45,8 +48,11 @@ export class LoopDetector implements Observer {
   }
 
   requested(key: string, { event }: Omit<ReconcileRequest, 'key'>): void {
-    if (event && !event.initial)
-      this.#waitingCauses.set(key, [...(this.#waitingCauses.get(key) ?? []), event].slice(-causesKept));
+    const causes = this.#waitingCauses.get(key) ?? [];
+    if (!event || event.initial || causes === 'others') return;
+    this.#waitingCauses.set(key, [...causes, event].slice(-causesKept));
+    // The writes of a running reconcile are not known yet.
+    if (!this.#runningCauses.has(key)) this.#releaseForeignCauses(key);
   }
 
   started({ key }: Reconciliation): void {
@@ -58,9 +64,22 @@ export class LoopDetector implements Observer {
     deleteKeys(this.#waitingCauses, covers);
   }
 
-  finished(reconciliation: Reconciliation, { result }: Outcome): void {
+  finished(reconciliation: Reconciliation, outcome: Outcome): void {
+    this.#extendStreak(reconciliation, outcome);
+    this.#releaseForeignCauses(reconciliation.key);
+  }
+
+  #releaseForeignCauses(key: string): void {
+    const causes = this.#waitingCauses.get(key) ?? 'others';
+    const writes = this.#streaks.get(key)?.writes ?? [];
+    if (causes !== 'others' && !causes.every((event) => writes.some((write) => mayHaveCaused(write, event))))
+      this.#waitingCauses.set(key, 'others');
+  }
+
+  #extendStreak(reconciliation: Reconciliation, { result }: Outcome): void {
     const { key } = reconciliation;
-    const causes = this.#runningCauses.get(key) ?? [];
+    const found = this.#runningCauses.get(key);
+    const causes = Array.isArray(found) ? found : [];
     const streak = this.#streaks.get(key);
     this.#runningCauses.delete(key);
     this.#streaks.delete(key);

@@ -1,7 +1,8 @@
-import type { CancelTimer, Clock } from '@keelson/timing';
+import { Fifo, type CancelTimer, type Clock } from '@keelson/timing';
 import { deleteKeys } from '../collections.js';
-import { backoffDelay } from './backoff.js';
-import { Fifo } from './fifo.js';
+import { Debouncer } from './debouncer.js';
+import { Pacer } from './pacer.js';
+import { backoffDelay, type ResolvedRetryPolicy } from './retry-policy.js';
 
 /** `backlog` is for objects that did not change: those found at start-up, and resyncs. */
 export type Priority = 'fresh' | 'backlog';
@@ -23,6 +24,11 @@ interface QueueListener {
   onDue(key: string, isRetry: boolean): void;
 }
 
+export interface QueueSettings {
+  retryPolicy: ResolvedRetryPolicy;
+  debounce: number;
+}
+
 /** Holds each key once, and never hands out a key that is still being worked on. */
 export class WorkQueue {
   readonly depth: Record<Priority, number> = { fresh: 0, backlog: 0 };
@@ -34,9 +40,16 @@ export class WorkQueue {
   readonly #lanes: Record<Priority, Fifo<Work>> = { fresh: new Fifo(), backlog: new Fifo() };
   readonly #timers = new Map<string, CancelTimer>();
   readonly #failures = new Map<string, number>();
+  readonly #retryPolicy: ResolvedRetryPolicy;
+  /** The keys whose backoff is over. */
+  readonly #dueRetries: Pacer;
+  readonly #debouncer: Debouncer;
   #freshStreak = 0;
 
-  constructor(clock: Clock, listener: QueueListener) {
+  constructor(clock: Clock, listener: QueueListener, { retryPolicy, debounce }: QueueSettings) {
+    this.#retryPolicy = retryPolicy;
+    this.#dueRetries = new Pacer(retryPolicy.perSecond, clock);
+    this.#debouncer = new Debouncer(debounce, clock);
     this.#clock = clock;
     this.#listener = listener;
   }
@@ -48,7 +61,17 @@ export class WorkQueue {
 
   /** The keys that wait out a failure. */
   get backingOff(): string[] {
-    return [...this.#failures.keys()].filter((key) => this.#timers.has(key));
+    return [...this.#failures.keys()].filter((key) => this.#timers.has(key) || this.#dueRetries.has(key));
+  }
+
+  /** The keys that wait for their events to pause. */
+  get debouncing(): string[] {
+    return this.#debouncer.keys;
+  }
+
+  /** Adds a key whose object has changed, once its events have paused for the reconciler's `debounce`. */
+  addChanged(key: string): void {
+    this.#debouncer.add(key, () => this.add(key, 'fresh'));
   }
 
   add(key: string, priority: Priority): void {
@@ -66,18 +89,22 @@ export class WorkQueue {
   /** Replaces the key's earlier delay. Taking the key cancels the delay, as that reconcile asks for its own. */
   addAfter(key: string, priority: Priority, delay: number): void {
     this.#cancelTimer(key);
-    const elapsed = (): void => {
-      this.#timers.delete(key);
+    const addNow = (): void => {
       this.#listener.onDue(key, this.#failures.has(key));
       this.add(key, priority);
+    };
+    const elapsed = (): void => {
+      this.#timers.delete(key);
+      if (this.#failures.has(key)) this.#dueRetries.add(key, addNow);
+      else addNow();
     };
     this.#timers.set(key, this.#clock.setTimer(elapsed, delay));
   }
 
-  /** Adds the key after a delay that grows until `forget`, and returns that delay. */
-  retry(key: string, priority: Priority): number {
+  /** Adds the key after `after`, or else after a delay that grows until `forget`. Returns the delay. */
+  retry(key: string, priority: Priority, after = 0): number {
     const failures = this.#failures.get(key) ?? 0;
-    const delay = backoffDelay(failures);
+    const delay = after > 0 ? after : backoffDelay(this.#retryPolicy, failures);
     this.#failures.set(key, failures + 1);
     this.addAfter(key, priority, delay);
     return delay;
@@ -98,6 +125,7 @@ export class WorkQueue {
     this.#waiting.delete(work.key);
     this.#running.add(work.key);
     this.#cancelTimer(work.key);
+    this.#debouncer.delete(work.key);
     return work;
   }
 
@@ -115,6 +143,8 @@ export class WorkQueue {
       if (isDropped(key) && this.#waiting.delete(key)) this.depth[priority]--;
     }
     for (const key of this.#timers.keys()) if (isDropped(key)) this.#cancelTimer(key);
+    for (const key of this.#debouncer.keys) if (isDropped(key)) this.#debouncer.delete(key);
+    this.#dueRetries.drop(isDropped);
     deleteKeys(this.#failures, isDropped);
   }
 
@@ -126,6 +156,7 @@ export class WorkQueue {
   }
 
   #cancelTimer(key: string): void {
+    this.#dueRetries.delete(key);
     this.#timers.get(key)?.();
     this.#timers.delete(key);
   }

@@ -16,3 +16,8 @@ export interface ReconcileRequest {
 export function isReconciledObject(object: StoredObject, kind: Definition['kind'], key: string): boolean {
   return isSameGroupKind(object, kind) && formatKey(object.metadata) === key;
 }
+
+/** The object of an event, and before it the earlier state of one that was updated. */
+export function listStates(event: InformerEvent): StoredObject[] {
+  return event.type === 'updated' ? [event.previous, event.object] : [event.object];
+}

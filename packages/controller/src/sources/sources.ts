@@ -8,55 +8,69 @@ import {
   isSameGroupKind,
   type KindRef,
   type KubeObject,
-  type ObjectKey,
-  type StoredObject,
 } from '@keelson/resource';
-import { jitteredBackoff, pause, type Clock } from '@keelson/timing';
-import { filter, map, merge, mergeMap, Observable, retry, tap } from 'rxjs';
+import { jitteredBackoff } from '@keelson/timing';
+import { filter, map, merge, mergeMap, Observable, retry, Subscription } from 'rxjs';
 import type { Definition } from '../definition.js';
+import { Mapper, type MapperDependencies, type MappingFailure } from './mapper.js';
 import type { Predicate } from './predicates.js';
-import type { ReconcileRequest } from './request.js';
-import type { WatchContext, WatchDefinition } from './watch.js';
+import { listStates, type ReconcileRequest, type RequestReason } from './request.js';
+import type { WatchDefinition } from './watch.js';
 
-const concurrentMappings = 16;
+export interface SourcesDependencies extends Omit<MapperDependencies, 'resync'> {
+  getCache: (kind: KindRef<KubeObject>, cluster?: string) => KindCache;
+  /** Corrects the namespace of an owner's or a mapped key. */
+  withScope: (request: ReconcileRequest) => ReconcileRequest;
+}
+
 const sliceSize = 2000;
-const mappingAttempts = 12;
 
 /** Turns the events of a reconciler's kinds, and its own Observables, into keys. */
 export class Sources {
-  /** How many mapping calls, and lists of the objects at start-up, have yet to give their keys. */
-  pending = 0;
   readonly #definition: Definition;
-  readonly #getCache: (kind: KindRef<KubeObject>, cluster?: string) => KindCache;
-  readonly #context: WatchContext;
-  readonly #clock: Clock;
+  readonly #dependencies: SourcesDependencies;
+  readonly #subscription = new Subscription();
+  readonly #mappers: Mapper[] = [];
+  /** How many passes over the objects that are there already have yet to end. */
+  #passes = 0;
 
-  constructor(
-    definition: Definition,
-    getCache: (kind: KindRef<KubeObject>, cluster?: string) => KindCache,
-    context: WatchContext,
-    clock: Clock,
-  ) {
-    this.#clock = clock;
+  constructor(definition: Definition, dependencies: SourcesDependencies) {
     this.#definition = definition;
-    this.#getCache = getCache;
-    this.#context = context;
+    this.#dependencies = dependencies;
   }
 
-  /** Begins with the objects that are there already. `withScope` corrects the namespace of an owner's or a mapped key. */
-  requests(withScope: (request: ReconcileRequest) => ReconcileRequest): Observable<ReconcileRequest> {
+  /** Whether some event has yet to give its keys. */
+  get isBusy(): boolean {
+    return this.#passes > 0 || this.#mappers.some(({ isBusy }) => isBusy);
+  }
+
+  get mappingFailures(): MappingFailure[] {
+    return this.#mappers.flatMap(({ failures }) => failures);
+  }
+
+  /** Begins with the objects that are there already. */
+  start(): void {
     const { kind, owns, watches } = this.#definition;
-    return merge(
-      this.#toOwnKeys(this.#allEvents(this.#getCache(kind))),
+    const { getCache, withScope, enqueue } = this.#dependencies;
+    const requests = merge(
+      this.#toOwnKeys(this.#allEvents(getCache(kind))),
       ...owns.map((owned) => this.#toOwnerKeys(owned).pipe(map(withScope))),
-      ...watches.map((watch) => this.#toMappedKeys(watch).pipe(map(withScope))),
     );
+    this.#subscription.add(requests.subscribe(enqueue));
+    for (const watch of watches) this.#startMapper(watch);
   }
 
-  /** Every object of the reconciled kind that passes the predicates, as at start-up. */
-  existing(covers: (key: string) => boolean): Observable<ReconcileRequest> {
-    const events = this.#initialEvents(this.#getCache(this.#definition.kind));
-    return this.#toOwnKeys(events.pipe(filter(({ object }) => covers(formatKey(object.metadata)))));
+  stop(): void {
+    this.#subscription.unsubscribe();
+    for (const mapper of this.#mappers) mapper.stop();
+  }
+
+  /** Queues these objects of the reconciled kind, if they pass the predicates, as at start-up. */
+  queueExisting(covers: (key: string) => boolean, reason?: RequestReason): void {
+    const { getCache, enqueue } = this.#dependencies;
+    const events = this.#initialEvents(getCache(this.#definition.kind));
+    const requests = this.#toOwnKeys(events.pipe(filter(({ object }) => covers(formatKey(object.metadata)))));
+    this.#subscription.add(requests.subscribe(({ key, event }) => enqueue({ key, event, reason })));
   }
 
   #allEvents(kindCache: KindCache): Observable<InformerEvent> {
@@ -74,9 +88,9 @@ export class Sources {
           setImmediate(emitFrom, start + sliceSize);
         else subscriber.complete();
       };
-      this.pending++;
+      this.#passes++;
       emitFrom(0);
-      return () => this.pending--;
+      return () => this.#passes--;
     });
   }
 
@@ -107,7 +121,7 @@ export class Sources {
       try {
         return predicates.every((each) => each.test(copy));
       } catch (err) {
-        this.#context.log.error(
+        this.#dependencies.log.error(
           { err },
           `A predicate threw on ${describeObject(event.object)}, so the event passes`,
         );
@@ -118,7 +132,7 @@ export class Sources {
 
   #toOwnerKeys(owned: KindRef<KubeObject>): Observable<ReconcileRequest> {
     // Every owner is reconciled at start-up anyway, so only later changes count.
-    return this.#getCache(owned).changes.pipe(
+    return this.#dependencies.getCache(owned).changes.pipe(
       filter(this.#filter(owned)),
       mergeMap((event) =>
         listStates(event).flatMap((object) => {
@@ -130,75 +144,27 @@ export class Sources {
     );
   }
 
-  #toMappedKeys(watch: WatchDefinition): Observable<ReconcileRequest> {
-    return this.#watchValues(watch).pipe(
-      tap(() => this.pending++),
-      mergeMap(
-        async ({ value, event }) => (await this.#map(watch, value)).map((key) => ({ key, event })),
-        concurrentMappings,
-      ),
-      mergeMap((requests) => {
-        this.pending--;
-        return requests;
-      }),
-    );
-  }
-
-  #watchValues({
-    kind,
-    cluster,
-    source,
-    predicates,
-  }: WatchDefinition): Observable<{ value: unknown; event?: InformerEvent }> {
+  #startMapper(watch: WatchDefinition): void {
+    const { kind, cluster, source, predicates } = watch;
+    const { getCache, withScope, enqueue, log, clock } = this.#dependencies;
+    const mapper = new Mapper(watch, {
+      ...this.#dependencies,
+      enqueue: (request) => enqueue(withScope(request)),
+      resync: () => this.queueExisting(() => true, 'resync'),
+    });
+    this.#mappers.push(mapper);
     if (kind) {
-      return this.#allEvents(this.#getCache(kind, cluster)).pipe(
-        filter(this.#filter(kind, predicates)),
-        mergeMap((event) => listStates(event).map((object) => ({ value: clone(object), event }))),
-      );
+      const events = this.#allEvents(getCache(kind, cluster)).pipe(filter(this.#filter(kind, predicates)));
+      this.#subscription.add(events.subscribe((event) => mapper.addEvent(event)));
+      return;
     }
     const resubscribe = (err: unknown, failures: number): Observable<unknown> => {
-      this.#context.log.error({ err }, 'A source in "watches" failed, and is subscribed to again');
+      log.error({ err }, 'A source in "watches" failed, and is subscribed to again');
       return new Observable((subscriber) =>
-        this.#clock.setTimer(() => subscriber.next(0), jitteredBackoff(failures, 50, 30_000)),
+        clock.setTimer(() => subscriber.next(0), jitteredBackoff(failures, 50, 30_000)),
       );
     };
-    return merge(source ?? []).pipe(
-      retry({ delay: resubscribe, resetOnSuccess: true }),
-      map((value) => ({ value })),
-    );
+    const values = merge(source ?? []).pipe(retry({ delay: resubscribe, resetOnSuccess: true }));
+    this.#subscription.add(values.subscribe((value) => mapper.addValue(value)));
   }
-
-  async #map(watch: WatchDefinition, value: unknown): Promise<readonly ObjectKey[]> {
-    const { log, signal } = this.#context;
-    for (let attempt = 1; !signal.aborted; attempt++) {
-      try {
-        const keys: unknown = await watch.map(value as never, this.#context);
-        if (isKeyList(keys)) return keys;
-        log.error(
-          'A function in "watches" has to return a list of { namespace, name }, such as objects\' metadata',
-        );
-        break;
-      } catch (err) {
-        if (err === signal.reason) break;
-        const isLast = attempt === mappingAttempts;
-        log.error(
-          { err },
-          `A function in "watches" threw, and ${isLast ? 'its event is dropped' : 'is tried again'}`,
-        );
-        if (isLast) break;
-        await pause(jitteredBackoff(attempt, 10, 10_000), signal, this.#clock);
-      }
-    }
-    return [];
-  }
-}
-
-function listStates(event: ObjectEvent): StoredObject[] {
-  return event.type === 'updated' ? [event.previous, event.object] : [event.object];
-}
-
-function isKeyList(keys: unknown): keys is ObjectKey[] {
-  return (
-    Array.isArray(keys) && keys.every((key: Partial<ObjectKey> | undefined) => typeof key?.name === 'string')
-  );
 }

@@ -1,4 +1,5 @@
 import { assertKind, type KindRef, type KubeObject, type ObjectKey } from '@keelson/resource';
+import { assertDuration } from '@keelson/timing';
 import { isObservable, type Observable } from 'rxjs';
 import type { Context } from '../context.js';
 import { assertOneKind, type Predicate } from './predicates.js';
@@ -6,7 +7,7 @@ import { assertOneKind, type Predicate } from './predicates.js';
 /** What a mapping function may use. */
 export type WatchContext = Pick<Context, 'client' | 'log' | 'signal'>;
 
-/** Says which objects of the reconciler's kind a value concerns. If it throws, it is tried again. */
+/** Says which objects of the reconciler's kind a value concerns. If it throws or times out, it is tried again. */
 export type MapToKeys<T> = (
   value: T,
   context: WatchContext,
@@ -18,6 +19,8 @@ export interface WatchOptions<T extends KubeObject> {
   cluster?: string | undefined;
   /** Filter the events of this watch alone. */
   predicates?: readonly Predicate<T>[] | undefined;
+  /** When a call of the function is aborted, to be tried again, in milliseconds, or `Infinity`. Default: 30 s. */
+  timeout?: number | undefined;
 }
 
 declare const isWatch: unique symbol;
@@ -34,6 +37,7 @@ export interface WatchDefinition {
   readonly source?: Observable<unknown>;
   readonly predicates: readonly Predicate[];
   readonly map: MapToKeys<never>;
+  readonly timeout: number;
 }
 
 /**
@@ -52,16 +56,21 @@ export function watch<T extends KubeObject>(
   options?: WatchOptions<NoInfer<T>>,
 ): Watch;
 /** Reconciles the keys that `map` gives for each value of `source`, which is subscribed to again if it fails. */
-export function watch<T>(source: Observable<T>, map: MapToKeys<T>): Watch;
+export function watch<T>(
+  source: Observable<T>,
+  map: MapToKeys<T>,
+  options?: Pick<WatchOptions<never>, 'timeout'>,
+): Watch;
 export function watch(
   from: KindRef<KubeObject> | Observable<unknown>,
   map: MapToKeys<never>,
-  { predicates = [], cluster }: WatchOptions<KubeObject> = {},
+  { predicates = [], cluster, timeout = 30_000 }: WatchOptions<KubeObject> = {},
 ): Watch | WatchDefinition {
   if (typeof map !== 'function')
     throw new TypeError('watch() needs a function that maps each value to a list of keys.');
-  if (isObservable(from)) return { source: from, predicates, map };
+  assertDuration('The timeout of a watch()', timeout);
+  if (isObservable(from)) return { source: from, predicates, map, timeout };
   assertKind(from);
   assertOneKind(from, predicates);
-  return { kind: from, cluster, predicates, map };
+  return { kind: from, cluster, predicates, map, timeout };
 }

@@ -1,4 +1,4 @@
-import { isPartial, isSameVersion, type FieldManager } from '@keelson/cache';
+import { isPartial, type FieldManager } from '@keelson/cache';
 import {
   addAdvice,
   isInvalid,
@@ -7,6 +7,7 @@ import {
   type JsonPatchOperation,
   type Patch,
 } from '@keelson/client';
+import { isSameVersion } from '@keelson/client';
 import {
   clone,
   describeObject,

@@ -1,5 +1,6 @@
-import { isPartial, isSameVersion, type Cache, type CacheBarrier } from '@keelson/cache';
+import { isPartial, type Cache, type CacheBarrier } from '@keelson/cache';
 import { describeTarget, type Backend, type Middleware, type WriteRequest } from '@keelson/client';
+import { isSameVersion } from '@keelson/client';
 import { clone, getField, type KubeObject, type StoredObject } from '@keelson/resource';
 import { hashJson, type AppliedBodies } from './applied-bodies.js';
 import { describeRecreation, describeRepair } from './describe-fight.js';

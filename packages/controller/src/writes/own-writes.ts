@@ -13,20 +13,23 @@ export interface SentWrite {
   isStripped?: boolean;
 }
 
+/** A quick test, by identity and version alone, that every event which `caused` accepts passes too. */
+export function mayHaveCaused({ request, version }: SentWrite, event: ObjectEvent): boolean {
+  const { kind, metadata } = event.object;
+  if (request.resource.kind !== kind) return false;
+  if (request.verb !== 'delete') return version === metadata.resourceVersion;
+  const { namespace, name, uid = metadata.uid } = request;
+  const beganDeletion =
+    event.type === 'updated' && metadata.deletionTimestamp !== event.previous.metadata.deletionTimestamp;
+  const isSameObject = namespace === metadata.namespace && name === metadata.name && uid === metadata.uid;
+  return isSameObject && (event.type === 'deleted' || beganDeletion);
+}
+
 /** Whether the event is the watch's report of this write. */
 export function caused(write: SentWrite, event: ObjectEvent): boolean {
   const { request, version } = write;
-  const { kind, metadata } = event.object;
-  if (request.resource.kind !== kind) return false;
-  if (request.verb === 'delete') {
-    const { namespace, name, uid = metadata.uid } = request;
-    const beganDeletion =
-      event.type === 'updated' && metadata.deletionTimestamp !== event.previous.metadata.deletionTimestamp;
-    const isSameObject = namespace === metadata.namespace && name === metadata.name && uid === metadata.uid;
-    return isSameObject && (event.type === 'deleted' || beganDeletion);
-  }
-  if (version !== metadata.resourceVersion) return false;
-  if (event.type !== 'updated') return true;
+  if (!mayHaveCaused(write, event)) return false;
+  if (request.verb === 'delete' || event.type !== 'updated') return true;
   // A write that changes nothing gets the current version, which may be that of someone else's change.
   const { body } = stripValues(write).request;
   if (getField(getField(body, 'metadata'), 'resourceVersion') === version) return false;

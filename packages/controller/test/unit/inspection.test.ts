@@ -8,6 +8,7 @@ import { findProblems } from '../../src/inspection/problems.js';
 import { ReconcileTrace } from '../../src/inspection/reconcile-trace.js';
 import type { ReconcileReport } from '../../src/inspection/reports.js';
 import { LoopDetector } from '../../src/observers/loop-detector.js';
+import { resolveRetryPolicy } from '../../src/queue/retry-policy.js';
 import { WorkQueue } from '../../src/queue/work-queue.js';
 import { FightDetector } from '../../src/writes/fight-detector.js';
 
@@ -98,7 +99,12 @@ describe("the inspector's memory", () => {
 
 describe('findProblems', () => {
   const clock = new FakeClock();
-  const newQueue = () => new WorkQueue(clock, { onReady: () => undefined, onDue: () => undefined });
+  const newQueue = () =>
+    new WorkQueue(
+      clock,
+      { onReady: () => undefined, onDue: () => undefined },
+      { retryPolicy: resolveRetryPolicy('test'), debounce: 0 },
+    );
 
   it('calls a wait or a reconcile overdue after a minute, and counts beyond its limit', () => {
     const queue = newQueue();

@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
+import { mock } from 'node:test';
 import { neverThrowing } from '@keelson/client';
 import { ConfigMap } from '@keelson/resource/kinds';
 import { FakeClock, flush } from '../../../../test/support/fake-clock.js';
 import { recordLog } from '../../../../test/support/recorded-log.js';
-import { TerminalError, type Assignment, type Result } from '../../src/index.js';
+import { RetryError, TerminalError, type Assignment, type Result } from '../../src/index.js';
 import { Observers, type Observer } from '../../src/observers/observer.js';
+import { resolveRetryPolicy } from '../../src/queue/retry-policy.js';
 import { ReconcileLoop, type LoopOptions } from '../../src/reconcile-loop.js';
 import { conflictError } from '../../src/writes/locked-patch.js';
 
@@ -27,6 +29,9 @@ function startLoop(
     clock,
     observers: new Observers(observers, log),
     delayFor: () => 0,
+    isBlocked: () => false,
+    retryPolicy: resolveRetryPolicy('test'),
+    debounce: 0,
     begin: (key, assignment) =>
       ({
         key,
@@ -65,6 +70,10 @@ const fail = (error: unknown) => () => {
 };
 
 describe('the reconcile loop', () => {
+  // Without jitter, the times of retries are exact.
+  beforeEach(() => void mock.method(Math, 'random', () => 0));
+  afterEach(() => mock.restoreAll());
+
   it('reconciles a key once for many requests, and only the keys that it is assigned', async () => {
     const { add, calls } = startLoop(() => undefined);
     await add('a', 'theirs', 'a', 'b');
@@ -91,6 +100,90 @@ describe('the reconcile loop', () => {
     await add('a');
     await clock.advance(5);
     assert.deepEqual(calls, ['a@0', 'a@5', 'a@15', 'a@35', 'a@1000', 'a@1005']);
+  });
+
+  for (const [given, perSecond] of [
+    [undefined, 100],
+    [7, 7],
+  ] as const) {
+    it(`retries ${perSecond} keys a second, in turn, and lets a change go ahead of them`, async () => {
+      const names = Array.from({ length: perSecond * 3 }, (_, n) => `n${n}`);
+      const retryPolicy = resolveRetryPolicy('test', { perSecond: given });
+      const { add, calls, clock, loop } = startLoop(fail(new Error('no')), {
+        concurrency: 1000,
+        retryPolicy,
+      });
+      await add(...names);
+      await clock.advance(2010);
+      // A burst of one second's worth, and two seconds.
+      assert.deepEqual(
+        calls.slice(names.length).map((call) => call.split('@')[0]),
+        names,
+      );
+      assert.equal(loop.queue.backingOff.length, names.length);
+      await add(names.at(-1)!);
+      assert.equal(calls.at(-1), `${names.at(-1)}@2010`);
+      await loop.stop(new AbortController().signal);
+      assert.equal(clock.timerCount, 0);
+    });
+  }
+
+  it('follows the delays of a retry policy', async () => {
+    const retryPolicy = resolveRetryPolicy('test', { initialDelay: 100, maxDelay: 300, perSecond: Infinity });
+    const { add, calls, clock } = startLoop(fail(new Error('no')), { retryPolicy });
+    await add('a');
+    await clock.advance(1000);
+    assert.deepEqual(calls, ['a@0', 'a@100', 'a@300', 'a@600', 'a@900']);
+  });
+
+  it('waits as long as a RetryError says, and reports it as an error', async () => {
+    const afters = [2_000_000, NaN, -1, Infinity];
+    const results: unknown[] = [];
+    const { add, calls, clock, lines } = startLoop(
+      () =>
+        afters.length > 0 ? Promise.reject(new RetryError('busy', { after: afters.shift() })) : undefined,
+      { observers: [{ finished: (_, { result }) => results.push(result) }] },
+    );
+    await add('a');
+    await clock.advance(3_000_000);
+    assert.deepEqual(calls, ['a@0', 'a@2000000', 'a@2000010', 'a@2000030', 'a@2000070']);
+    assert.deepEqual([results[0], lines[0]], ['error', 'error: Reconciler error: busy']);
+  });
+
+  it('logs an error that repeats as its count doubles, and a new one at once', async () => {
+    const retryPolicy = resolveRetryPolicy('test', { initialDelay: 10, maxDelay: 10 });
+    const { add, calls, clock, lines } = startLoop(
+      () => fail(new Error(calls.length > 50 ? 'new' : 'old'))(),
+      { retryPolicy },
+    );
+    await add('a');
+    await clock.advance(500);
+    const errors = lines.filter((line) => line.startsWith('error')).map((line) => line.split(': ').at(-1));
+    assert.deepEqual(errors, ['old', 'old', 'old', 'old', 'old', 'old', 'new']);
+  });
+
+  it('reconciles a burst once it has paused, and an endless one after ten periods', async () => {
+    const { add, calls, clock, loop } = startLoop(() => undefined, { debounce: 100 });
+    for (let n = 0; n < 25; n++) {
+      await add(...(n < 3 ? ['burst', 'endless'] : ['endless']));
+      await clock.advance(50);
+    }
+    assert.deepEqual([calls, loop.queue.debouncing], [['burst@200', 'endless@1000'], ['endless']]);
+    await loop.stop(new AbortController().signal);
+    assert.equal(clock.timerCount, 0);
+  });
+
+  it('keeps a blocked key until it is unblocked, and goes on with the others', async () => {
+    const blocked = new Set(['a']);
+    const { add, calls, loop } = startLoop(() => undefined, { isBlocked: (key) => blocked.has(key) });
+    await add('a', 'b');
+    loop.unblock();
+    await flush();
+    assert.deepEqual(calls, ['b@0']);
+    blocked.clear();
+    loop.unblock();
+    await flush();
+    assert.deepEqual(calls, ['b@0', 'a@0']);
   });
 
   it('comes back after requeueAfter, which a reconcile in between replaces', async () => {

@@ -25,22 +25,28 @@ function startSources(fields: object, existing: StoredObject[] = []) {
     return { changes: ofKind, objects: () => existing.filter((each) => each.kind === kind) } as never;
   };
   const definition = readDefinition({ kind: ConfigMap, name: 'test', ...fields } as never);
-  const context = { client: undefined as never, log, signal: new AbortController().signal };
-  const sources = new Sources(definition, getCache, context, clock);
   const keys: string[] = [];
-  sources.requests((request) => request).subscribe(({ key }) => keys.push(formatKey(key)));
+  const sources = new Sources(definition, {
+    getCache,
+    buildClient: () => undefined as never,
+    withScope: (request) => request,
+    enqueue: ({ key, reason }) => keys.push(formatKey(key) + (reason ? ` (${reason})` : '')),
+    log,
+    clock,
+  });
+  sources.start();
   return { sources, keys, clock, lines, emit: (event: InformerEvent) => changes.next(event) };
 }
 
 describe('Sources', () => {
-  it('gives the objects that are there in slices, and is pending until the last', async () => {
+  it('gives the objects that are there in slices, and is busy until the last', async () => {
     const { sources, keys } = startSources(
       {},
       Array.from({ length: 4500 }, (_, n) => object('ConfigMap', String(n))),
     );
-    assert.deepEqual([keys.length, sources.pending], [2000, 1]);
+    assert.deepEqual([keys.length, sources.isBusy], [2000, true]);
     await flush();
-    assert.deepEqual([keys.length, sources.pending], [4500, 0]);
+    assert.deepEqual([keys.length, sources.isBusy], [4500, false]);
   });
 
   it('gives the controlling owner of a dependent, before and after an update, if it is of the reconciled kind', () => {
@@ -81,17 +87,94 @@ describe('Sources', () => {
     });
     emit({ type: 'added', object: object('Pod', 'x') });
     await flush();
-    assert.deepEqual([calls, sources.pending], [1, 1]);
+    assert.deepEqual([calls, sources.isBusy], [1, true]);
     await clock.advance(60);
-    assert.deepEqual([keys, sources.pending], [['a'], 0]);
+    assert.deepEqual([keys, sources.isBusy], [['a'], false]);
   });
 
-  it('drops an event after twelve tries', async () => {
-    const { emit, clock, lines, sources } = startSources({ watches: [watch(Pod, () => assert.fail('bug'))] });
-    emit({ type: 'added', object: object('Pod', 'x') });
-    await clock.advance(120_000);
-    assert.deepEqual([lines.length, sources.pending], [12, 0]);
-    assert.match(lines.at(-1)!, /its event is dropped/);
+  const byName = ({ metadata }: StoredObject) => [{ name: metadata.name }];
+  const pod = (name: string, owner = name) => object('Pod', name, { labels: { owner } });
+  const byOwner = ({ metadata }: StoredObject) => [{ name: metadata.labels!.owner! }];
+
+  it('maps other objects at once while 32 fail, never drops those, and logs them with a count', async () => {
+    let isBroken = true;
+    const map = (value: StoredObject) =>
+      isBroken && value.metadata.name !== 'good' ? assert.fail('bug') : byName(value);
+    const { emit, clock, keys, lines, sources } = startSources({ watches: [watch(Pod, map)] });
+    for (let n = 0; n < 32; n++) emit({ type: 'added', object: pod(`bad${n}`) });
+    emit({ type: 'added', object: pod('good') });
+    await flush();
+    assert.deepEqual([keys, sources.mappingFailures.length], [['good'], 32]);
+    await clock.advance(200_000);
+    assert.ok(sources.mappingFailures.every(({ streak }) => streak.failures > 12));
+    assert.ok(lines.filter((line) => line.startsWith('error')).length <= 32 * 5);
+    isBroken = false;
+    await clock.advance(30_000);
+    assert.deepEqual([keys.length, sources.isBusy], [33, false]);
+  });
+
+  it('goes on after a second when 16 calls hang, and aborts and repeats those at their timeout', async () => {
+    const signals: AbortSignal[] = [];
+    const hanging = watch(Pod, (value, { signal }) =>
+      signals.push(signal) <= 16 ? new Promise(() => undefined) : byName(value),
+    );
+    const { emit, clock, keys, lines } = startSources({ watches: [hanging] });
+    for (let n = 0; n < 17; n++) emit({ type: 'added', object: pod(`n${n}`) });
+    await clock.advance(999);
+    assert.deepEqual(keys, []);
+    await clock.advance(1);
+    assert.deepEqual(keys, ['n16']);
+    await clock.advance(29_100);
+    assert.deepEqual([keys.length, signals[0]!.aborted], [17, true]);
+    assert.match(lines[0]!, /threw on Pod n0.*timeout of 30000 ms/);
+  });
+
+  it('merges the events that wait for one object into its oldest and newest state', async () => {
+    const { emit, keys } = startSources({
+      watches: [watch(Pod, (value) => Promise.resolve(byOwner(value)))],
+    });
+    const states = Array.from({ length: 100 }, (_, n) => pod('x', `o${n}`));
+    emit({ type: 'added', object: states[0]! });
+    for (let n = 1; n < 100; n++) emit({ type: 'updated', previous: states[n - 1]!, object: states[n]! });
+    await flush();
+    assert.deepEqual(keys, ['o0', 'o0', 'o99']);
+  });
+
+  it('maps a corrected object, and replaces a past state that keeps failing by one resync', async () => {
+    const map = (value: StoredObject) =>
+      value.metadata.labels!.owner === 'bad' ? assert.fail('bug') : byOwner(value);
+    const { emit, clock, keys, sources } = startSources({ watches: [watch(Pod, map)] }, [
+      object('ConfigMap', 'any'),
+    ]);
+    emit({ type: 'updated', previous: pod('x', 'bad'), object: pod('x', 'good') });
+    emit({ type: 'deleted', object: pod('y', 'bad') });
+    await clock.advance(600_000);
+    assert.deepEqual([keys, sources.isBusy, clock.timerCount], [['any', 'good', 'any (resync)'], false, 0]);
+  });
+
+  it('keeps 10,000 values of an Observable waiting, and covers the rest by a resync', async () => {
+    const values = new Subject<number>();
+    let calls = 0;
+    const slow = watch(values, () => Promise.resolve((calls++, [])));
+    const { clock, keys } = startSources({ watches: [slow] }, [object('ConfigMap', 'any')]);
+    for (let n = 0; n < 12_000; n++) values.next(n);
+    await clock.advance(60_000);
+    assert.deepEqual([calls, keys], [10_000, ['any', 'any (resync)']]);
+  });
+
+  it('leaves no timer or call behind when it stops', async () => {
+    let signal: AbortSignal | undefined;
+    const { emit, clock, sources } = startSources({
+      watches: [
+        watch(Pod, () => assert.fail('bug')),
+        watch(Pod, (_, context) => new Promise(() => (signal = context.signal))),
+      ],
+    });
+    emit({ type: 'deleted', object: pod('x') });
+    await flush();
+    sources.stop();
+    await flush();
+    assert.deepEqual([clock.timerCount, signal?.aborted], [0, true]);
   });
 
   it('subscribes again to an Observable that fails', async () => {

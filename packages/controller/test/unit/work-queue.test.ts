@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { FakeClock } from '../../../../test/support/fake-clock.js';
+import { resolveRetryPolicy } from '../../src/queue/retry-policy.js';
 import { WorkQueue, type Priority } from '../../src/queue/work-queue.js';
 
 const keys = ['a', 'b', 'c', 'd', 'e', 'f', 'g'];
@@ -23,7 +24,12 @@ const step = fc.oneof(
 
 describe('the work queue', () => {
   const clock = new FakeClock();
-  const newQueue = () => new WorkQueue(clock, { onReady: () => undefined, onDue: () => undefined });
+  const newQueue = () =>
+    new WorkQueue(
+      clock,
+      { onReady: () => undefined, onDue: () => undefined },
+      { retryPolicy: resolveRetryPolicy('test'), debounce: 0 },
+    );
 
   it('holds its invariants under any order of calls', () => {
     const property = fc.property(fc.array(step, { maxLength: 120, size: 'max' }), (steps) => {
@@ -94,11 +100,18 @@ describe('the work queue', () => {
   it('backs off each key from 5 ms to 1,000 s', () => {
     const queue = newQueue();
     const delays = Array.from({ length: 2000 }, () => queue.retry('a', 'fresh'));
-    assert.deepEqual(
-      [delays.slice(0, 3), delays.at(-1), queue.retry('b', 'fresh')],
-      [[5, 10, 20], 1_000_000, 5],
-    );
+    for (const [n, delay] of delays.slice(0, 17).entries())
+      assert.ok(delay >= 5 * 2 ** n && delay <= 6.25 * 2 ** n + 0.5, `${n}: ${delay}`);
+    assert.equal(delays.at(-1), 1_000_000);
+    assert.ok(queue.retry('b', 'fresh') <= 6);
     queue.forget('a');
-    assert.deepEqual([queue.backingOff, queue.retry('a', 'fresh')], [['b'], 5]);
+    assert.deepEqual(queue.backingOff, ['b']);
+    assert.ok(queue.retry('a', 'fresh') <= 6);
+  });
+
+  it('spreads out keys that fail together', () => {
+    const queue = newQueue();
+    const tenthDelay = (key: string) => Array.from({ length: 10 }, () => queue.retry(key, 'fresh')).at(-1);
+    assert.ok(new Set(Array.from({ length: 100 }, (_, n) => tenthDelay(String(n)))).size > 50);
   });
 });

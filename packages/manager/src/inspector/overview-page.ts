@@ -20,7 +20,7 @@ const recentShown = 20;
 export function overviewPage(overview: Overview): Html {
   const { controllers, leadership } = overview;
   const sections = {
-    'Needs attention': problems(controllers),
+    'Needs attention': [problems(controllers), mappingFailures(controllers)],
     Controllers: controllerTable(controllers),
     'Last reconciles': [finder(controllers), recent(controllers)],
     Informers: informerTable(overview),
@@ -56,10 +56,29 @@ function problems(controllers: ControllerReport[]): Content {
       nextRetry(problem),
     ]),
   );
-  if (rows.length === 0) return note('No object is failing, fighting, looping or overdue.');
+  const isCalm = controllers.every(({ mappingFailureCount }) => mappingFailureCount === 0);
+  if (rows.length === 0) return isCalm && note('No object is failing, fighting, looping or overdue.');
   const more = controllers.reduce((sum, { problemCount }) => sum + problemCount, -rows.length);
   return [
     table(['Object', 'Controller', 'Problem', 'Since', 'Why', 'Next retry'], rows),
+    more > 0 && note(`And ${more} more.`),
+  ];
+}
+
+function mappingFailures(controllers: ControllerReport[]): Content {
+  const rows = controllers.flatMap(({ name, mappingFailures: shown }) =>
+    shown.map(({ object, failures, since, message }) => [
+      object ? `${object.kind} ${formatKey(object)}` : 'A value of an Observable',
+      name,
+      [badge('failing'), failures > 1 && html` <span class="note">×${failures}</span>`],
+      relativeTime(since),
+      html`<span class="message">${message}</span>`,
+    ]),
+  );
+  const more = controllers.reduce((sum, { mappingFailureCount }) => sum + mappingFailureCount, -rows.length);
+  return [
+    rows.length > 0 &&
+      table(['Watched object', 'Controller', 'Its function in "watches"', 'Since', 'Why'], rows),
     more > 0 && note(`And ${more} more.`),
   ];
 }

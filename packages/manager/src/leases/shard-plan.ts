@@ -1,16 +1,8 @@
 import { hash } from 'node:crypto';
 
-let last = { key: '', digest: hashKey('') };
-
 /** The shard of a key. Replicas of different releases work side by side in a rolling update, so the result may never change. */
 export function chooseShard(key: string, count: number): number {
-  // Each shard that a replica holds asks about the same key in turn.
-  if (key !== last.key) last = { key, digest: hashKey(key) };
-  return last.digest % count;
-}
-
-function hashKey(key: string): number {
-  return Number.parseInt(hash('sha256', key).slice(0, 8), 16);
+  return Number.parseInt(hash('sha256', key).slice(0, 8), 16) % count;
 }
 
 /** A member's fair share. Every member works out the same shares from the same list, and they add up to `count`. */

@@ -30,8 +30,6 @@ export class Collector {
 
   private constructor(kubeconfig: string, log: Logger) {
     const connection = openConnection({ kubeconfig, fieldManager: 'keelson-collector', log });
-    // A server that refuses streaming lists would be asked once for every kind.
-    connection.discovery.servesStreamingLists = false;
     const client = new ApiClient({ connection, ownsConnection: true });
     this.#tools = {
       client,

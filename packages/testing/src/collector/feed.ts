@@ -93,7 +93,14 @@ export class Feed {
     const { kind } = this;
     const metadataOnly = !readInFull.includes(`${kind.apiVersion} ${kind.kind}`);
     // Some sixty idle watches would otherwise be renewed every minute.
-    const events = listAndWatch(this.#connection, { kind, metadataOnly, stallTimeout: 3_600_000 });
+    const stallTimeout = 3_600_000;
+    // A server that refuses streaming lists would be asked once for every group version.
+    const events = listAndWatch(this.#connection, {
+      kind,
+      metadataOnly,
+      stallTimeout,
+      avoidsStreaming: true,
+    });
     this.#subscription = events.subscribe((event) => this.#receive(event));
   }
 

@@ -3,7 +3,8 @@ import { clone, describeObject, getField, isJsonObject, type KubeObject } from '
 import { abortable, toError } from '@keelson/timing';
 import type { AdmissionDefinition } from '../definition.js';
 import { LargeIntegers } from '../numbers/large-integers.js';
-import { BadReviewError, type ReviewHandler } from '../server/reviews.js';
+import { BadReviewError } from '../server/read-body.js';
+import type { ReviewHandler } from '../server/reviews.js';
 import { patchBetween } from './patch.js';
 import type { AdmissionContext, Operation, UserInfo, Verdict } from './types.js';
 import { refusal, toResponse, type AdmissionResponse, type Subject } from './verdict.js';
@@ -45,7 +46,7 @@ export function admissionHandler(
     // A configuration that was written by hand may ask about more.
     if (!definition.operations.includes(operation)) return { allowed: true };
 
-    const client = new ApiClient({ ...settings, signal, dryRun });
+    const client = new ApiClient({ ...settings, signal, dryRun, priorityLevel: 'webhook' });
     const user = { username: '', groups: [], ...request.userInfo };
     const context = { operation, key: { namespace, name }, user, dryRun, client, log, signal };
     try {

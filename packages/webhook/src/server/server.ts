@@ -6,7 +6,8 @@ import { abortable, pause, toError } from '@keelson/timing';
 import { listen, trackSockets, type KeyPair } from '@keelson/tls';
 import type { Registry } from 'prom-client';
 import { measureWebhooks } from './metrics.js';
-import { BadReviewError, review, type ReviewHandler } from './reviews.js';
+import { BadReviewError, BodyReader } from './read-body.js';
+import { assertReviewRequest, review, type ReviewHandler } from './reviews.js';
 
 const limits = {
   handshakeTimeout: 10_000,
@@ -26,6 +27,7 @@ export class WebhookServer {
   readonly #measure: ReturnType<typeof measureWebhooks>;
   readonly #log: Logger;
   readonly #sockets: ReadonlySet<Duplex>;
+  readonly #bodies = new BodyReader();
   readonly #busy = new Set<Duplex>();
   readonly #drained = new AbortController();
   #isLeaving = false;
@@ -92,7 +94,9 @@ export class WebhookServer {
     done?.(code);
     response.writeHead(code, {
       'content-type': code === 200 ? 'application/json' : 'text/plain; charset=utf-8',
-      // After a refusal, the rest of its body is not read.
+      // The API server then sends the review again, within the webhook's timeout.
+      ...(code === 429 && { 'retry-after': '1' }),
+      // After a refusal, the rest of its body may not have been read.
       ...((this.#isLeaving || code !== 200) && { connection: 'close' }),
     });
     response.end(body);
@@ -113,7 +117,9 @@ export class WebhookServer {
     const onClose = (): void => abandon('the API server stopped waiting');
     response.once('close', onClose);
     try {
-      return [200, await abortable(review(handler, request, abandoned.signal, span), abandoned.signal)];
+      assertReviewRequest(request);
+      const answering = this.#bodies.read(request, (text) => review(handler, text, abandoned.signal, span));
+      return [200, await abortable(answering, abandoned.signal)];
     } catch (thrown) {
       span?.fail(thrown);
       if (thrown instanceof BadReviewError) return [thrown.code, `Bad review: ${thrown.message}.\n`];
