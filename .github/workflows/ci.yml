@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -23,6 +23,10 @@ jobs:
         with:
           node-version: 20
           cache: npm
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: scripts/test/etcd/go.mod
+          cache-dependency-path: scripts/test/etcd/go.sum
       - name: Use the npm that package.json names
         run: npm install --global "$(node --print 'require("./package.json").packageManager')"
       - run: bash .ci/run
