@@ -27,6 +27,10 @@ export interface ResourceOptions<
   shortNames?: readonly string[];
   /** Groups of kinds that list this one, such as `['all']` for `kubectl get all`. */
   categories?: readonly string[];
+  /** For the CRD's own metadata. */
+  labels?: Readonly<Record<string, string>>;
+  /** For the CRD's own metadata. */
+  annotations?: Readonly<Record<string, string>>;
   /** An object schema. An object may leave `spec` out only if the schema accepts `{}`. */
   spec?: Spec;
   /** An object schema. Giving one turns the `/status` subresource on. */
@@ -37,6 +41,12 @@ const label = /^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const domain = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)+$/;
 
 const isSchema = (value: unknown): boolean => typeof value === 'object' && value !== null && '_zod' in value;
+
+const textMap: Rule = {
+  isValid: (value) => isJsonObject(value) && Object.values(value).every((text) => typeof text === 'string'),
+  advice: 'an object of strings',
+  optional: true,
+};
 
 const isWarning = (value: unknown): boolean =>
   typeof value === 'string' && /^\P{C}+$/u.test(value) && new TextEncoder().encode(value).length <= 256;
@@ -94,6 +104,8 @@ const rules: Record<keyof ResourceOptions, Rule> = {
     advice: 'distinct lower-case names, such as ["all"]',
     optional: true,
   },
+  labels: textMap,
+  annotations: textMap,
   printerColumns: {
     isValid: listOf(isJsonObject),
     advice: 'a list of { name, type, jsonPath }',

@@ -30,6 +30,10 @@ export interface Resource<T extends KubeObject = StoredObject> extends Kind<T> {
   readonly shortNames?: readonly string[] | undefined;
   /** @internal */
   readonly categories?: readonly string[] | undefined;
+  /** @internal */
+  readonly labels?: Readonly<Record<string, string>> | undefined;
+  /** @internal */
+  readonly annotations?: Readonly<Record<string, string>> | undefined;
   readonly validate: (object: KubeObject) => string[];
   /** @internal */
   readonly versions: readonly ResourceVersion[];

@@ -30,7 +30,7 @@ export function defineResource<
   options: ResourceOptions<Group, Version, Name, S, Spec, Status>,
 ): ResourceOf<{ apiVersion: `${Group}/${Version}`; kind: Name }, S, Spec, Status> {
   assertResourceOptions(options);
-  const { group, version, kind, spec, status, shortNames, categories } = options;
+  const { group, version, kind, spec, status, shortNames, categories, labels, annotations } = options;
   const { printerColumns, selectableFields, scale, deprecated, served } = options;
   const apiVersion = `${group}/${version}`;
   const resource: Resource = {
@@ -39,6 +39,8 @@ export function defineResource<
     scope: options.scope ?? 'Namespaced',
     shortNames,
     categories,
+    labels,
+    annotations,
     versions: [
       {
         name: version,

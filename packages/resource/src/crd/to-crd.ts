@@ -66,7 +66,7 @@ export function toCrd(resource: Resource): Draft<CustomResourceDefinition> {
   if (!isResource(given)) {
     throw new TypeError('toCrd needs the result of defineResource. A kind from defineKind has no schema.');
   }
-  const { kind, plural, scope, versions, shortNames = [], categories = [] } = resource;
+  const { kind, plural, scope, versions, shortNames = [], categories = [], labels, annotations } = resource;
   const group = groupOf(resource);
   const entries = versions.map((version) =>
     toCrdVersion(version, versions.length > 1 ? `${kind} ${version.name}` : kind),
@@ -74,7 +74,11 @@ export function toCrd(resource: Resource): Draft<CustomResourceDefinition> {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${group}` },
+    metadata: {
+      name: `${plural}.${group}`,
+      ...(labels && { labels: { ...labels } }),
+      ...(annotations && { annotations: { ...annotations } }),
+    },
     spec: {
       group,
       names: {

@@ -1,9 +1,11 @@
 import * as z from 'zod';
 import { conditionsSchema } from '../conditions-schema.js';
-import { shapesJson, type EmbeddedTypes } from '../kinds/generated/shapes.js';
+import type { EmbeddedTypes } from '../kinds/generated/shapes.js';
+import { assertShape, findShape } from './find-shape.js';
 import { atomic, listMap, listSet } from './lists.js';
 import { intOrStringSchema, quantitySchema } from './scalars.js';
 import type { Shape } from './shape.js';
+import type { Override } from './strategic-merge.js';
 
 const time = (): z.ZodType => z.string().meta({ format: 'date-time' });
 
@@ -23,22 +25,17 @@ const givenTypes: Record<string, () => z.ZodType> = {
   Condition: () => conditionsSchema.unwrap().element,
 };
 
-// Both are filled on first use, so a program that embeds nothing pays nothing.
-let parsed: Map<string, Shape> | undefined;
+/** For the partial form of a type: the fields that stay required, as they identify an item of a list. */
+type Keys = readonly string[];
+
 const built = new Map<string, z.ZodType>();
 
-function shapeOf(name: string): Shape | undefined {
-  parsed ??= new Map(Object.entries(JSON.parse(shapesJson) as Record<string, Shape>));
-  return parsed.get(name);
-}
-
-function buildField(
-  { keys, defaults, required, atomicFields }: Shape,
-  name: string,
-  type: string,
-): z.ZodType {
-  let schema = schemaOf(type);
+function buildField(shape: Shape, name: string, type: string, identity: Keys | undefined): z.ZodType {
+  const { keys, defaults, required, atomicFields } = shape;
   const listKeys = keys?.[name];
+  // An override replaces a list that has no keys, so its items have to be whole.
+  const isMerged = identity && (listKeys ?? !type.endsWith('[]'));
+  let schema = schemaOf(type, isMerged ? (listKeys ?? []) : undefined);
   if (listKeys) {
     const [key, ...moreKeys] = listKeys;
     schema = (schema as z.ZodArray<z.ZodObject>).check(
@@ -48,30 +45,33 @@ function buildField(
   // Older kubectl and Go clients write this null into every template.
   if (name === 'creationTimestamp') schema = schema.nullable();
   if (atomicFields?.includes(name)) schema = (schema as z.ZodRecord).check(atomic());
-  if (defaults?.[name] !== undefined) return schema.default(defaults[name]);
-  return required?.includes(name) ? schema : schema.optional();
+  // In an override, any other default would replace the value of the base.
+  if (defaults?.[name] !== undefined && (identity?.includes(name) ?? true))
+    return schema.default(defaults[name]);
+  return (identity ?? required)?.includes(name) ? schema : schema.optional();
 }
 
-function build(type: string): z.ZodType {
-  if (type.endsWith('[]')) return z.array(schemaOf(type.slice(0, -2)));
-  if (type.endsWith('{}')) return z.record(z.string(), schemaOf(type.slice(0, -2)));
+function build(type: string, identity: Keys | undefined): z.ZodType {
+  if (type.endsWith('[]')) return z.array(schemaOf(type.slice(0, -2), identity));
+  if (type.endsWith('{}')) return z.record(z.string(), schemaOf(type.slice(0, -2), identity));
   const given = givenTypes[type];
   if (given) return given();
-  const shape = shapeOf(type);
+  const shape = findShape(type);
   if (!shape) throw new Error(`The built-in type ${type} has no shape. Build Keelson again.`);
   // Lazy, as some built-in types contain themselves.
   return z.lazy(() => {
     const fields = Object.entries(shape.fields).map(
-      ([name, field]) => [name, buildField(shape, name, field)] as const,
+      ([name, field]) => [name, buildField(shape, name, field, identity)] as const,
     );
     const object = z.object(Object.fromEntries(fields));
     return shape.atomic ? object.check(atomic()) : object;
   });
 }
 
-function schemaOf(type: string): z.ZodType {
-  const schema = built.get(type) ?? build(type);
-  built.set(type, schema);
+function schemaOf(type: string, identity: Keys | undefined): z.ZodType {
+  const id = JSON.stringify([type, identity]);
+  const schema = built.get(id) ?? build(type, identity);
+  built.set(id, schema);
   return schema;
 }
 
@@ -84,11 +84,13 @@ function schemaOf(type: string): z.ZodType {
  */
 export function embedded<Name extends keyof EmbeddedTypes>(
   name: Name,
-): z.ZodType<EmbeddedTypes[Name], EmbeddedTypes[Name]> {
-  if (!shapeOf(name)) {
-    throw new TypeError(
-      `Cannot embed ${JSON.stringify(name)}: give the name of a type in keelson/kinds that is part of an object, such as "PodTemplateSpec" or "ServiceSpec".`,
-    );
-  }
-  return schemaOf(name) as z.ZodType<EmbeddedTypes[Name], EmbeddedTypes[Name]>;
+): z.ZodType<EmbeddedTypes[Name], EmbeddedTypes[Name]>;
+/** The schema of an override for `strategicMerge`. It requires only the keys of list items, such as a container's name. */
+export function embedded<Name extends keyof EmbeddedTypes>(
+  name: Name,
+  options: { partial: true },
+): z.ZodType<Override<EmbeddedTypes[Name]>, Override<EmbeddedTypes[Name]>>;
+export function embedded(name: string, options?: { partial: boolean }): z.ZodType {
+  assertShape('embed', name);
+  return schemaOf(name, options?.partial ? [] : undefined);
 }

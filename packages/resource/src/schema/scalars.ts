@@ -26,3 +26,18 @@ export const quantitySchema: z.ZodType<number | string, number | string> = z.uni
     .string()
     .regex(new RegExp(`^${amount.source}(${unit.source})?$`), 'Expected a quantity such as "500m" or "1Gi"'),
 ]);
+
+// The bounds on digits and terms keep every match under Go's limit of 292 years.
+const fraction = /(\.\d{1,9})?/.source;
+const durationTerm = `\\d{1,5}${fraction}h|\\d{1,7}${fraction}m|\\d{1,9}${fraction}[nuµm]?s`;
+
+/**
+ * A duration that is not negative, such as `'90s'` or `'1h30m'`. `parseDuration` reads whatever it accepts.
+ *
+ * @example
+ * z.object({ interval: durationSchema.default('5m') });
+ */
+export const durationSchema: z.ZodString = z
+  .string()
+  .max(64)
+  .regex(new RegExp(`^(0|(${durationTerm}){1,6})$`), 'Expected a duration such as "90s" or "1h30m"');

@@ -37,6 +37,13 @@ function assertOneResource(hub: Resource, spokes: readonly Resource[]): void {
       const lost = spoke[option]?.find((name) => !hub[option]?.includes(name));
       if (lost) refuse(`only ${spoke.apiVersion} has "${lost}" in ${option}. Add it to the hub's.`);
     }
+    for (const option of ['labels', 'annotations'] as const) {
+      const lost = Object.entries(spoke[option] ?? {}).find(([key, value]) => hub[option]?.[key] !== value);
+      if (lost)
+        refuse(
+          `${spoke.apiVersion} has "${lost[0]}" in ${option}, and the hub does not agree. Set it on the hub.`,
+        );
+    }
     if (seen.has(spoke.apiVersion)) refuse(`${spoke.apiVersion} is given twice. Give each version once.`);
     seen.add(spoke.apiVersion);
   }
