@@ -4,6 +4,7 @@ import type { Backend, Streams } from './backend.js';
 import { loadRestConfig, type KubeconfigOptions } from './connection/locate.js';
 import type { RestConfig } from './connection/rest-config.js';
 import { HttpTransport, type TransportOptions } from './http/http-transport.js';
+import type { RequestMiddleware } from './http/request-middleware.js';
 import { WarningLog } from './http/warning-log.js';
 import { createLogger, neverThrowing } from './log.js';
 import { droppedFieldsModes, type DroppedFieldsMode } from './middleware/dropped-fields/guard.js';
@@ -20,6 +21,10 @@ export interface ConnectOptions extends KubeconfigOptions {
   requestTimeout?: number | undefined;
   /** How many requests may be in flight at once. Others wait their turn. Open watches do not count. Default: 64. */
   maxRequestsInFlight?: number | undefined;
+  /** The `User-Agent` of each request, which the audit log records. Default: `'keelson'`. */
+  userAgent?: string | undefined;
+  /** Functions around each attempt at a request, the first outermost. Default: none. */
+  middleware?: readonly RequestMiddleware[] | undefined;
   /** What happens when the server stores only a part of a write, such as a spec without its status. Default: `'warn'`. */
   droppedFields?: DroppedFieldsMode | undefined;
   /** Default: a pino logger on stdout, at the level in `LOG_LEVEL`. */
@@ -38,9 +43,13 @@ export interface Connection {
   readonly config: RestConfig;
   /** For writes that name no other. */
   readonly fieldManager: string;
+  readonly userAgent: string;
+  readonly middleware: readonly RequestMiddleware[];
   /** The lower part of the request chain, with no cache. */
   readonly backend: Backend;
   readonly streams: Streams;
+  /** For a request that becomes a WebSocket, which the transport does not send itself. */
+  readonly upgrades: Pick<HttpTransport, 'upgrade'>;
   readonly discovery: Discovery;
   readonly streamingLists: StreamingLists;
   readonly warnings: WarningLog;
@@ -52,7 +61,13 @@ export interface Connection {
 /** Reads the kubeconfig. The server is not contacted before the first call. */
 export function openConnection(options: ConnectOptions, hooks: ConnectionHooks = {}): Connection {
   const { fieldManager = 'keelson', requestTimeout = 60_000, droppedFields = 'warn' } = options;
-  const { maxRequestsInFlight = 64 } = options;
+  const { maxRequestsInFlight = 64, userAgent = 'keelson', middleware = [] } = options;
+  if (!/^[!-~]([ -~]*[!-~])?$/.test(userAgent))
+    throw new TypeError(
+      `userAgent is ${JSON.stringify(userAgent)}. Give one line of ASCII, such as "shop/1.2".`,
+    );
+  if (!Array.isArray(middleware) || middleware.some((each) => typeof each !== 'function'))
+    throw new TypeError('middleware is not a list of functions. Give [(request, next) => next()].');
   assertDuration('requestTimeout', requestTimeout);
   if (!Number.isInteger(maxRequestsInFlight) || maxRequestsInFlight < 1)
     throw new RangeError(`maxRequestsInFlight is ${maxRequestsInFlight}. Give a whole number from 1 up.`);
@@ -66,6 +81,8 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
   const transport = new HttpTransport(config, {
     requestTimeout,
     maxRequestsInFlight,
+    userAgent,
+    middleware,
     clock,
     warnings,
     onResponse,
@@ -78,8 +95,11 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
   return {
     config,
     fieldManager,
+    userAgent,
+    middleware,
     backend,
     streams,
+    upgrades: transport,
     discovery,
     streamingLists: new StreamingLists(clock),
     warnings,

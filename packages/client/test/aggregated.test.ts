@@ -112,7 +112,10 @@ describe('an aggregated server behind the API server', () => {
     onList = (query, response) =>
       query.get('limit') === '1' ? refuse(response, 406) : list(response, items, { resourceVersion: '2' });
     onWatch = withoutStreaming((_, response) => {
-      if (items.length > 1) return response.flushHeaders();
+      if (items.length > 1) {
+        response.flushHeaders();
+        return;
+      }
       items.push(template('b', { resourceVersion: '2' }));
       response.end();
     });
@@ -142,7 +145,10 @@ describe('an aggregated server behind the API server', () => {
   it('has a streaming list that may go on for as long as it delivers', async () => {
     onList = (_, response) => refuse(response, 500);
     onWatch = (query, response) => {
-      if (query.has('timeoutSeconds')) return response.flushHeaders();
+      if (query.has('timeoutSeconds')) {
+        response.flushHeaders();
+        return;
+      }
       const annotations = { 'k8s.io/initial-events-end': 'true' };
       let n = 0;
       const timer = setInterval(() => {

@@ -26,7 +26,10 @@ describe('HTTP/2', () => {
     const forwarder = await Forwarder.start(plane.url);
     const path = kubeconfig({ cluster: { server: forwarder.url } });
     const connection = openConnection({ kubeconfig: path, log: silent, ...options }, { checkInterval });
-    afterTest(() => (connection.close(), forwarder.close()));
+    afterTest(() => {
+      connection.close();
+      forwarder.close();
+    });
     const watch = async (count = 1) => {
       const all = Array.from(
         { length: count },

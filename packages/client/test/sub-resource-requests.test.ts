@@ -148,7 +148,7 @@ describe('a request to a subresource', () => {
   it('is not sent for a stream, or for a name that is a path', async () => {
     const pod = Pod.make({ metadata: { namespace, name: 'a' } });
     await assert.rejects(client.subResource('log').get(pod), /Use client\.logs\(\)/);
-    await assert.rejects(client.subResource('exec').create(pod), /Exec with client\.kubeConfig\(\)/);
+    await assert.rejects(client.subResource('exec').create(pod), /Use exec\(client/);
     assert.throws(() => client.subResource('../status'), /The name of the subresource/);
     assert.deepEqual(relay.requests, []);
   });

@@ -7,3 +7,4 @@ export type { DelayOptions, FailOptions, Fault, FaultOptions } from './relay/fau
 export type { RequestMatch } from './relay/match.js';
 export { Relay } from './relay/relay.js';
 export { writeVerbs, type RelayedRequest } from './relay/relayed-request.js';
+export { serveExec, type ExecAnswer, type ExecHandler, type ExecRequest } from './kubelet/serve-exec.js';

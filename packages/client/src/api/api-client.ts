@@ -41,6 +41,7 @@ import {
   signalFor,
   type ClientSettings,
 } from './requests.js';
+import { readSettings } from './settings-of-client.js';
 import { ApiSubResourceClient } from './sub-resource-client.js';
 import type { KnownSubResources, StatusClient, SubResourceClient } from './sub-resources.js';
 
@@ -53,6 +54,10 @@ export class ApiClient implements Client {
 
   constructor(settings: ClientSettings) {
     this.#settings = settings;
+  }
+
+  [readSettings](): ClientSettings {
+    return this.#settings;
   }
 
   get namespace(): string {

@@ -45,16 +45,29 @@ export function versionToLock(object: KubeObject): string {
   );
 }
 
-/** The path of the first number that JSON would not carry faithfully, and that number. */
-export function findUnsafeNumber(value: unknown): { path: string; value: number | bigint } | undefined {
+/**
+ * The path of the first number that JSON would not carry faithfully, and that number. The server holds the bounds
+ * in a CRD's schema as floats too, so with `isCrd` those pass.
+ */
+export function findUnsafeNumber(
+  value: unknown,
+  isCrd = false,
+): { path: string; value: number | bigint } | undefined {
   if (typeof value === 'bigint' || (typeof value === 'number' && !isFaithful(value)))
     return { path: '', value };
   if (typeof value !== 'object' || value === null) return undefined;
   for (const name in value) {
-    const found = findUnsafeNumber((value as Record<string, unknown>)[name]);
+    const field = (value as Record<string, unknown>)[name];
+    if (isCrd && Number.isFinite(field) && isSchemaBound(value, name)) continue;
+    const found = findUnsafeNumber(field, isCrd);
     if (found) return { ...found, path: (Array.isArray(value) ? `[${name}]` : `.${name}`) + found.path };
   }
   return undefined;
+}
+
+function isSchemaBound(schema: object, name: string): boolean {
+  const isSchema = 'type' in schema || 'x-kubernetes-int-or-string' in schema;
+  return isSchema && ['maximum', 'minimum', 'multipleOf'].includes(name);
 }
 
 function isFaithful(value: number): boolean {

@@ -90,7 +90,7 @@ export function sendWrite(
   write: Write,
   options: ApplyOptions,
 ): Promise<KubeObject> {
-  const unsafe = findUnsafeNumber(write.body);
+  const unsafe = findUnsafeNumber(write.body, target.resource.group === 'apiextensions.k8s.io');
   if (unsafe) {
     const problem =
       typeof unsafe.value === 'bigint' || !Number.isFinite(unsafe.value)

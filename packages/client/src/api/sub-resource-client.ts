@@ -16,9 +16,9 @@ import type { BodyOption } from './sub-resources.js';
 
 const notJson: Record<string, string> = {
   log: 'Use client.logs() or client.followLogs().',
-  exec: "Use client-node's Exec with client.kubeConfig().",
-  attach: "Use client-node's Attach with client.kubeConfig().",
-  portforward: "Use client-node's PortForward with client.kubeConfig().",
+  exec: 'Use exec(client, pod, command).',
+  attach: 'Use attach(client, pod).',
+  portforward: 'Use portForward(client, pod, port).',
 };
 
 type Body = Partial<KubeObject> & { deleteOptions?: { preconditions?: { uid?: string } } };

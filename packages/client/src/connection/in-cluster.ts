@@ -8,7 +8,7 @@ import { cacheCredentials } from './credential-cache.js';
 import { keepingLast } from './file-credentials.js';
 import { isLoopback } from './no-proxy.js';
 import { chooseProxy } from './proxy.js';
-import { bearer, type RestConfig } from './rest-config.js';
+import { bearer, type Credentials, type RestConfig } from './rest-config.js';
 
 export const serviceAccountDirectory = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -23,7 +23,13 @@ export function podNamespace(env: NodeJS.ProcessEnv, directory: string): string 
 }
 
 /** The cluster that this pod runs in. The kubelet rotates the token on disk, so it is read again. */
-export function inCluster(host: string, port: string, directory: string, env: NodeJS.ProcessEnv): RestConfig {
+export function inCluster(
+  host: string,
+  port: string,
+  directory: string,
+  env: NodeJS.ProcessEnv,
+  impersonation: Credentials['headers'],
+): RestConfig {
   const unreadable = (file: string): Error =>
     new Error(
       `This process runs in a pod, but ${join(directory, file)} is empty or cannot be read. Set automountServiceAccountToken: true, or give a kubeconfig.`,
@@ -45,7 +51,7 @@ export function inCluster(host: string, port: string, directory: string, env: No
     proxy: chooseProxy(server, undefined, env),
     compress: !isLoopback(server),
     ...cacheCredentials(async () => ({
-      credentials: { headers: bearer(await token()), tls: { ca: await ca() } },
+      credentials: { headers: { ...bearer(await token()), ...impersonation }, tls: { ca: await ca() } },
     })),
     configure: (target) => configureKubeConfig(target, cluster, { name: 'in-cluster', cluster: entry }),
   };

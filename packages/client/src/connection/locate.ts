@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { fromKubeConfig } from './client-node.js';
+import { impersonation, toUserFields, type Impersonation } from './impersonation.js';
 import { inCluster, podNamespace, serviceAccountDirectory } from './in-cluster.js';
 import { assertPath } from './kubeconfig-file.js';
 import { selectContext, toCluster, type Selection } from './kubeconfig.js';
@@ -13,6 +14,8 @@ export interface KubeconfigOptions {
   kubeconfig?: string | KubeConfigLike | undefined;
   /** Default: the kubeconfig's current context. */
   context?: string | undefined;
+  /** Acts as another user, in place of any that the kubeconfig impersonates. Default: none. */
+  impersonate?: Impersonation | undefined;
 }
 
 /** Where to look for a cluster when the options name none. */
@@ -23,13 +26,14 @@ export interface Surroundings {
 }
 
 export function loadRestConfig(
-  { kubeconfig, context }: KubeconfigOptions,
+  { kubeconfig, context, impersonate }: KubeconfigOptions,
   surroundings: Surroundings = { env: process.env, home: homedir(), serviceAccountDirectory },
 ): RestConfig {
   const { env } = surroundings;
+  const acting = toUserFields(impersonate);
   const open = (selection: Selection): RestConfig => {
     const namespace = selection.namespace || podNamespace(env, surroundings.serviceAccountDirectory);
-    return toCluster({ ...selection, namespace }, env);
+    return toCluster({ ...selection, namespace, user: { ...selection.user, ...acting } }, env);
   };
   if (typeof kubeconfig === 'string') {
     assertPath('The kubeconfig option', kubeconfig);
@@ -50,7 +54,7 @@ export function loadRestConfig(
     throw new Error(`KUBECONFIG is "${KUBECONFIG}", but no such file exists. Correct it or unset it.`);
   }
   if (host && port && context === undefined)
-    return inCluster(host, port, surroundings.serviceAccountDirectory, env);
+    return inCluster(host, port, surroundings.serviceAccountDirectory, env, impersonation(acting));
 
   const homeFile = join(surroundings.home, '.kube', 'config');
   if (existsSync(homeFile)) return open(selectContext([homeFile], context));

@@ -1,4 +1,4 @@
-import type { TLSSocket } from 'node:tls';
+import { TLSSocket } from 'node:tls';
 import { toError } from '@keelson/timing';
 import { Dialer, type DialOptions } from './dialer.js';
 import { Http1Pool } from './http1-pool.js';
@@ -52,8 +52,8 @@ export class ConnectionPool {
   }
 
   async #open(): Promise<void> {
-    const socket = (await this.#dialer.dial(['h2', 'http/1.1'])) as TLSSocket;
-    if (socket.alpnProtocol !== 'h2') {
+    const socket = await this.#dialer.dial(['h2', 'http/1.1']);
+    if (!(socket instanceof TLSSocket) || socket.alpnProtocol !== 'h2') {
       this.#http1 = new Http1Pool(this.#dialer, socket);
       return;
     }

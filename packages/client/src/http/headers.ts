@@ -8,13 +8,12 @@ export function buildHeaders(
   {
     config,
     credentials,
-    proxyHeaders,
-  }: { config: RestConfig; credentials: Credentials; proxyHeaders: Credentials['headers'] },
+    commonHeaders,
+  }: { config: RestConfig; credentials: Credentials; commonHeaders: Credentials['headers'] },
 ): Credentials['headers'] {
   const headers: Credentials['headers'] = {
     accept: request.accept ?? 'application/json',
-    'user-agent': 'keelson',
-    ...proxyHeaders,
+    ...commonHeaders,
     ...credentials.headers,
   };
   if (config.compress) headers['accept-encoding'] = 'gzip';

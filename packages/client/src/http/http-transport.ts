@@ -9,16 +9,20 @@ import { connectionFailure, unreadable } from './failures.js';
 import { buildHeaders } from './headers.js';
 import { InFlightLimit } from './in-flight-limit.js';
 import { ItemBuffer, parseJson } from './limits.js';
+import { runMiddleware, type RequestMiddleware } from './request-middleware.js';
 import { retryDelay } from './retry.js';
 import { timedOut } from './round-trip.js';
 import { traceExchange } from './trace-exchange.js';
 import { formatQuery, type BodySink, type HttpRequest, type Transport } from './transport.js';
 import { findForwarding } from './tunnel.js';
+import { sendUpgrade, type Upgrade } from './upgrade.js';
 import type { WarningLog } from './warning-log.js';
 
 export interface TransportOptions {
   requestTimeout: number;
   maxRequestsInFlight: number;
+  userAgent: string;
+  middleware: readonly RequestMiddleware[];
   clock: Clock;
   warnings: WarningLog;
   /** How often an HTTP/2 connection's health is checked, in milliseconds. Default: 3 s. */
@@ -36,7 +40,7 @@ export class HttpTransport implements Transport {
   readonly #limit: InFlightLimit;
   readonly #context: ExchangeContext;
   readonly #basePath: string;
-  readonly #proxyHeaders: Record<string, string>;
+  readonly #commonHeaders: Record<string, string>;
   readonly #closing = new AbortController();
   #pool: ConnectionPool | undefined;
   /** The last promise of credentials that has resolved. Awaiting it again needs no timeout. */
@@ -56,7 +60,7 @@ export class HttpTransport implements Transport {
     this.#limit = new InFlightLimit(options.maxRequestsInFlight);
     this.#context = { server, requestTimeout, warnings, onResponse, underWay: new Set() };
     this.#basePath = pathPrefix + server.pathname.replace(/\/+$/, '');
-    this.#proxyHeaders = headers;
+    this.#commonHeaders = { 'user-agent': options.userAgent, ...headers };
     setMaxListeners(0, this.closed);
   }
 
@@ -85,6 +89,26 @@ export class HttpTransport implements Transport {
     return this.#send(request, sink, false);
   }
 
+  /** Opens a socket of its own for `request`, over which `handshake` sends it. The handshake resolves to the status code. */
+  async upgrade(request: HttpRequest, handshake: (upgrade: Upgrade) => Promise<number>): Promise<void> {
+    const { server, proxy } = this.#config;
+    const { requestTimeout } = this.#options;
+    const send = async (credentials: Credentials, added?: Credentials['headers']): Promise<number> => {
+      const sources = { config: this.#config, credentials, commonHeaders: this.#commonHeaders };
+      const { 'accept-encoding': _, ...own } = buildHeaders(request, undefined, sources);
+      const dial = { server, proxy, tls: credentials.tls, timeout: requestTimeout };
+      const message = { path: this.#basePath + request.path, headers: { ...added, ...own } };
+      return sendUpgrade({ ...this.#context, closed: this.closed }, dial, request, message, handshake);
+    };
+    const signIn = (): Promise<Credentials> => this.#signIn(request, this.#config.credentials());
+    const first = await signIn();
+    await this.#attempt(request, (added) => send(first, added)).catch(async (error: unknown) => {
+      if (!isUnauthorized(error) || !(await this.#signIn(request, this.#config.renew(first)))) throw error;
+      const renewed = await signIn();
+      await this.#attempt(request, (added) => send(renewed, added));
+    });
+  }
+
   close(): void {
     this.#closing.abort(closedError());
     for (const exchange of this.#context.underWay) exchange.abort(closedError());
@@ -107,7 +131,9 @@ export class HttpTransport implements Transport {
         credentials = current;
         this.#arrived = offered;
         const exchange = (): Promise<number> =>
-          this.#exchange(request, current, { open, write: (chunk) => sink.write(chunk) });
+          this.#attempt(request, (added) =>
+            this.#exchange(request, current, added, { open, write: (chunk) => sink.write(chunk) }),
+          );
         await (isTracing() ? traceExchange(request, this.#config.server, retries, exchange) : exchange());
         return;
       } catch (error) {
@@ -149,15 +175,32 @@ export class HttpTransport implements Transport {
     return withDeadline(requestTimeout, explain, (deadline) => abortable(wanted, deadline));
   }
 
+  /** Passes one attempt through the user's middleware. `send` gets the headers that they add. */
+  #attempt(request: HttpRequest, send: (added?: Credentials['headers']) => Promise<number>): Promise<number> {
+    const { middleware } = this.#options;
+    if (middleware.length === 0) return send();
+    const outgoing = { method: request.method, path: request.path + formatQuery(request.query), headers: {} };
+    const sending = runMiddleware(middleware, outgoing, () =>
+      send(Object.fromEntries(new Headers(outgoing.headers))),
+    );
+    return abortable(abortable(sending, this.closed), request.signal);
+  }
+
   /** One attempt at a request. Resolves to the status code. */
-  #exchange(request: HttpRequest, credentials: Credentials, sink: BodySink): Promise<number> {
+  #exchange(
+    request: HttpRequest,
+    credentials: Credentials,
+    added: Credentials['headers'] | undefined,
+    sink: BodySink,
+  ): Promise<number> {
     this.closed.throwIfAborted();
     request.signal?.throwIfAborted();
     request.guard?.();
     // With a string for a body, Node would encode the headers a second time.
     const body = request.body === undefined ? undefined : Buffer.from(request.body);
-    const sources = { config: this.#config, credentials, proxyHeaders: this.#proxyHeaders };
-    const headers = buildHeaders(request, body, sources);
+    const sources = { config: this.#config, credentials, commonHeaders: this.#commonHeaders };
+    const own = buildHeaders(request, body, sources);
+    const headers = added ? { ...added, ...own } : own;
     const path = this.#basePath + request.path + formatQuery(request.query);
     const pool = this.#findPool(credentials.tls);
     const exchange = new Exchange(this.#context, request, { path, headers, body }, sink);

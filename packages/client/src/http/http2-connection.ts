@@ -37,7 +37,7 @@ export class Http2Connection {
   private constructor(server: URL, socket: Socket, checkInterval: number) {
     this.#socket = socket;
     this.#session = http2.connect(server.origin, { ...sessionOptions, createConnection: () => socket });
-    this.#session.on('remoteSettings', ({ maxConcurrentStreams = Infinity }) => {
+    this.#session.on('remoteSettings', ({ maxConcurrentStreams = Infinity }: http2.Settings) => {
       this.#maxStreams = maxConcurrentStreams;
     });
     const timer = setInterval(() => this.#check(), checkInterval).unref();

@@ -70,17 +70,26 @@ export class Discovery {
   async refresh(kind: KindRef<KubeObject>, signal?: Signal): Promise<ApiResource> {
     assertKind(kind);
     const { apiVersion } = kind;
-    const fetch = this.#fetchers.get(apiVersion) ?? this.#buildFetcher(apiVersion);
-    this.#fetchers.set(apiVersion, fetch);
-    const resource = findResource(await abortable(fetch(), signal), kind);
+    const resource = findResource(await abortable(this.#share(apiVersion), signal), kind);
     if (resource) return resource;
     this.#missed.add(apiVersion);
     throw kindNotFound(kind);
   }
 
+  /** All that one group version serves now. */
+  async list(apiVersion: string): Promise<ApiResource[]> {
+    return [...(await this.#share(apiVersion)).values()].flat();
+  }
+
   /** Reads a document in which the server describes itself, such as `/apis`. */
   read(path: string, action: string): Promise<unknown> {
     return this.#transport.json({ method: 'GET', path, action });
+  }
+
+  #share(apiVersion: string): Promise<Served> {
+    const fetch = this.#fetchers.get(apiVersion) ?? this.#buildFetcher(apiVersion);
+    this.#fetchers.set(apiVersion, fetch);
+    return fetch();
   }
 
   /** After a miss the next request may wait, but it is always made, so a new CRD is never taken for absent. */

@@ -28,6 +28,8 @@ export function findAdvice(
     const role = namespace ? `a Role in namespace ${namespace} or a ClusterRole` : 'a ClusterRole';
     return `Grant it with this rule in ${role}: {apiGroups: ["${resource.group}"], resources: ["${path}"], verbs: ["${denied}"]}`;
   }
+  if (text.includes('as "2006-01-02T15:04:05.000000Z07:00"'))
+    return 'That field takes six digits of fraction. Write it with microTime(date), and not with toISOString().';
   if (error.code === 405) {
     const { verbs = [] } = (subResource ? resource.subResources.get(subResource) : resource) ?? {};
     const unsupported = verbs.length > 0 && !verbs.includes(serverVerbs[verb] ?? verb);

@@ -103,6 +103,8 @@ export function openTransport(): Transport {
   const options = {
     requestTimeout: 60_000,
     maxRequestsInFlight: 64,
+    userAgent: 'keelson',
+    middleware: [],
     clock: systemClock,
     warnings: new WarningLog(silent),
   };

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
-import { createServer } from 'node:https';
+import { createServer, type Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { Node } from '@keelson/resource/kinds';
 import { admin, plane } from './server.js';
@@ -9,6 +9,8 @@ export interface FakeKubelet {
   nodeName: string;
   /** What the API server has passed on. The test writes the answers. */
   calls: { url: URL; response: ServerResponse }[];
+  /** For a test that answers upgrades. */
+  server: Server;
   stop(): Promise<void>;
 }
 
@@ -30,5 +32,5 @@ export async function startKubelet(): Promise<FakeKubelet> {
     server.closeAllConnections();
     await admin.delete(node);
   };
-  return { nodeName: node.metadata.name, calls, stop };
+  return { nodeName: node.metadata.name, calls, server, stop };
 }

@@ -39,7 +39,10 @@ export async function exchange(state: RelayState, incoming: Incoming, response: 
   const answerFault = faults.covering(request, 'loseResponse', 'holdResponse')[0]?.claim();
   const answer = await upstream.forward(incoming, body).catch(() => undefined);
   // To the client, a server that is away looks like a broken connection, as it would with no relay.
-  if (!answer) return reset(response);
+  if (!answer) {
+    reset(response);
+    return;
+  }
   const status = (request.status = answer.statusCode ?? 502);
   const isWatch = (request.verb === 'watch' || asksForItems) && status === 200;
   if (asksForItems) streamingLists.noteStatus(status);
@@ -64,7 +67,10 @@ export async function exchange(state: RelayState, incoming: Incoming, response: 
 
 /** Makes a mistake such as a throwing match function visible to the test. */
 export function reportFailure(response: Downstream, error: unknown): void {
-  if (response.headersSent) return reset(response);
+  if (response.headersSent) {
+    reset(response);
+    return;
+  }
   const status = failureStatus({ code: 502, message: `the relay itself failed: ${explain(error)}` });
   response.writeHead(502, { 'content-type': 'application/json' }).end(JSON.stringify(status));
 }

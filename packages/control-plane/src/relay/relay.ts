@@ -3,6 +3,7 @@ import { createSecureServer, type Http2SecureServer as Server } from 'node:http2
 import type { Socket } from 'node:net';
 import { listen, trackSockets, type KeyPair } from '@keelson/tls';
 import { writeKubeconfig } from '../kubeconfig.js';
+import type { Incoming } from './downstream.js';
 import { exchange, reportFailure, type RelayState } from './exchange.js';
 import type { FaultRelay } from './fault-relay.js';
 import {
@@ -17,6 +18,7 @@ import { matches, type RequestMatch } from './match.js';
 import type { RelayedRequest } from './relayed-request.js';
 import type { RelayedWatch } from './relayed-watch.js';
 import { StreamingListProbe } from './streaming-list-probe.js';
+import { relayUpgrade } from './upgrade.js';
 import { Upstream } from './upstream.js';
 
 export interface RelayOptions {
@@ -63,6 +65,9 @@ export class Relay implements FaultRelay {
     server.on('request', (incoming, response) => {
       exchange(this.#state, incoming, response).catch((error: unknown) => reportFailure(response, error));
     });
+    server.on('upgrade', (incoming: Incoming, socket: Socket, head: Buffer) =>
+      relayUpgrade(this.#state, incoming, socket, head),
+    );
   }
 
   static async start(options: RelayOptions): Promise<Relay> {

@@ -1,5 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { Agent, request as send } from 'node:https';
+import { connect, type TLSSocket } from 'node:tls';
 import type { Incoming } from './downstream.js';
 
 const hopByHop = new Set([
@@ -43,6 +44,12 @@ export class Upstream {
     if (/[?&]watch=/.test(incoming.url)) delete headers['accept-encoding'];
     const options = { agent: this.#agent, method: incoming.method, path: incoming.url, headers };
     return new Promise((resolve, reject) => send(this.#url, options, resolve).on('error', reject).end(body));
+  }
+
+  /** A socket of its own, for a request that leaves HTTP behind. */
+  connect(): TLSSocket {
+    const { hostname: host, port } = new URL(this.#url);
+    return connect({ host, port: Number(port), ca: this.#agent.options.ca });
   }
 
   close(): void {

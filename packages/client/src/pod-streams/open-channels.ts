@@ -1,0 +1,129 @@
+import { Agent as HttpAgent, type ClientRequest, type IncomingMessage } from 'node:http';
+import { Agent as HttpsAgent } from 'node:https';
+import type { ObjectKey } from '@keelson/resource';
+import { eitherSignal, toError, type Signal } from '@keelson/timing';
+import { loadWebSocketHandler } from '#load-web-socket-handler';
+import type { RequestOptions } from '../api/options.js';
+import { objectTarget, signalFor, type ClientSettings } from '../api/requests.js';
+import { addAdvice, isForbidden } from '../errors.js';
+import { readStatus, statusError } from '../http/failures.js';
+import { ItemBuffer } from '../http/limits.js';
+import { redactorFor } from '../http/redact.js';
+import type { Upgrade } from '../http/upgrade.js';
+import { buildPath, describeTarget } from '../rest/target.js';
+
+/** The part of a WebSocket of the package `ws`, which client-node uses, that is needed here. */
+export interface WebSocket extends NodeJS.EventEmitter {
+  readonly protocol: string;
+  send(data: Uint8Array, done?: (error?: Error) => void): void;
+  pause(): void;
+  resume(): void;
+  close(): void;
+  terminate(): void;
+}
+
+export interface ChannelRequest extends RequestOptions {
+  subResource: 'exec' | 'attach' | 'portforward';
+  /** As in "exec in". */
+  verb: string;
+  query: URLSearchParams;
+  /** Gets each message. It may be called before `openChannels` resolves. */
+  receive: (channel: number, data: Buffer, socket: WebSocket) => void;
+}
+
+export interface Channels {
+  socket: WebSocket;
+  /** Completes "Cannot …". */
+  action: string;
+  /** Resolves when the socket has closed: to nothing, or to the reason why this side aborted it. */
+  closed: Promise<unknown>;
+}
+
+/**
+ * Opens the WebSocket of a pod's exec, attach or port-forward. client-node speaks the protocol, over a socket that
+ * Keelson has dialled, so that certificates, proxies and the Lease work as for any other request.
+ */
+export async function openChannels(
+  settings: ClientSettings,
+  pod: ObjectKey,
+  request: ChannelRequest,
+): Promise<Channels> {
+  const { subResource, verb, query } = request;
+  const { connection, guard } = settings;
+  const target = await objectTarget(settings, { apiVersion: 'v1', kind: 'Pod' }, pod, request);
+  const action = `${verb} ${describeTarget(target)}`;
+  if (settings.dryRun)
+    throw new TypeError(`Cannot ${action}: that has no dry run. Use a client that is not a dry run.`);
+  const given = signalFor(settings, request);
+  const signal = given ? eitherSignal(given, connection.closed) : connection.closed;
+  const WebSocketHandler = await loadWebSocketHandler();
+
+  let channels: Channels | undefined;
+  const handshake = ({ socket, path, headers }: Upgrade): Promise<number> =>
+    new Promise((resolve, reject) => {
+      const { server } = connection.config;
+      const agent = Object.assign(new (server.protocol === 'http:' ? HttpAgent : HttpsAgent)(), {
+        createConnection: () => socket,
+      });
+      // `ws` calls this in place of sending the request. It is the one way to get at the body of a refusal.
+      const finishRequest = (outgoing: ClientRequest, webSocket: WebSocket): void => {
+        channels = { socket: webSocket, action, closed: untilClosed(webSocket, signal) };
+        webSocket.on('unexpected-response', (_, response: IncomingMessage) => {
+          readRefusal(action, response, headers).then(reject, reject);
+        });
+        outgoing.path = path;
+        outgoing.end();
+      };
+      const config = {
+        getCurrentCluster: () => ({ server: server.origin }),
+        applyToHTTPSOptions: (options: object) => Object.assign(options, { agent, headers, finishRequest }),
+      };
+      const receive = (channel: number, data: Buffer): boolean => {
+        if (channels) request.receive(channel, data, channels.socket);
+        return true;
+      };
+      new WebSocketHandler(config as never).connect('/', null, receive).then(
+        () => resolve(101),
+        (event: unknown) => reject(toError((event as { error?: unknown }).error ?? event)),
+      );
+    });
+
+  const path = `${buildPath({ ...target, subResource })}?${query.toString()}`;
+  try {
+    await connection.upgrades.upgrade(
+      { method: 'GET', path, accept: '*/*', action, signal, guard },
+      handshake,
+    );
+  } catch (error) {
+    channels?.socket.terminate();
+    if (!isForbidden(error)) throw error;
+    // A WebSocket begins as a GET. Newer servers ask for "create" as well.
+    throw addAdvice(
+      error,
+      `Grant the verbs "get" and "create" on pods/${subResource}, as with allow(Pod, ['get', 'create'], { subResource: '${subResource}' }).`,
+    );
+  }
+  return channels as Channels;
+}
+
+function untilClosed(socket: WebSocket, signal: Signal): Promise<unknown> {
+  const abort = (): void => socket.terminate();
+  signal.addEventListener('abort', abort);
+  return new Promise((resolve) => {
+    socket.once('close', () => {
+      signal.removeEventListener('abort', abort);
+      resolve(signal.aborted ? signal.reason : undefined);
+    });
+  });
+}
+
+async function readRefusal(
+  action: string,
+  response: IncomingMessage,
+  sent: Upgrade['headers'],
+): Promise<Error> {
+  const body = new ItemBuffer();
+  for await (const chunk of response) body.write(chunk as Buffer);
+  const { statusCode = 502, headers } = response;
+  return statusError(action, readStatus(statusCode, headers, body.take(), redactorFor(sent, undefined)));
+}

@@ -1,0 +1,199 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import type { Duplex } from 'node:stream';
+import { PassThrough, Readable, Writable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { serveExec, type ExecHandler, type ExecRequest } from '@keelson/control-plane';
+import { build } from 'esbuild';
+import { WebSocketServer, type WebSocket } from 'ws';
+import { until } from '../../../test/support/until.js';
+import {
+  ApiClient,
+  attach,
+  ConnectionError,
+  exec,
+  isForbidden,
+  isNotFound,
+  openConnection,
+  portForward,
+} from '../src/index.js';
+import { client, connectWith, failureOf, namespace, relay, useCluster } from './support/fixture.js';
+import { toIntermediate } from './support/intermediate-ca.js';
+import { startKubelet, type FakeKubelet } from './support/kubelet.js';
+import { base64, kubeconfig, open, useKubeconfigs } from './support/kubeconfigs.js';
+import { createPod } from './support/pods.js';
+import { plane } from './support/server.js';
+import { connectProxy } from './support/stand-ins.js';
+
+describe('exec, attach and port-forward', () => {
+  useCluster();
+  useKubeconfigs();
+  const pod = { name: 'a' };
+  const never = () => new Promise<never>(() => undefined);
+  let kubelet: FakeKubelet;
+  let handler: ExecHandler;
+  let requests: ExecRequest[];
+  let sockets: Duplex[];
+  let onForward: (socket: WebSocket) => void;
+
+  beforeEach(async () => {
+    [kubelet, requests, sockets] = [await startKubelet(), [], []];
+    handler = ({ stdin }) => ({ stdout: stdin });
+    const webSockets = new WebSocketServer({ noServer: true, handleProtocols: () => 'v4.channel.k8s.io' });
+    kubelet.server.on('upgrade', (request, socket, head) => {
+      sockets.push(socket);
+      if (!request.url!.startsWith('/portForward'))
+        return void serveExec(request, socket, (given) => (requests.push(given), handler(given)));
+      webSockets.handleUpgrade(request, socket, head, (webSocket) => {
+        const port = Number(new URL(request.url!, 'https://kubelet').searchParams.get('port'));
+        for (const channel of [0, 1]) webSocket.send(Buffer.of(channel, port & 255, port >> 8));
+        onForward(webSocket);
+      });
+    });
+    await createPod({ nodeName: kubelet.nodeName });
+  });
+  afterEach(() => (sockets.forEach((socket) => socket.destroy()), kubelet.stop()));
+
+  it('passes the words as they are, and gives both outputs and the exit code', async () => {
+    handler = () => ({ stdout: 'é'.repeat(100_000), stderr: 'bad', exitCode: 3 });
+    const command = ['sh', '-c', 'a b&c=d#%+', ''];
+    assert.deepEqual(await exec(client, pod, command), {
+      stdout: 'é'.repeat(100_000),
+      stderr: 'bad',
+      exitCode: 3,
+    });
+    assert.deepEqual(requests, [{ namespace, pod: 'a', container: 'app', command, stdin: '' }]);
+  });
+
+  it('takes stdin as text, bytes or a stream, and gives output to a slow stream', async () => {
+    const large = 'x'.repeat(3_000_000);
+    for (const [stdin, expected] of [
+      ['', ''],
+      [Buffer.from('é'), 'é'],
+      [Readable.from(['a', 'b']), 'ab'],
+    ] as const)
+      assert.deepEqual(await exec(client, pod, ['cat'], { stdin }), {
+        stdout: expected,
+        stderr: '',
+        exitCode: 0,
+      });
+    let received = 0;
+    const stdout = new Writable({
+      write: (chunk: Buffer, _, done) => ((received += chunk.length), setImmediate(done)),
+    });
+    await exec(client, pod, ['cat'], { stdin: large, stdout });
+    await once(stdout.end(), 'finish');
+    assert.equal(received, large.length);
+  });
+
+  it('attaches to the process of a container', async () => {
+    assert.equal((await attach(client, pod, { container: 'app', stdin: 'hi' })).stdout, 'hi');
+    assert.deepEqual(requests[0]!.command, []);
+  });
+
+  it('fails for a command that cannot start, an absent pod, and a connection that breaks', async () => {
+    handler = () => assert.fail('no such file');
+    await assert.rejects(exec(client, pod, ['a']), /Cannot exec in Pod .*\/a: .*no such file/);
+    await assert.rejects(exec(client, { name: 'b' }, ['a']), isNotFound);
+    handler = never;
+    const failure = failureOf(exec(client, pod, ['a']));
+    await until(() => requests.length === 2);
+    await relay.close();
+    assert.ok((await failure) instanceof ConnectionError);
+  });
+
+  it('ends with its signal, and when the client closes', async () => {
+    handler = never;
+    const stop = new AbortController();
+    const aborted = failureOf(exec(client, pod, ['a'], { signal: stop.signal }));
+    const closed = failureOf(attach(client, pod));
+    const waiting = failureOf(exec(client, pod, ['a'], { signal: stop.signal, stdin: new PassThrough() }));
+    await until(() => requests.length === 2 && sockets.length === 3);
+    stop.abort(new Error('enough'));
+    assert.deepEqual([await aborted, await waiting], [stop.signal.reason, stop.signal.reason]);
+    await client.close();
+    assert.match((await closed).message, /client is closed/);
+    await until(() => relay.openSockets === 0);
+  });
+
+  it('sends nothing without the Lease, in a dry run, or outside the namespace of a view', async () => {
+    const connection = openConnection({ kubeconfig: relay.kubeconfig });
+    const fenced = new ApiClient({ connection, ownsConnection: true, guard: () => assert.fail('no Lease') });
+    await assert.rejects(
+      exec(fenced, { namespace, ...pod }, ['a']).finally(() => fenced.close()),
+      /^AssertionError.*no Lease/,
+    );
+    await assert.rejects(exec(client.dryRun(), pod, ['a']), /no dry run/);
+    await assert.rejects(
+      exec(client.inNamespace('other'), { namespace, ...pod }, ['a']),
+      /limited to namespace/,
+    );
+    await assert.rejects(exec(client, pod, 'ls /' as never), /list of words/);
+    assert.equal(relay.count({ resource: 'pods' }), 0);
+  });
+
+  it('names the verbs to grant after a 403', async () => {
+    const nobody = await connectWith({ impersonate: { user: 'nobody' } });
+    for (const [name, call] of Object.entries({
+      exec: () => exec(nobody, pod, ['a']),
+      portforward: () => portForward(nobody, pod, 80),
+    })) {
+      const error = await failureOf(call());
+      assert.ok(isForbidden(error));
+      assert.match(error.message, new RegExp(`User "nobody" cannot.*"get" and "create" on pods/${name}`));
+    }
+  });
+
+  it('goes through a proxy, and trusts an intermediate CA', async () => {
+    const proxy = await connectProxy();
+    const ca = base64(await toIntermediate(plane.ca));
+    kubeconfig({ cluster: { 'proxy-url': `http://${proxy.address}`, 'certificate-authority-data': ca } });
+    assert.equal((await exec(open(), { namespace, ...pod }, ['a'])).exitCode, 0);
+    assert.equal(proxy.tunnels.length, 2);
+  });
+
+  it('forwards a connection both ways', async () => {
+    onForward = (socket) =>
+      socket.on('message', (data: Buffer) => {
+        socket.send(data);
+        socket.close();
+      });
+    assert.equal(await text((await portForward(client, pod, 6379)).end('PING')), 'PING');
+  });
+
+  it('fails a forwarded connection that the pod refuses', async () => {
+    onForward = (socket) => {
+      socket.send(Buffer.from('\x01connection refused'));
+      socket.close();
+    };
+    await assert.rejects(
+      text(await portForward(client, pod, 1)),
+      /forward to port 1 of Pod .*connection refused/,
+    );
+  });
+
+  it('leaves client-node out of a bundle that does not use them, and most of it out of one that does', async () => {
+    const bundle = async (name: string) => {
+      const stdin = {
+        contents: `export { ${name} } from 'keelson';`,
+        resolveDir: fileURLToPath(new URL('../../..', import.meta.url)),
+      };
+      const { outputFiles } = await build({
+        stdin,
+        bundle: true,
+        platform: 'node',
+        format: 'esm',
+        splitting: true,
+        outdir: 'unused',
+        write: false,
+      });
+      return outputFiles.flatMap(({ text: code }) => code.match(/(?<=client-node\/dist\/).*/g) ?? []);
+    };
+    assert.deepEqual(await bundle('Manager'), []);
+    assert.deepEqual(
+      [...new Set((await bundle('exec')).map((line) => line.replace(/".*/, '')))],
+      ['web-socket-handler.js'],
+    );
+  });
+});
