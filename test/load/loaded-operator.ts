@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { afterTest, namespace, plane } from '../support/cluster.js';
 import { Forwarder } from '../support/forwarder.js';
@@ -26,14 +26,18 @@ export class LoadedOperator {
     given: Settings['options'] = {},
     bytesPerSecond = Infinity,
   ): Promise<LoadedOperator> {
-    const outfile = join(plane.directory, 'loaded-operator.mjs');
+    const outfile = join(plane.directory, 'loaded', 'operator.mjs');
     if (!existsSync(outfile)) await bundle(outfile);
     const network = Object.assign(await Forwarder.start(plane.url), { bytesPerSecond });
     const kubeconfig = await plane.writeKubeconfig({ server: network.url, namespace });
     const options = { kubeconfig, cache: { namespaces: [namespace] }, ...given };
-    const execArgv = ['--max-semi-space-size=4'];
+    // V8 sizes its heap by the memory that it may use. On a large machine it would collect later than in a 256Mi pod.
+    const execArgv = ['--max-semi-space-size=4', '--max-old-space-size=256'];
     const child = fork(outfile, [JSON.stringify({ component, options })], { execArgv, silent: true });
-    afterTest(() => (child.kill('SIGKILL'), network.close()));
+    afterTest(() => {
+      child.kill('SIGKILL');
+      network.close();
+    });
     const operator = new LoadedOperator(child, network);
     await operator.#receive();
     return operator;
@@ -62,11 +66,16 @@ export class LoadedOperator {
 async function bundle(outfile: string): Promise<void> {
   await build({
     entryPoints: [join(import.meta.dirname, 'operator.ts')],
-    outfile,
+    outdir: dirname(outfile),
+    outExtension: { '.js': '.mjs' },
+    splitting: true,
     bundle: true,
     platform: 'node',
     format: 'esm',
+    minifyWhitespace: true,
     logLevel: 'error',
-    banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url);" },
+    banner: {
+      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+    },
   });
 }

@@ -1,5 +1,5 @@
-import type { Connection } from '@keelson/client';
-import { formatKind } from '@keelson/resource';
+import { ApiClient, isServed, type Connection } from '@keelson/client';
+import { formatKind, isOptional } from '@keelson/resource';
 import type { Cache } from './cache.js';
 
 /** For tests: says where each informer's watch is behind a fresh list, which is read over `connection`. */
@@ -7,9 +7,14 @@ export async function findLag(cache: Cache, connection: Connection): Promise<str
   const lags: string[] = [];
   for (const kindCache of cache.kindCaches) {
     const state = kindCache.state.value;
+    const { kind } = kindCache.scope;
+    if (isOptional(kind) && !(await isServed(new ApiClient({ connection }), kind))) {
+      if (state.name !== 'waiting') lags.push(`the cache has yet to see that ${formatKind(kind)} has gone`);
+      continue;
+    }
     if (state.name !== 'watching') {
       const reason = 'error' in state ? `: ${state.error.message}` : '';
-      lags.push(`the cache of ${formatKind(kindCache.scope.kind)} is ${state.name}${reason}`);
+      lags.push(`the cache of ${formatKind(kind)} is ${state.name}${reason}`);
       continue;
     }
     for (const informer of kindCache.informers) {

@@ -9,7 +9,7 @@ import {
   type Logger,
   type ReflectorEvent,
 } from '@keelson/client';
-import { describeObject, formatKey, formatKind, type StoredObject } from '@keelson/resource';
+import { describeObject, formatKey, formatKind, isOptional, type StoredObject } from '@keelson/resource';
 import { jitteredBackoff, pause, shareNextRun, toError, type Clock, type Signal } from '@keelson/timing';
 import { BehaviorSubject, Subject, type Subscription } from 'rxjs';
 import type { FieldManagers } from './field-managers.js';
@@ -254,15 +254,20 @@ export class Informer {
     // The store stays as it was: a 404 from a starting server is no proof that the objects are gone.
     if (state.name === 'waiting') this.#isFilled = false;
     if (was.name !== state.name) {
-      const verb = state.name === 'waiting' ? 'Waiting for' : 'Cannot watch, and retrying:';
-      this.#context.log.warn(`${verb} ${this.describe()}. ${error.message}`);
+      const { log } = this.#context;
+      if (state.name !== 'waiting')
+        log.warn(`Cannot watch, and retrying: ${this.describe()}. ${error.message}`);
+      else if (isOptional(this.scope.kind))
+        log.info(`Going on without ${this.describe()}, which is not served`);
+      else log.warn(`Waiting for ${this.describe()}. ${error.message}`);
     }
     this.state.next(state);
   }
 }
 
 export function failedState(error: Error, was: InformerState, clock: Clock): InformerState {
-  const since = 'since' in was ? was.since : clock.monotonic();
+  // The time for which a kind was absent is no time for which its watch was broken.
+  const since = 'since' in was && was.name !== 'waiting' ? was.since : clock.monotonic();
   if (error instanceof KindNotFoundError) return { name: 'waiting', error, since };
   const isRefusal = error instanceof ApiError && [400, 401, 403, 405].includes(error.code);
   return { name: isRefusal ? 'refused' : 'broken', error, since };

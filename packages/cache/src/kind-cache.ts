@@ -1,5 +1,6 @@
 import {
   formatKind,
+  isOptional,
   parseLabels,
   type Index,
   type LabelSelection,
@@ -35,7 +36,7 @@ export class KindCache {
   readonly #readers = new Map<string, Reader>();
   readonly #indexUsers = new Map<Index, number>();
   /** The informers in each state, so that thousands of them need not be searched at each change. */
-  readonly #byState = new Map(precedence.map((name) => [name, new Set<Informer>()]));
+  readonly #byState = new Map<InformerState['name'], Set<Informer>>();
   readonly #stopped = new AbortController();
   #namespaces: Informer | undefined;
   /** Whether the kind was namespaced when its informers started. Set only if the cache is limited to some namespaces. */
@@ -194,8 +195,9 @@ export class KindCache {
       } catch (thrown) {
         const error = toError(thrown);
         if (error === signal.reason) break;
-        if (failures === 0) this.#context.log.warn(`Waiting for ${formatKind(kind)}. ${error.message}`);
         this.#opening = failedState(error, this.state.value, clock);
+        const level = this.#opening.name === 'waiting' && isOptional(kind) ? 'info' : 'warn';
+        if (failures === 0) this.#context.log[level](`Waiting for ${formatKind(kind)}. ${error.message}`);
         this.#publishState();
         await pause(jitteredBackoff(failures, 100, 2000), signal, clock);
       }
@@ -240,12 +242,16 @@ export class KindCache {
   }
 
   #followState(informer: Informer): void {
-    const forget = (): void => this.#byState.forEach((informers) => informers.delete(informer));
+    const forget = (): void => {
+      for (const [name, informers] of this.#byState)
+        if (informers.delete(informer) && informers.size === 0) this.#byState.delete(name);
+    };
     informer.state.subscribe({
       next: ({ name }) => {
         const isOwnFailure = this.isTenant(informer) && (name === 'refused' || name === 'broken');
         forget();
-        if (!isOwnFailure) this.#byState.get(name)?.add(informer);
+        if (!isOwnFailure)
+          this.#byState.set(name, (this.#byState.get(name) ?? new Set<Informer>()).add(informer));
         this.#publishState();
       },
       complete: forget,
@@ -253,9 +259,13 @@ export class KindCache {
   }
 
   #publishState(): void {
-    for (const [name, [informer]] of this.#byState) {
+    for (const name of precedence) {
+      const [informer] = this.#byState.get(name) ?? [];
       const state = informer?.state.value ?? (this.#opening?.name === name ? this.#opening : undefined);
-      if (state) return this.state.next(state);
+      if (state) {
+        this.state.next(state);
+        return;
+      }
     }
     this.state.next({ name: 'watching' });
   }

@@ -136,6 +136,11 @@ export class Controller {
     return this.#caches.all;
   }
 
+  /** Those of the kinds that are not optional. */
+  get requiredCaches(): KindCache[] {
+    return this.#caches.required;
+  }
+
   get state(): ControllerReport['state'] {
     if (!this.#isSynced) return 'waiting';
     return this.#loop.hasAssignment ? 'working' : 'standby';
@@ -244,18 +249,20 @@ export class Controller {
     };
   }
 
-  /** Once it has synced, the controller carries on through an outage. Only a missing kind pauses it. */
+  /** Once it has synced, the controller carries on through an outage. Only a missing kind that it requires pauses it. */
   #followCaches(): void {
     const { kindCaches } = this;
     this.#loop.unblock();
-    const missing = kindCaches.filter(({ state }) => state.value.name === 'waiting');
+    if (this.#caches.pollOptionalKinds()) this.resync();
+    const missing = this.requiredCaches.filter(({ state }) => state.value.name === 'waiting');
     const missingKinds = missing.map(({ scope }) => formatKind(scope.kind)).join(', ');
     if (missingKinds && missingKinds !== this.#missingKinds)
       this.#dependencies.log.warn(`The controller waits for ${missingKinds}`);
     this.#missingKinds = missingKinds;
     const isSynced = this.#isSynced
       ? missing.length === 0
-      : kindCaches.every(({ state }) => state.value.name === 'watching');
+      : missing.length === 0 &&
+        kindCaches.every(({ state }) => ['watching', 'waiting'].includes(state.value.name));
     if (isSynced === this.#isSynced) return;
     this.#isSynced = isSynced;
     this.#loop.setPaused(!isSynced);
@@ -266,7 +273,10 @@ export class Controller {
   /** Shards arrive in bunches. One pass over the objects for each bunch keeps the Leases' thread free. */
   #gain(assignment: Assignment): void {
     this.#loop.assign(assignment);
-    if (!this.#listening) return this.#startWork();
+    if (!this.#listening) {
+      this.#startWork();
+      return;
+    }
     if (!this.#gained) {
       const gained = (this.#gained = new Assignments());
       setImmediate(() => {

@@ -3,6 +3,7 @@ import {
   assertKind,
   formatKind,
   groupOf,
+  isOptional,
   isResource,
   type KindRef,
   type KubeObject,
@@ -23,6 +24,8 @@ export interface Definition extends Required<Pick<Reconciler, List | Setting>> {
   watches: readonly WatchDefinition[];
   /** The kinds to cache in the manager's own cluster, each once. */
   cached: readonly KindRef<KubeObject>[];
+  /** Those of the manager's own cluster that every declaration marks with `optional`. */
+  optionalKinds: readonly KindRef<KubeObject>[];
   finalizer: string | undefined;
 }
 
@@ -51,6 +54,8 @@ export function readDefinition(reconciler: Reconciler): Definition {
     );
   }
   for (const declared of [kind, ...owns, ...tracks]) assertKind(declared);
+  if ([kind, ...tracks].some(isOptional))
+    refuse('has optional() in "kind" or "tracks". It is for "owns" and "watches", so leave it out.');
   if (!Number.isInteger(concurrency) || concurrency < 1)
     refuse(`has the concurrency ${concurrency}. Give a whole number from 1 up.`);
   assertDuration(`The timeout of ${reconciler.constructor.name}`, timeout);
@@ -70,12 +75,17 @@ export function readDefinition(reconciler: Reconciler): Definition {
       `has a predicate for ${formatKind(predicate.kind)}, which is not in its kind, owns or watches. Add it there, or drop the predicate.`,
     );
   }
-  const byId = new Map(
-    [...sources, ...indexes.map((index) => index.kind)].map((each) => [formatKind(each), each]),
-  );
+  // The last declaration of a kind wins. An index does not make a source required, but any other source does.
+  const declared = [
+    ...indexes.map((index) => index.kind),
+    ...sources.filter(isOptional),
+    ...sources.filter((each) => !isOptional(each)),
+  ];
+  const byId = new Map([...sources, ...declared].map((each) => [formatKind(each), each]));
   const cached = [...byId.values()];
   const settings = { concurrency, timeout, resyncPeriod, debounce, retryPolicy };
-  return { kind, cached, ...settings, ...lists, ...resolveNames(reconciler, refuse) };
+  const optionalKinds = cached.filter(isOptional);
+  return { kind, cached, optionalKinds, ...settings, ...lists, ...resolveNames(reconciler, refuse) };
 }
 
 function resolveNames(

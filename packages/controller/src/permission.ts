@@ -4,12 +4,14 @@ import { assertKind, type KindRef, type KubeObject } from '@keelson/resource';
 export type PermissionVerb =
   'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete' | 'deletecollection' | (string & {});
 
-/** Narrows what `allow` grants. */
+/** Narrows or widens what `allow` grants. */
 export interface AllowOptions {
   /** Default: the main endpoint. */
   subResource?: string | undefined;
   /** Default: every object. */
   names?: readonly string[] | undefined;
+  /** Where it is granted. Default: where the cache holds the kind, which is everywhere unless it is limited by name. */
+  namespaces?: readonly string[] | 'all' | undefined;
 }
 
 /** One RBAC rule that a reconciler needs. */
@@ -30,5 +32,19 @@ export function allow(
   options: AllowOptions = {},
 ): Permission {
   assertKind(kind);
+  const { namespaces = 'all' } = options;
+  const isName = (name: unknown): boolean => typeof name === 'string' && /^[a-z0-9-]{1,63}$/.test(name);
+  if (
+    namespaces !== 'all' &&
+    !(Array.isArray(namespaces) && namespaces.length > 0 && namespaces.every(isName))
+  ) {
+    throw new TypeError(
+      `Cannot allow ${kind.kind} in the namespaces ${JSON.stringify(namespaces)}. Give a list of one or more names, or 'all'.`,
+    );
+  }
+  if (namespaces !== 'all' && kind.scope === 'Cluster')
+    throw new TypeError(
+      `Cannot allow ${kind.kind} in some namespaces, as it is cluster-scoped. Leave them out.`,
+    );
   return { ...options, kind, verbs };
 }

@@ -122,11 +122,11 @@ export class Coordination {
     const timing = resolveTiming(option, given);
     // Short enough that a renewal which hangs leaves time for another.
     const requestTimeout = (timing.renewDeadline - timing.retryPeriod) / 2.5;
-    const { config, clock } = shared;
+    const { config, clock, userAgent, middleware } = shared;
     // There is a request at most for each Lease, and none may wait for another.
     const maxRequestsInFlight = Number.MAX_SAFE_INTEGER;
     const connection = openConnection(
-      { log, requestTimeout, maxRequestsInFlight },
+      { log, requestTimeout, maxRequestsInFlight, userAgent, middleware },
       { config, clock, onResponse },
     );
     const namespace = given.namespace ?? config.namespace;

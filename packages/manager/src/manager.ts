@@ -253,14 +253,15 @@ export class Manager {
     if (this.#phase !== 'running' || !this.#hasJoined)
       throw new Error(`the manager is ${this.#stopping ? 'stopping' : 'starting'}`);
     const brokenWatchTolerance = (this.#options.cache?.stallTimeout ?? 60_000) / 2;
-    for (const { state, scope } of this.#runtime?.controllers.flatMap(({ kindCaches }) => kindCaches) ?? []) {
-      const current = state.value;
-      if (
-        'error' in current &&
-        (current.name === 'waiting' ||
-          this.#clusters.get().connection.clock.monotonic() - current.since > brokenWatchTolerance)
-      ) {
-        throw new Error(`the cache of ${formatKind(scope.kind)} is ${current.name}`);
+    const now = this.#clusters.get().connection.clock.monotonic();
+    for (const { kindCaches, requiredCaches } of this.#runtime?.controllers ?? []) {
+      for (const kindCache of kindCaches) {
+        const state = kindCache.state.value;
+        const isFailing =
+          state.name === 'waiting'
+            ? requiredCaches.includes(kindCache)
+            : 'since' in state && now - state.since > brokenWatchTolerance;
+        if (isFailing) throw new Error(`the cache of ${formatKind(kindCache.scope.kind)} is ${state.name}`);
       }
     }
   }

@@ -1,6 +1,6 @@
 import type { Cache, Informer, KindCache } from '@keelson/cache';
 import type { ConnectionHooks } from '@keelson/client';
-import { groupOf } from '@keelson/resource';
+import { groupOf, isOptional } from '@keelson/resource';
 import { Counter, Gauge, type Registry } from 'prom-client';
 
 export function countRequests(registry: Registry): ConnectionHooks['onResponse'] {
@@ -41,9 +41,13 @@ export function measureCaches(registry: Registry, caches: () => Cache[]): void {
   gauge(
     'keelson_cache_waiting_namespaces',
     'Namespaces, among those followed by label, whose objects wait for their cache',
-    ({ scope }, kindCache) => Number(kindCache.isWaitingIn(scope.namespace)),
+    ({ scope }, kindCache) =>
+      Number(kindCache.state.value.name !== 'waiting' && kindCache.isWaitingIn(scope.namespace)),
   );
-  gauge('keelson_cache_broken_watches', 'Watches that are failing and being retried', ({ state }) =>
-    Number('error' in state.value),
+  gauge(
+    'keelson_cache_broken_watches',
+    'Watches that are failing and being retried',
+    ({ state: { value }, scope }) =>
+      Number('error' in value && !(value.name === 'waiting' && isOptional(scope.kind))),
   );
 }

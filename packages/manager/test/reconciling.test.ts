@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { mergePatch } from '@keelson/client';
-import { TerminalError } from '@keelson/controller';
+import { RetryError, TerminalError } from '@keelson/controller';
 import { toCrd } from '@keelson/resource';
 import { ConfigMap } from '@keelson/resource/kinds';
 import { pino } from 'pino';
@@ -49,6 +49,18 @@ describe('a controller', () => {
     open();
     await settled(manager);
     assert.deepEqual(reconciler.reconciled.toSorted(), ['a', 'a', 'b', 'c', 'd']);
+  });
+
+  it('waits as long as a RetryError says, although it has just added its finalizer', async () => {
+    const reconcile = () => Promise.reject(new RetryError('throttled', { after: 600_000 }));
+    const reconciler = new TestReconciler({ reconcile, finalize: () => undefined });
+    await run(reconciler);
+    await putThing('a');
+    await until(() => reconciler.reconciled.length > 0);
+    // The watch delivers in order, so the finalizer's event has come by the time that this object is seen.
+    await putThing('b');
+    await until(() => reconciler.reconciled.includes('b'));
+    assert.deepEqual(reconciler.reconciled.slice(0, 2), ['a', 'b']);
   });
 
   it('retries a throw with a delay that doubles for that key, and starts over after a success', async () => {

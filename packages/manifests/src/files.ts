@@ -2,13 +2,23 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { isJsonObject } from '@keelson/resource';
 import { readDocuments } from './documents.js';
-import { errorAt } from './place.js';
+import { errorAt, formatPlace } from './place.js';
 import { readError } from './read-manifest.js';
 
 const kustomizations = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+/** The fields of a kustomization that can change a CRD's schema or versions. */
+const changingFields = [
+  'patches',
+  'patchesJson6902',
+  'patchesStrategicMerge',
+  'replacements',
+  'transformers',
+];
+
+export type Warn = (message: string) => void;
 
 /** The files that a path stands for, in a stable order. `seen` ends cycles of links and of kustomizations. */
-export async function findFiles(path: string, seen = new Set<string>()): Promise<string[]> {
+export async function findFiles(path: string, warn: Warn, seen = new Set<string>()): Promise<string[]> {
   const fail = (cause: unknown): never => {
     throw readError(path, cause);
   };
@@ -19,8 +29,8 @@ export async function findFiles(path: string, seen = new Set<string>()): Promise
   if (seen.has(real)) return [];
   seen.add(real);
   const files: string[] = [];
-  for (const entry of isFolder ? await listFolder(path).catch(fail) : await listResources(path)) {
-    files.push(...(await findFiles(entry, seen)));
+  for (const entry of isFolder ? await listFolder(path).catch(fail) : await listResources(path, warn)) {
+    files.push(...(await findFiles(entry, warn, seen)));
   }
   return files;
 }
@@ -40,9 +50,14 @@ async function listFolder(folder: string): Promise<string[]> {
   return entries;
 }
 
-async function listResources(file: string): Promise<string[]> {
+async function listResources(file: string, warn: Warn): Promise<string[]> {
   const { values, places } = await readDocuments(file);
   const kustomization = values.find(isJsonObject) ?? {};
+  for (const field of changingFields.filter((name) => [kustomization[name] ?? []].flat().length > 0)) {
+    warn(
+      `${formatPlace(places.find(kustomization, field))}: "${field}" is not applied, so the CRDs may differ from those that are installed. Save the output of "kubectl kustomize ${dirname(file)}" to a file, and give that.`,
+    );
+  }
   const paths: string[] = [];
   for (const field of ['resources', 'bases', 'components']) {
     const place = places.find(kustomization, field);

@@ -1,7 +1,7 @@
 import { isEqual, isJsonObject, type JsonObject } from '@keelson/resource';
 import { CrdChecker, type Crd } from './check-crd.js';
 import { readDocuments } from './documents.js';
-import { findFiles } from './files.js';
+import { findFiles, type Warn } from './files.js';
 import { errorAt, formatPlace, type Place } from './place.js';
 import { stripClusterFields } from './strip-cluster-fields.js';
 
@@ -11,11 +11,11 @@ interface Found {
 }
 
 /** Reads the CRDs in YAML or JSON files and in folders of them, each once. Other kinds are skipped. */
-export async function readCrds(paths: readonly string[]): Promise<Crd[]> {
+export async function readCrds(paths: readonly string[], warn: Warn = () => undefined): Promise<Crd[]> {
   const byName = new Map<string | undefined, Found>();
   for (const path of paths) {
     const found: Found[] = [];
-    for (const file of await findFiles(path)) found.push(...(await readFile(file)));
+    for (const file of await findFiles(path, warn)) found.push(...(await readFile(file)));
     if (found.length === 0)
       throw new Error(
         `${path} holds no CustomResourceDefinition. Check the path, and what any kustomization there lists.`,

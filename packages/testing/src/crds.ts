@@ -1,4 +1,4 @@
-import type { Client } from '@keelson/client';
+import type { Client, Logger } from '@keelson/client';
 import { readCrds, stripClusterFields, type Crd } from '@keelson/manifests';
 import {
   findCondition,
@@ -19,11 +19,11 @@ export type CrdSource = Resource | Draft<CustomResourceDefinition> | string;
 
 const isCrd = (value: unknown): value is Crd => getField(value, 'kind') === 'CustomResourceDefinition';
 
-export async function loadCrds(sources: readonly CrdSource[]): Promise<Crd[]> {
+export async function loadCrds(sources: readonly CrdSource[], log: Logger): Promise<Crd[]> {
   const given: unknown = sources;
   if (!Array.isArray(given)) throw new TypeError('crds is not an array. Put it in brackets.');
   const loaded = given.map(async (source: unknown, position) => {
-    if (typeof source === 'string') return readCrds([source]);
+    if (typeof source === 'string') return readCrds([source], (message) => log.warn(message));
     if (isResource(source)) return [toCrd(source)];
     if (isCrd(source)) return [source];
     throw new TypeError(

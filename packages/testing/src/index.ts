@@ -1,5 +1,8 @@
 export type {
   DelayOptions,
+  ExecAnswer,
+  ExecHandler,
+  ExecRequest,
   FailOptions,
   Fault,
   FaultOptions,

@@ -131,7 +131,9 @@ export class Operators {
     const lines = [`The operator did not settle within ${timeout} ms:`, ...busy.slice(0, linesShown)];
     if (busy.length > linesShown) lines.push(`and ${busy.length - linesShown} more`);
     if (this.#usesRbac && busy.some((line) => line.includes(' is forbidden: User '))) {
-      lines.push('Declare that request in the reconciler: permissions = [allow(Kind, [verb])].');
+      lines.push(
+        'Declare that request in the reconciler: permissions = [allow(Kind, [verb])]. Outside cache.namespaces, add { namespaces }.',
+      );
     }
     return lines.join('\n  ');
   }

@@ -74,6 +74,7 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
       const { namespace, earlierManagers } = test;
       test = undefined;
       access.relay?.clearFaults();
+      access.cluster.nodes?.onExec(undefined);
       await operators.stop([...operators.managers].filter((manager) => !earlierManagers.has(manager)));
       await access.discard({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
       // Wait for the namespace to empty, or the next test's manager would meet its objects. Objects held by a finalizer may stay.

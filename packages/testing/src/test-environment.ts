@@ -78,7 +78,7 @@ export class TestEnvironment {
   /** Starts a cluster and installs the CRDs. Your own cluster is never touched unless the `existing` backend is asked for. */
   static async start(options: TestEnvironmentOptions = {}): Promise<TestEnvironment> {
     const { log = createLogger('warn') } = options;
-    const crds = await loadCrds(options.crds ?? []);
+    const crds = await loadCrds(options.crds ?? [], log);
     const cluster = await startCluster(options);
     let access: ClusterAdmin | undefined;
     try {
@@ -113,7 +113,7 @@ export class TestEnvironment {
 
   /** Installs or updates CRDs, and resolves once they are served. They stay on an existing cluster. */
   async installCrds(sources: readonly CrdSource[]): Promise<void> {
-    await Promise.all((await loadCrds(sources)).map((crd) => installCrd(this.client, crd)));
+    await Promise.all((await loadCrds(sources, this.log)).map((crd) => installCrd(this.client, crd)));
   }
 
   /** Resolves to the name of a new namespace. On an existing cluster, `stop` deletes it. */

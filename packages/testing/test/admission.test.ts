@@ -8,6 +8,7 @@ import type { Component, Manager } from '@keelson/manager';
 import { defineResource, defineVersions, toCrd, type ObjectOf } from '@keelson/resource';
 import {
   ConfigMap,
+  MutatingWebhookConfiguration,
   Pod,
   ValidatingWebhookConfiguration,
   type Eviction,
@@ -176,6 +177,40 @@ describe('admission webhooks, through a real API server', () => {
     await assert.rejects(
       env.client.apply({ ...Pool.make(pool(spec)), metadata: { namespace, name: 'b' }, spec: undefined }),
       /does not fit its schema: spec/,
+    );
+  });
+
+  it('is called only where its match conditions hold, and again after a later mutator', async () => {
+    class Counting extends MutatingWebhook<Pool> {
+      readonly kind = Pool;
+      override readonly reinvocationPolicy = 'IfNeeded';
+      override readonly matchPolicy = 'Exact';
+      override readonly matchConditions = [{ name: 'large', expression: 'object.spec.size > 1' }];
+      mutate({ spec }: Unsaved<Pool>): void {
+        spec.zones = [spec.tier ?? 'none'];
+      }
+    }
+    class Later extends MutatingWebhook<Pool> {
+      readonly kind = Pool;
+      override readonly path = '/later';
+      mutate({ spec }: Unsaved<Pool>): void {
+        spec.tier = 'late';
+      }
+    }
+    await run(new Counting(), new Later());
+    const zones = async (size: number) =>
+      (await env.client.create(pool({ size }), { dryRun: true })).spec.zones;
+    assert.deepEqual([await zones(1), await zones(2)], [undefined, ['late']]);
+    const entries = (await env.client.list(MutatingWebhookConfiguration)).flatMap(
+      ({ webhooks = [] }) => webhooks,
+    );
+    assert.equal(
+      entries.find(({ reinvocationPolicy }) => reinvocationPolicy === 'IfNeeded')!.matchPolicy,
+      'Exact',
+    );
+    await assert.rejects(
+      env.run(Object.assign(new Later(), { matchConditions: ['true'] })),
+      /bad matchConditions/,
     );
   });
 

@@ -27,6 +27,17 @@ describe('crds', () => {
     await assertServes([join(folderOf({ 'all.yaml': text }), 'all.yaml')], ['Cleat', 'Davit']);
   });
 
+  it('takes the bounds of an int64, as kubectl does', async () => {
+    const bounds =
+      '"type":"object","properties":{"n":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807}}';
+    const text = JSON.stringify(toCrd(defineThing('Keel'))).replace(
+      '"metadata":{"type":"object"}',
+      `"big":{${bounds}}`,
+    );
+    assert.match(text, /775807/);
+    await assertServes([join(folderOf({ 'big.json': text }), 'big.json')], ['Keel']);
+  });
+
   it('takes the YAML and JSON files of a folder', async () => {
     const folder = folderOf({
       'a.yaml': yamlOf('Ensign'),

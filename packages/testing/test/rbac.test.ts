@@ -103,6 +103,31 @@ describe('run with rbac', () => {
     assert.ok(lister.listed > 0);
   });
 
+  it('tracks outside the cached namespaces once the advice of the 403 is followed', async () => {
+    await createPoster();
+    const other = await env.createNamespace();
+    class Tracking extends Reconciler<Poster> {
+      readonly kind = Poster;
+      override readonly tracks = [Secret];
+      async reconcile(_: Poster, { track }: Context) {
+        await track(Secret, { namespace: other, name: 'a' });
+      }
+    }
+    const options = { rbac: true, cache: { namespaces: [namespace] } };
+    const refused = await env.run(new Tracking(), options);
+    const advice = `allow(Secret, ['list', 'watch'], { namespaces: ['${other}'] })`;
+    await eventually(() =>
+      assert.rejects(env.settled({ timeout: 50 }), (error: Error) => error.message.includes(advice)),
+    );
+    await refused.stop();
+    const permissions = [allow(Secret, ['list', 'watch'], { namespaces: [other] })];
+    await env.run(Object.assign(new Tracking(), { permissions }), options);
+    await env.settled();
+    const { client } = await env.createUser(permissions);
+    await assert.rejects(client.list(Secret, { namespace }), /forbidden/);
+    assert.throws(() => allow(Secret, ['get'], { namespaces: [] }), /one or more names/);
+  });
+
   it('refuses a kubeconfig, which would bring other rights', async () => {
     await assert.rejects(
       env.run(new ServiceLister(), { rbac: true, kubeconfig: env.kubeconfig }),

@@ -20,7 +20,10 @@ export class Semaphore {
 
   /** Returns a promise only if the caller has to wait. Unless that promise rejects, call `release` once. */
   acquire(flow?: unknown, signal?: Signal): Promise<void> | undefined {
-    if (this.#free > 0) return void this.#free--;
+    if (this.#free > 0) {
+      this.#free--;
+      return undefined;
+    }
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       const abort = (): void => reject(toError(signal?.reason));

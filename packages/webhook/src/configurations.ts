@@ -5,6 +5,7 @@ import type {
   MutatingWebhookConfiguration,
   ValidatingWebhookConfiguration,
 } from '@keelson/resource/kinds';
+import { MutatingWebhook } from './admission/webhooks.js';
 import { conversionPath, type AdmissionDefinition } from './definition.js';
 
 /** Where the API server finds the webhooks. */
@@ -75,6 +76,9 @@ function entryOf(definition: AdmissionDefinition, destination: Destination): obj
     ],
     namespaceSelector: toSelector(webhook.namespaceSelector, elsewhere),
     objectSelector: toSelector(webhook.objectSelector),
+    matchConditions: webhook.matchConditions?.map(({ name, expression }) => ({ name, expression })),
+    matchPolicy: webhook.matchPolicy,
+    reinvocationPolicy: webhook instanceof MutatingWebhook ? webhook.reinvocationPolicy : undefined,
     failurePolicy,
     sideEffects: 'NoneOnDryRun',
     timeoutSeconds,

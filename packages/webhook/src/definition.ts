@@ -1,5 +1,13 @@
 import { isBuiltInGroup } from '@keelson/client';
-import { assertKind, formatKind, groupOf, parseLabels, pluralOf, type Resource } from '@keelson/resource';
+import {
+  assertKind,
+  formatKind,
+  getField,
+  groupOf,
+  parseLabels,
+  pluralOf,
+  type Resource,
+} from '@keelson/resource';
 import { whyNeverCalled } from './admission/reach.js';
 import type { Operation } from './admission/types.js';
 import {
@@ -62,15 +70,23 @@ function admissionOf(webhook: Validator | Mutator): AdmissionDefinition {
   const refuse = (problem: string): never => {
     throw new TypeError(`${webhook.constructor.name} ${problem}`);
   };
-  const { kind, subResource, timeout = 10_000, failurePolicy = 'Fail' } = webhook;
+  const { kind, subResource, timeout = 10_000 } = webhook;
   if (!(kind as unknown)) refuse('has no kind. Add a field such as "readonly kind = Website".');
   assertKind(kind);
   if (subResource !== undefined && !/^[a-z]+$/.test(subResource))
     refuse(`has the subResource ${JSON.stringify(subResource)}. Give one name, such as "status".`);
   if (!(timeout > 0 && timeout <= 30_000))
     refuse(`has the timeout ${timeout}. Give up to 30000 milliseconds, the API server's limit.`);
-  if (!['Fail', 'Ignore'].includes(failurePolicy))
-    refuse(`has the failurePolicy ${JSON.stringify(failurePolicy)}. Give "Fail" or "Ignore".`);
+  const assertOneOf = (field: string, value: string | undefined, allowed: string[]): void => {
+    if (value !== undefined && !allowed.includes(value))
+      refuse(`has the ${field} ${JSON.stringify(value)}. Give "${allowed.join('" or "')}".`);
+  };
+  assertOneOf('failurePolicy', webhook.failurePolicy, ['Fail', 'Ignore']);
+  assertOneOf('matchPolicy', webhook.matchPolicy, ['Equivalent', 'Exact']);
+  if (webhook instanceof MutatingWebhook)
+    assertOneOf('reinvocationPolicy', webhook.reinvocationPolicy, ['Never', 'IfNeeded']);
+  if (!areMatchConditions(webhook.matchConditions ?? []))
+    refuse('has bad matchConditions. Give up to 64 of { name, expression }, each with a name of its own.');
   for (const selector of [webhook.namespaceSelector, webhook.objectSelector]) {
     if (parseLabels(selector).some(({ operator }) => operator.endsWith('Than')))
       refuse('has "<" or ">" in a selector, which a webhook configuration cannot hold. Use "in".');
@@ -110,6 +126,13 @@ function admissionOf(webhook: Validator | Mutator): AdmissionDefinition {
     timeoutSeconds: Math.ceil(timeout / 1000),
     leavesOutOwnNamespace,
   };
+}
+
+function areMatchConditions(given: unknown): boolean {
+  if (!Array.isArray(given) || given.length > 64) return false;
+  const hasText = (item: unknown): boolean =>
+    ['name', 'expression'].every((field) => typeof getField(item, field) === 'string');
+  return given.every(hasText) && new Set(given.map((item) => getField(item, 'name'))).size === given.length;
 }
 
 function validatedOperations(webhook: Validator): Operation[] {

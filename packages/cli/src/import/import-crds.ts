@@ -18,6 +18,8 @@ export async function importCrds(sources: readonly string[], options: ImportOpti
       '--kubeconfig and --context are for reading a cluster. Add --from-cluster, or drop them.',
     );
   }
-  const crds = options.fromCluster ? await fetchCrds(sources, options) : await readCrds(sources);
+  const crds = options.fromCluster
+    ? await fetchCrds(sources, options)
+    : await readCrds(sources, (message) => console.warn(`Warning: ${message}`));
   return writeFiles(crds.flatMap(renderCrd), options);
 }

@@ -45,7 +45,10 @@ export class SchemaTypes {
     const members: Forms<Member[]> = { stored: [], draft: [] };
     for (const [name, field] of sortedEntries(schema.properties ?? {})) {
       if (isResource && identityFields.includes(name)) continue;
-      const { stored, draft } = this.#type(field, owner + (pascalCase(name) || 'Field'));
+      const { stored, draft } =
+        name === 'metadata' && isBareObject(field)
+          ? both([this.#objectMeta])
+          : this.#type(field, owner + (pascalCase(name) || 'Field'));
       const isFilled = hasDefault(field);
       const doc = [field.description?.trim(), isFilled && `Default: \`${sortedJson(field.default)}\`.`];
       const isOptional = isFilled || !required.has(name);
@@ -120,6 +123,11 @@ export class SchemaTypes {
 
 export function isOpen(schema: Schema): boolean {
   return Boolean(schema['x-kubernetes-preserve-unknown-fields']) || Boolean(schema.additionalProperties);
+}
+
+/** controller-gen writes an embedded `ObjectMeta` like this. */
+function isBareObject(schema: Schema): boolean {
+  return schema.type === 'object' && !schema.properties && !schema.nullable && !isOpen(schema);
 }
 
 function scalar(schema: Schema, types: Union): Union {

@@ -28,6 +28,21 @@ describe('keelson import', () => {
     assert.match(read(v2), /\/\*\* Where it sails\. \*\/\n {2}route: string;/);
   });
 
+  it("warns that a kustomization's patches are not applied", async () => {
+    const folder = folderNamed('patched');
+    save(folder, Ferry);
+    writeFileSync(
+      join(folder, 'kustomization.yaml'),
+      'resources: [crds.json]\npatchesJson6902: []\npatches:\n- path: a.yaml\n',
+    );
+    const printed = await keelsonImport(folder, '-o', folder);
+    assert.match(
+      printed[0]!,
+      /^Warning: .*kustomization.yaml:3.*"patches" is not applied.*kubectl kustomize/,
+    );
+    assert.equal(printed.length, 2);
+  });
+
   it('replaces a file of its own', async () => {
     const output = folderNamed('again');
     await keelsonImport(save(output, crdOf('Ferry')), '-o', output);

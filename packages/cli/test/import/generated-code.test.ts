@@ -49,6 +49,8 @@ Ferry.make({ metadata: {}, spec: { route: 'a', fuel: 'coal' } });
 // @ts-expect-error
 Ferry.make({ metadata: {}, spec: { route: 'a', cargo: { data: 1 } } });
 Ferry.make({ metadata: {}, spec: { route: 'a', extras: { a: 1 }, cargo: { apiVersion: 'v1', kind: 'A', b: 1 } } });
+declare const metadata: import('keelson').ObjectMeta;
+Ferry.make({ metadata: {}, spec: { route: 'a', claim: { metadata } } });
 
 export class FerryReconciler extends Reconciler<Ferry> {
   readonly kind = Ferry;

@@ -48,6 +48,7 @@ export const Ferry = crdOf(
           port: { 'x-kubernetes-int-or-string': true },
           stops: { type: 'array', items: object({ wait: { type: 'number', default: 5 } }) },
           fares: { type: 'object', additionalProperties: { type: 'number' }, default: { b: 1, a: 2 } },
+          claim: object({ metadata: { type: 'object' } }),
           extras: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
           cargo: {
             type: 'object',
@@ -84,13 +85,13 @@ export function save(folder: string, ...crds: Crd[]): string {
 export async function keelsonImport(...args: string[]): Promise<string[]> {
   const program = new Command().exitOverride();
   addImportCommand(program);
-  const { log } = console;
+  const { log, warn } = console;
   const lines: string[] = [];
-  console.log = (line: string) => lines.push(line);
+  console.log = console.warn = (line: string) => lines.push(line);
   try {
     await program.parseAsync(['import', ...args], { from: 'user' });
   } finally {
-    console.log = log;
+    Object.assign(console, { log, warn });
   }
   return lines;
 }

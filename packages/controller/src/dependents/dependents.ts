@@ -3,6 +3,8 @@ import {
   isConflict,
   isForbidden,
   isNotFound,
+  kindNotFound,
+  KindNotFoundError,
   objectTarget,
   toApplyBody,
   type Target,
@@ -37,6 +39,8 @@ export class Dependents {
   readonly #scope: ReconcileScope;
   readonly #owner: StoredObject;
   readonly #kept = new Set<string>();
+  /** The optional kinds that `own` found absent. One that arrives meanwhile must not be pruned. */
+  readonly #absent: KindRef<KubeObject>[] = [];
   #unfinished = 0;
 
   constructor(scope: ReconcileScope, owner: StoredObject) {
@@ -47,21 +51,48 @@ export class Dependents {
   async own(given: KubeObject, { ...options }: OwnOptions = {}): Promise<StoredObject> {
     // Never counted down after a throw: prune must not take a failed dependent for an unwanted one.
     this.#unfinished++;
-    const stored = await new DependentApply(
-      this.#scope,
-      this.#owner,
-      await this.#buildBody(given, options),
-      options,
-    ).run();
-    this.#kept.add(identify(stored));
-    this.#unfinished--;
-    return stored;
+    try {
+      assertKind(given);
+      this.#assertServed(given);
+      const stored = await new DependentApply(
+        this.#scope,
+        this.#owner,
+        await this.#buildBody(given, options),
+        options,
+      ).run();
+      this.#kept.add(identify(stored));
+      this.#unfinished--;
+      return stored;
+    } catch (error) {
+      if (!this.#isAbsence(error, given)) throw error;
+      this.#absent.push(given);
+      this.#unfinished--;
+      throw error;
+    }
   }
 
   async prune(): Promise<void> {
     this.#assertMayPrune();
-    for (const kind of this.#scope.definition.owns)
-      for (const object of await this.#listCandidates(kind)) await this.#deleteIfUnwanted(object);
+    for (const kind of this.#scope.definition.owns) {
+      if (includesKind(this.#absent, kind)) continue;
+      try {
+        this.#assertServed(kind);
+        for (const object of await this.#listCandidates(kind)) await this.#deleteIfUnwanted(object);
+      } catch (error) {
+        if (!this.#isAbsence(error, kind)) throw error;
+      }
+    }
+  }
+
+  /** Saves each reconcile a discovery request. The owners are reconciled again when the cache sees the kind arrive. */
+  #assertServed(kind: KindRef<KubeObject>): void {
+    const { cache, definition } = this.#scope;
+    if (includesKind(definition.optionalKinds, kind) && cache.find(kind)?.state.value.name === 'waiting')
+      throw kindNotFound(kind);
+  }
+
+  #isAbsence(error: unknown, kind: KindRef<KubeObject>): boolean {
+    return error instanceof KindNotFoundError && includesKind(this.#scope.definition.optionalKinds, kind);
   }
 
   #assertMayPrune(): void {
@@ -123,7 +154,6 @@ export class Dependents {
   ): Promise<{ target: Target; body: KubeObject }> {
     const { definition, settings } = this.#scope;
     const owner = this.#owner;
-    assertKind(given);
     if (!includesKind(definition.owns, given)) {
       throw new TypeError(
         `Cannot own a ${given.kind} (${given.apiVersion}): add that kind to the "owns" field of the ${definition.name} reconciler, so that it is watched.`,

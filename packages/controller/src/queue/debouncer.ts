@@ -19,7 +19,10 @@ export class Debouncer {
   }
 
   add(key: string, onQuiet: () => void): void {
-    if (this.#period === 0) return onQuiet();
+    if (this.#period === 0) {
+      onQuiet();
+      return;
+    }
     const now = this.#clock.monotonic();
     const { latest = now + this.#period * mostPeriods } = this.#waiting.get(key) ?? {};
     const elapsed = (): void => {

@@ -1,4 +1,4 @@
-import { ApiClient, objectTarget } from '@keelson/client';
+import { ApiClient, ApiError, isForbidden, objectTarget } from '@keelson/client';
 import {
   assertKind,
   clone,
@@ -117,7 +117,17 @@ async function track<T extends KubeObject>(
     {},
   );
   tracked.add(trackingId(kind, { namespace, name }));
-  const object = await tracker.read(reconciliation.key, kind, { namespace, name }, signal);
+  const object = await tracker
+    .read(reconciliation.key, kind, { namespace, name }, signal)
+    .catch((error: unknown) => {
+      if (!isForbidden(error) || !namespace) throw error;
+      // "tracks" grants only what the cache's namespaces cover.
+      const permission = `allow(${kind.kind}, ['list', 'watch'], { namespaces: ['${namespace}'] })`;
+      throw new ApiError(
+        `${error.message}. For the generated RBAC, add ${permission} to "permissions".`,
+        error.status,
+      );
+    });
   reconciliation.trace?.read(object);
   return clone(object) as T | undefined;
 }

@@ -79,7 +79,10 @@ export class Mapper {
   }
 
   addValue(value: unknown): void {
-    if (this.#entries.size < mostWaitingValues) return this.#add(Symbol(), [value], undefined);
+    if (this.#entries.size < mostWaitingValues) {
+      this.#add(Symbol(), [value], undefined);
+      return;
+    }
     this.#hasOverflowed = true;
     this.#scheduleResync();
   }
@@ -160,13 +163,18 @@ export class Mapper {
     } catch (thrown) {
       return toError(thrown);
     }
-    if (Array.isArray(keys)) return void this.#enqueue(keys, event);
+    if (Array.isArray(keys)) {
+      this.#enqueue(keys, event);
+      return;
+    }
 
     const message = `It took longer than its timeout of ${timeout} ms. Pass "signal" to all that it waits for, or raise "timeout" in the options of watch().`;
     const cancelTimer = clock.setTimer(() => call.abort(new DOMException(message, 'TimeoutError')), timeout);
     this.#calls.add(call);
     return abortable(Promise.resolve(keys), call)
-      .then((resolved) => void this.#enqueue(resolved, event), toError)
+      .then((resolved): undefined => {
+        this.#enqueue(resolved, event);
+      }, toError)
       .finally(() => {
         cancelTimer();
         this.#calls.delete(call);

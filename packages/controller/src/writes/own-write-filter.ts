@@ -58,8 +58,8 @@ export class OwnWriteFilter {
   #isOwnWrite(key: string, event: ObjectEvent & { type: 'updated' }): boolean {
     if (!this.#writes.get(key)?.some((write) => caused(write, event))) return false;
     return changedPaths(event.previous, event.object).every(
-      ([part, field]) =>
-        part === 'status' || (part === 'metadata' && (field === 'annotations' || field === 'labels')),
+      ([part, field = '']) =>
+        part === 'status' || (part === 'metadata' && ['annotations', 'finalizers', 'labels'].includes(field)),
     );
   }
 }

@@ -136,9 +136,10 @@ function findNamespaces(kind: KindRef<KubeObject>, cache: CacheOptions): readonl
 }
 
 export function toGrants(
-  { kind, verbs, subResource, names }: Permission,
-  namespaces: readonly string[] | undefined,
+  { kind, verbs, subResource, names, namespaces: stated }: Permission,
+  implied: readonly string[] | undefined,
 ): Grant[] {
+  const namespaces = stated === 'all' ? undefined : (stated ?? implied);
   const resource = pluralOf(kind) + (subResource ? `/${subResource}` : '');
   return (namespaces ?? [undefined]).flatMap((namespace) =>
     verbs.flatMap((verb) =>

@@ -1,4 +1,4 @@
-import type { ControlPlane } from '@keelson/control-plane';
+import type { ControlPlane, ExecHandler } from '@keelson/control-plane';
 import type { ObjectKey } from '@keelson/resource';
 import type { Node } from '@keelson/resource/kinds';
 
@@ -10,6 +10,8 @@ export interface SimulatedNodes {
   failPod(pod: ObjectKey | { metadata: ObjectKey }, options?: { exitCode?: number }): Promise<void>;
   /** Waits for the pod to run, then ends it in the phase `Succeeded`. */
   completePod(pod: ObjectKey | { metadata: ObjectKey }): Promise<void>;
+  /** Answers each exec and attach in a simulated pod. A shared environment forgets the handler after each test. */
+  onExec(handler: ExecHandler | undefined): void;
 }
 
 /** A cluster for tests to run against. */

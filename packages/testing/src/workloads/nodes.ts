@@ -1,8 +1,10 @@
 import { mergePatch, retryOnConflict, type Client } from '@keelson/client';
+import type { ExecHandler } from '@keelson/control-plane';
 import { formatKey, type ObjectKey } from '@keelson/resource';
 import { Node, Pod } from '@keelson/resource/kinds';
 import type { SimulatedNodes } from '../backends/backend.js';
 import { eventually } from '../eventually.js';
+import type { Kubelet } from './kubelet.js';
 import { hasEnded } from './placement.js';
 import { ended } from './pod-status.js';
 
@@ -11,8 +13,10 @@ type PodReference = ObjectKey | { metadata: ObjectKey };
 export class Nodes implements SimulatedNodes {
   readonly #client: Client;
   readonly #names: Set<string>;
+  readonly #kubelet: Kubelet;
 
-  constructor(client: Client, names: Set<string>) {
+  constructor(client: Client, names: Set<string>, kubelet: Kubelet) {
+    this.#kubelet = kubelet;
     this.#client = client;
     this.#names = names;
   }
@@ -26,12 +30,22 @@ export class Nodes implements SimulatedNodes {
           name,
           labels: { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', ...labels },
         },
-        status: { capacity, allocatable: capacity, conditions: [ready] },
+        status: {
+          capacity,
+          allocatable: capacity,
+          conditions: [ready],
+          addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
+          daemonEndpoints: { kubeletEndpoint: { Port: this.#kubelet.port } },
+        },
       }),
     );
     this.#names.add(name);
     // Admission taints each new node as not ready, for a controller that does not run here to undo.
     return this.#client.patch(node, mergePatch({ spec: { taints: [] } }));
+  }
+
+  onExec(handler: ExecHandler | undefined): void {
+    this.#kubelet.handler = handler;
   }
 
   async failPod(pod: PodReference, { exitCode = 1 }: { exitCode?: number } = {}): Promise<void> {

@@ -3,6 +3,8 @@ import type { ControlPlane } from '@keelson/control-plane';
 import { getInternals, Manager } from '@keelson/manager';
 import { sleep } from '@keelson/timing';
 import type { SimulatedNodes } from '../backends/backend.js';
+import { ClaimBinder } from './claim-binder.js';
+import { startKubelet } from './kubelet.js';
 import { Nodes } from './nodes.js';
 import { PodReaper } from './pod-reaper.js';
 import { PodRunner } from './pod-runner.js';
@@ -28,7 +30,9 @@ export async function startWorkloads(plane: ControlPlane, log: Logger): Promise<
   const manager = new Manager({ ...options, shutdownGracePeriod: 1 });
   manager.add(runner);
   manager.add(new PodReaper(runner.nodeNames));
-  const nodes = new Nodes(client, runner.nodeNames);
+  manager.add(new ClaimBinder());
+  const kubelet = await startKubelet(plane);
+  const nodes = new Nodes(client, runner.nodeNames, kubelet);
   let quietVersions = '';
 
   async function activity(): Promise<string[]> {
@@ -43,6 +47,7 @@ export async function startWorkloads(plane: ControlPlane, log: Logger): Promise<
   }
 
   async function stop(): Promise<void> {
+    kubelet.stop();
     await manager.stop();
     await client.close();
   }

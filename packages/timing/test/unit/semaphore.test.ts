@@ -8,7 +8,10 @@ describe('a Semaphore', () => {
     const order: string[] = [];
     assert.equal(semaphore.acquire(), undefined);
     for (const name of ['a1', 'a2', 'a3', 'b1', 'c1', 'b2'])
-      void semaphore.acquire(name[0])!.then(() => (order.push(name), semaphore.release()));
+      void semaphore.acquire(name[0])!.then(() => {
+        order.push(name);
+        semaphore.release();
+      });
     semaphore.release();
     await setImmediate();
     assert.deepEqual(order, ['a1', 'b1', 'c1', 'a2', 'b2', 'a3']);

@@ -24,6 +24,10 @@ export abstract class AdmissionWebhook<T extends KubeObject, SubResource extends
   declare readonly namespaceSelector?: LabelSelection;
   /** Only objects with these labels. Whoever writes the object chooses them. Default: all. */
   declare readonly objectSelector?: LabelSelection;
+  /** CEL expressions over `object`, `oldObject`, `request` and `authorizer`. It is called only if all are true. Default: none. */
+  declare readonly matchConditions?: readonly { readonly name: string; readonly expression: string }[];
+  /** With `'Exact'`, requests in other versions of the kind pass it by. Default: `'Equivalent'`. */
+  declare readonly matchPolicy?: 'Equivalent' | 'Exact';
   /**
    * For a built-in kind, whether it also sees the operator's own namespace. Then, while the operator is down,
    * it may keep its own pods from being made. Default: false.
@@ -79,6 +83,8 @@ export abstract class MutatingWebhook<
 > extends AdmissionWebhook<T, SubResource> {
   /** Default: both. */
   declare readonly operations?: readonly ('CREATE' | 'UPDATE')[];
+  /** With `'IfNeeded'`, it may be called again when a later mutator has changed the object. Default: `'Never'`. */
+  declare readonly reinvocationPolicy?: 'Never' | 'IfNeeded';
 
   /** Change `object`, which is this call's own copy. The patch holds only what was changed. */
   abstract mutate(

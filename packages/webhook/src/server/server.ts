@@ -93,7 +93,7 @@ export class WebhookServer {
       : [404, 'No webhook is served at this path.\n'];
     done?.(code);
     response.writeHead(code, {
-      'content-type': code === 200 ? 'application/json' : 'text/plain; charset=utf-8',
+      'content-type': code === 200 || code === 413 ? 'application/json' : 'text/plain; charset=utf-8',
       // The API server then sends the review again, within the webhook's timeout.
       ...(code === 429 && { 'retry-after': '1' }),
       // After a refusal, the rest of its body may not have been read.
@@ -122,6 +122,11 @@ export class WebhookServer {
       return [200, await abortable(answering, abandoned.signal)];
     } catch (thrown) {
       span?.fail(thrown);
+      // The API server passes the reason for a 413 on to the writer only if it comes as a Status.
+      if (thrown instanceof BadReviewError && thrown.code === 413) {
+        const status = { status: 'Failure', code: 413, message: thrown.message };
+        return [413, JSON.stringify({ apiVersion: 'v1', kind: 'Status', ...status })];
+      }
       if (thrown instanceof BadReviewError) return [thrown.code, `Bad review: ${thrown.message}.\n`];
       if (abandoned.signal.aborted) return [504, `${toError(abandoned.signal.reason).message}.\n`];
       this.#log.error({ err: toError(thrown), ...span?.fields }, 'A review could not be answered');
