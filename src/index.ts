@@ -189,6 +189,7 @@ export type {
   Predicate,
   Result,
   RetryPolicy,
+  RuntimeContext,
   StatusContext,
   Watch,
   WatchContext,

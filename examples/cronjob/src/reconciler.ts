@@ -4,23 +4,13 @@ import { CronJob } from './api/index.js';
 import { beyondHistory, byOwner, dueTimeOf, jobOf, stateOf } from './jobs.js';
 import { lastDue, nextDue, scheduleErrors } from './schedule.js';
 
-/** Tells the time in milliseconds since the epoch. `Date` is one. */
-export interface Clock {
-  now(): number;
-}
-
 export class CronJobReconciler extends Reconciler<CronJob> {
   readonly kind = CronJob;
   override readonly owns = [Job];
   override readonly indexes = [byOwner];
-  readonly #clock: Clock;
 
-  constructor(clock: Clock = Date) {
-    super();
-    this.#clock = clock;
-  }
-
-  async reconcile(cronJob: CronJob, { client, setStatus, setCondition }: Context<CronJob>): Promise<Result> {
+  async reconcile(cronJob: CronJob, context: Context<CronJob>): Promise<Result> {
+    const { client, clock, setStatus, setCondition } = context;
     const { metadata, spec, status } = cronJob;
     // The object may be older than the validating webhook.
     const [error] = scheduleErrors(spec.schedule);
@@ -31,7 +21,7 @@ export class CronJobReconciler extends Reconciler<CronJob> {
     }
     setCondition({ type: 'Scheduling', status: 'False', reason: 'RequestFailed' });
 
-    const now = this.#clock.now();
+    const now = clock.now();
     const jobs = await client.list(Job, {
       namespace: metadata.namespace,
       index: byOwner.equals(metadata.uid),

@@ -18,8 +18,7 @@ describe('the cronjob operator', () => {
   let manager: Manager;
   let validator: Manager;
   let key: ObjectKey;
-  let now: number;
-  const reconciler = () => new CronJobReconciler({ now: () => now });
+  const reconciler = () => new CronJobReconciler();
 
   before(async () => {
     const log = pino({ level: 'warn' }, { write: (line) => logged.push(line) });
@@ -33,7 +32,7 @@ describe('the cronjob operator', () => {
 
   beforeEach(async () => {
     // Before any object's creation, so nothing is due until a test moves the clock.
-    now = 0;
+    env.clock.set(0);
     key = { namespace: await env.createNamespace(), name: 'report' };
   });
 
@@ -48,10 +47,11 @@ describe('the cronjob operator', () => {
     const jobs = () => env.client.list(Job, { namespace: key.namespace });
     const nameAt = (hours: number) => `report-${(midnight + hours * hour) / 60_000}`;
 
-    /** Sets the clock. The operator's timer runs on real time, so a change to the object stands in for it. */
+    /** Jumps to that hour, as if the operator had been down until then. */
     async function setClock(hours: number): Promise<void> {
-      now = midnight + hours * hour;
-      await env.client.patch(hourly(), mergePatch({ metadata: { annotations: { clock: String(now) } } }));
+      await manager.stop();
+      env.clock.set(midnight + hours * hour);
+      manager = await env.run(reconciler(), { rbac: true });
       await env.settled();
     }
 
@@ -96,11 +96,9 @@ describe('the cronjob operator', () => {
 
     it('wakes by itself when the next Job is due', async () => {
       await env.client.create(hourly());
-      await setClock(1 - 300 / hour);
-      await assertJobsAt(0);
-
-      now = midnight + hour;
-      await eventually(() => assertJobsAt(0, 1));
+      await setClock(0.5);
+      await env.clock.advance(3 * hour);
+      await assertJobsAt(0, 1, 2, 3);
     });
 
     it('reads the schedule in its time zone', async () => {
@@ -126,7 +124,7 @@ describe('the cronjob operator', () => {
     it('under Forbid, waits for the running Job', async () => {
       await env.client.create(hourly({ concurrencyPolicy: 'Forbid' }));
       await setClock(0);
-      await setClock(1);
+      await env.clock.advance(hour);
       await assertJobsAt(0);
 
       await finish(0, 'Complete');
@@ -136,7 +134,7 @@ describe('the cronjob operator', () => {
     it('under Replace, deletes the running Job', async () => {
       await env.client.create(hourly({ concurrencyPolicy: 'Replace' }));
       await setClock(0);
-      await setClock(1);
+      await env.clock.advance(hour);
       await assertJobsAt(1);
     });
 
@@ -147,13 +145,11 @@ describe('the cronjob operator', () => {
         await env.checkCrashSafety({
           rbac: true,
           components: () => [reconciler()],
-          async scenario({ client, namespace, settled }) {
-            now = midnight;
+          async scenario({ client, namespace }) {
+            env.clock.set(midnight);
             const { spec } = hourly({ concurrencyPolicy: 'Replace' });
-            const created = await client.apply(CronJob.make({ metadata: { ...key, namespace }, spec }));
-            await settled();
-            now += hour;
-            await client.patch(created, mergePatch({ metadata: { annotations: { clock: String(now) } } }));
+            await client.apply(CronJob.make({ metadata: { ...key, namespace }, spec }));
+            await env.clock.advance(hour);
           },
         });
       } finally {

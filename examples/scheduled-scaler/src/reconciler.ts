@@ -4,32 +4,25 @@ import type { Context, KindRef, KubeObject, Permission, Result } from 'keelson';
 import { ScheduledScaler } from './api.js';
 import { positionAt, type Position } from './schedule.js';
 
-/** Tells the time in milliseconds since the epoch. `Date` is one. */
-export interface Clock {
-  now(): number;
-}
-
 /** Targets are not watched, so one that cannot be scaled is tried again after this long. */
 const retryDelay = 30_000;
 
 export class ScheduledScalerReconciler extends Reconciler<ScheduledScaler> {
   readonly kind = ScheduledScaler;
   override readonly permissions: Permission[];
-  readonly #clock: Clock;
 
   /** `kinds` only gives the RBAC: the code below is the same for every kind. */
-  constructor(kinds: readonly KindRef<KubeObject>[], clock: Clock = Date) {
+  constructor(kinds: readonly KindRef<KubeObject>[]) {
     super();
     this.permissions = kinds.map((kind) => allow(kind, ['patch'], { subResource: 'scale' }));
-    this.#clock = clock;
   }
 
   async reconcile(
     scaler: ScheduledScaler,
-    { client, setStatus, setCondition }: Context<ScheduledScaler>,
+    { client, clock, setStatus, setCondition }: Context<ScheduledScaler>,
   ): Promise<Result> {
     const { metadata, spec, status } = scaler;
-    const now = this.#clock.now();
+    const now = clock.now();
     let position: Position;
     try {
       position = positionAt(spec, now);

@@ -44,29 +44,23 @@ function scalerOf(
 
 describe('the scheduled-scaler operator', () => {
   const shared = shareEnvironment({ crds: [ScheduledScaler, Pool] });
-  let now: number;
-  const reconciler = () => new ScheduledScalerReconciler([Deployment, Pool, ConfigMap], { now: () => now });
+  const reconciler = () => new ScheduledScalerReconciler([Deployment, Pool, ConfigMap]);
 
   before(shared.hooks.beforeAll);
   beforeEach(shared.hooks.beforeEach);
   afterEach(shared.hooks.afterEach);
   after(shared.hooks.afterAll);
 
-  /** The operator's timer runs on real time, so a change to the object stands in for it. */
-  function setClock(hours: number) {
-    now = midnight + hours * hour;
-    return mergePatch({ metadata: { annotations: { clock: String(now) } } });
-  }
+  const setClock = (hours: number) => shared.env.clock.set(midnight + hours * hour);
 
   it('survives a crash after any write', async () => {
     await shared.env.checkCrashSafety({
       rbac: true,
       components: () => [reconciler()],
-      async scenario({ client, namespace, settled }) {
+      async scenario({ client, namespace }) {
         setClock(9);
-        const scaler = await client.apply(scalerOf(await client.create(deploymentIn(namespace))));
-        await settled();
-        await client.patch(scaler, setClock(19));
+        await client.apply(scalerOf(await client.create(deploymentIn(namespace))));
+        await shared.env.clock.advance(10 * hour);
       },
     });
   }).timeout(300_000);
@@ -93,8 +87,7 @@ describe('the scheduled-scaler operator', () => {
     }
 
     async function replicasAt(hours: number): Promise<number | undefined> {
-      await shared.env.client.patch(scalerOf(web), setClock(hours));
-      await shared.env.settled();
+      await shared.env.clock.advance(midnight + hours * hour - shared.env.clock.now() + 1000);
       return (await shared.env.client.get(Deployment, web.metadata)).spec.replicas;
     }
 
@@ -107,15 +100,6 @@ describe('the scheduled-scaler operator', () => {
       assert.equal(findCondition(scaler, 'Scaled')?.status, 'True');
       assert.deepEqual([await replicasAt(17), await replicasAt(18), await replicasAt(80)], [5, 0, 5]);
       await shared.env.checkIdempotence();
-    });
-
-    it('wakes by itself for the next step', async () => {
-      setClock(18 - 300 / hour);
-      await apply(scalerOf(web));
-      setClock(18);
-      await eventually(
-        async () => (await shared.env.client.get(Deployment, web.metadata)).spec.replicas === 0,
-      );
     });
 
     it('scales a custom resource the same way', async () => {

@@ -30,10 +30,10 @@ export interface EventInput {
 
 /**
  * The tools for one reconcile of one object. Its members can be destructured. With the object's type, as in
- * `Context<Website>`, it also has `setStatus` and `removeCondition`.
+ * `Context<Website>`, it also has `setStatus`, `removeCondition` and `clock`.
  */
 export type Context<T extends KubeObject | undefined = undefined> = BaseContext &
-  (T extends KubeObject ? StatusContext<T> : unknown);
+  (T extends KubeObject ? StatusContext<T> & RuntimeContext : unknown);
 
 /** Any of the fields of a `T`'s status, except `conditions`. */
 type StatusFields<T> = 'status' extends keyof T
@@ -53,6 +53,12 @@ export interface StatusContext<T> {
   readonly setStatus: (fields: StatusFields<T>) => void;
   /** Removes the condition of this type when the reconcile ends, whoever set it. */
   readonly removeCondition: (type: string) => void;
+}
+
+/** What else a type argument adds to `Context`. Declaration files name it; in code, use `Context<T>`. */
+export interface RuntimeContext {
+  /** The clock on which `requeueAfter` runs. `now` is as `Date.now`, except that a test can move it. */
+  readonly clock: { now(): number };
 }
 
 /** What every `Context` has. Declaration files name it; in code, use `Context`. */

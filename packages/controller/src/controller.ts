@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Cluster, KindCache, ObjectEvent } from '@keelson/cache';
 import { ApiClient, type Logger } from '@keelson/client';
 import { formatKey, formatKind, groupOf } from '@keelson/resource';
-import { abortable, toError } from '@keelson/timing';
+import { abortable, toError, type Clock } from '@keelson/timing';
 import { combineLatest, fromEvent, Subscription, take } from 'rxjs';
 import { Assignments, type Assignment } from './assignment.js';
 import { deleteKeys } from './collections.js';
@@ -17,7 +17,7 @@ import { Observers, type Observer } from './observers/observer.js';
 import { traceReconciles } from './observers/tracing.js';
 import type { WorkQueue } from './queue/work-queue.js';
 import { ReconcileLoop } from './reconcile-loop.js';
-import type { Reconciler } from './reconciler.js';
+import type { Reconciler, Result } from './reconciler.js';
 import { Reconciliation } from './reconciliation/reconciliation.js';
 import type { ControllerDependencies } from './reconciliation/scope.js';
 import type { MappingFailure } from './sources/mapper.js';
@@ -35,6 +35,8 @@ export interface ControllerEnvironment {
   metrics: ControllerMetrics;
   /** Whether to keep the history that the inspector shows. */
   isInspected: boolean;
+  /** For the queue's timers, resyncs and `context.clock`. Default: the connection's. */
+  clock?: Clock | undefined;
 }
 
 const eventFlushTimeout = 2000;
@@ -78,7 +80,7 @@ export class Controller {
     const warning = findSharedNameWarning(reconciler, definition);
     if (warning) log.warn(warning);
     const cluster = (this.#cluster = getCluster());
-    const { clock } = cluster.connection;
+    const { clock = cluster.connection.clock } = environment;
     setMaxListeners(0, this.#stopping.signal, this.#stopped.signal);
     this.#caches = new ControllerCaches(definition, getCluster);
 
@@ -99,6 +101,7 @@ export class Controller {
       fights,
       tracker,
       recorder,
+      clock,
       log,
     };
 
@@ -193,21 +196,42 @@ export class Controller {
     this.#listening?.sources.queueExisting(() => true, 'resync');
   }
 
-  /** What keeps the controller from being at rest. A future `requeueAfter` does not. */
-  activity(): string[] {
+  /** For tests: one reconcile with no queue behind it, of a controller that serves no assignment. */
+  async reconcileOnce(
+    key: string,
+    deletedUid: string | undefined,
+  ): Promise<{ result: Result; error: Error | undefined }> {
+    const assignment = { leads: true, signal: this.#stopping.signal };
+    const reconciliation = new Reconciliation(this.#dependencies, key, assignment, deletedUid);
+    try {
+      return { result: await reconciliation.run(), error: reconciliation.deletedError };
+    } catch (error) {
+      return { result: undefined, error: toError(error) };
+    }
+  }
+
+  /**
+   * What keeps the controller from being at rest. A future `requeueAfter` does not. With `ignoresTimers`,
+   * neither does a key that waits out a backoff or a debounce.
+   */
+  activity(ignoresTimers = false): string[] {
     const { queue, running, errors } = this.#loop;
     const { fights, recorder } = this.#dependencies;
     const loops = this.#loopDetector.loops.filter(({ key }) => running.has(key) || queue.waiting.has(key));
-    return [
+    const onTimers = [
       ...[...fights.fights].flatMap(([key, { description }]) =>
         fights.isWaiting(key) ? `${key} is in a fight: ${description}` : [],
       ),
-      ...loops.map(({ key, change }) => `${key} keeps triggering itself: ${change}`),
-      ...[...running.keys()].map((key) => `${key} is being reconciled`),
-      ...[...queue.waiting.keys(), ...queue.debouncing].map((key) => `${key} is queued`),
+      ...queue.debouncing.map((key) => `${key} is queued`),
       ...queue.backingOff.map(
         (key) => `${key} waits for a retry: ${errors.get(key)?.message ?? 'it asked for one'}`,
       ),
+    ];
+    return [
+      ...(ignoresTimers ? [] : onTimers),
+      ...loops.map(({ key, change }) => `${key} keeps triggering itself: ${change}`),
+      ...[...running.keys()].map((key) => `${key} is being reconciled`),
+      ...[...queue.waiting.keys()].map((key) => `${key} is queued`),
       ...(this.#isSynced ? [] : ['it waits for its caches']),
       ...(this.#gained || this.#listening?.sources.isBusy ? ['events are being mapped to keys'] : []),
       ...(recorder.isBusy ? ['events are being recorded'] : []),
@@ -295,15 +319,14 @@ export class Controller {
 
   #listen(): void {
     const { name: fieldManager, concurrency, resyncPeriod } = this.definition;
-    const { reconciler, primary, log } = this.#dependencies;
-    const { clock } = this.#cluster.connection;
+    const { reconciler, primary, log, clock } = this.#dependencies;
     const sources = new Sources(this.definition, {
       getCache: this.#caches.get,
       buildClient: (signal) => new ApiClient(this.#cluster.buildSettings({ fieldManager, signal })),
       withScope: (request) => this.#withScope(request),
       enqueue: (request) => this.#loop.enqueue(request),
       log,
-      clock,
+      clock: this.#cluster.connection.clock,
     });
     const subscription = new Subscription(() => sources.stop());
     this.#listening = { sources, subscription };

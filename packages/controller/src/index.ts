@@ -1,5 +1,12 @@
 export type { Assignment } from './assignment.js';
-export type { BaseContext, Context, EventInput, OwnOptions, StatusContext } from './context.js';
+export type {
+  BaseContext,
+  Context,
+  EventInput,
+  OwnOptions,
+  RuntimeContext,
+  StatusContext,
+} from './context.js';
 export { Controller, type ControllerEnvironment } from './controller.js';
 export { readDefinition } from './definition.js';
 export type * from './inspection/reports.js';
@@ -12,3 +19,4 @@ export { labelsChanged, not, or, predicate, type Predicate } from './sources/pre
 export { watch, type Watch, type WatchContext, type WatchOptions } from './sources/watch.js';
 export { changedPaths, findDifferences } from './writes/changes.js';
 export { patchMetadata } from './writes/locked-patch.js';
+export { keepStoredValues, parseCreateOnly } from './dependents/create-only.js';

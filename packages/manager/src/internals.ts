@@ -14,6 +14,10 @@ export interface Declarations {
 /** Given to `createHookedManager`, and fixed from then on. */
 export interface ManagerHooks {
   clock?: Clock;
+  /** For the timers of reconcilers alone. Watches and Leases keep `clock`. */
+  reconcilerClock?: Clock;
+  /** Fills the caches, and gives the components no work. */
+  isIdle?: boolean;
   /** Stands between the cache of the manager's own cluster and the server. */
   interceptor?: Middleware;
   /** Awaited once webhooks are served. */
@@ -26,7 +30,7 @@ export interface ManagerInternals extends Declarations {
   /** Empty unless the manager is running. */
   readonly controllers: readonly Controller[];
   /** What keeps the manager from being at rest. The lists that reveal a lagging watch are read over `connection`, if given. */
-  activity(connection?: Connection): Promise<string[]>;
+  activity(connection?: Connection, ignoresTimers?: boolean): Promise<string[]>;
 }
 
 /** The key of a manager's internals. A symbol cannot collide with a field of a user's subclass. */

@@ -80,7 +80,7 @@ export class Manager {
       options: this.#options,
       components: [...this.#components],
       controllers: runtime?.controllers ?? [],
-      activity: async (connection) => runtime?.activity(connection) ?? [],
+      activity: async (connection, ignoresTimers) => runtime?.activity(connection, ignoresTimers) ?? [],
     };
   }
 
@@ -197,6 +197,7 @@ export class Manager {
       onResponse: this.#onResponse,
       log: this.#log,
       registry: this.registry,
+      reconcilerClock: this.#hooks.reconcilerClock,
       onFailure,
     }));
     await Promise.all([
@@ -218,7 +219,7 @@ export class Manager {
       await Promise.all(inactive().map(async (each) => runtime.add(each).synced()));
     if (this.#stopping) return;
     this.#phase = 'running';
-    await runtime.start();
+    if (!this.#hooks.isIdle) await runtime.start();
     this.#hasJoined = true;
   }
 

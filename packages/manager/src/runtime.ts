@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { CacheBarrier, findLag } from '@keelson/cache';
 import type { Connection, ConnectionHooks, Logger } from '@keelson/client';
 import { Controller, ControllerMetrics, Reconciler, type Assignment } from '@keelson/controller';
-import { withDeadline } from '@keelson/timing';
+import { withDeadline, type Clock } from '@keelson/timing';
 import type { Registry } from 'prom-client';
 import type { Clusters } from './clusters.js';
 import { ComponentGroup } from './component-group.js';
@@ -18,6 +18,7 @@ export interface RuntimeDependencies {
   onResponse: ConnectionHooks['onResponse'];
   log: Logger;
   registry: Registry;
+  reconcilerClock: Clock | undefined;
   onFailure: (error: Error) => void;
 }
 
@@ -50,12 +51,12 @@ export class Runtime {
   }
 
   /** What keeps this replica from being at rest: work that is not done, and watches that lag a fresh list. */
-  async activity(connection: Connection | undefined): Promise<string[]> {
+  async activity(connection: Connection | undefined, ignoresTimers?: boolean): Promise<string[]> {
     const { clusters } = this.#dependencies;
     const listWork = (): string[] => [
       ...(this.#elected.isChecking ? ['the cache is being checked after a takeover'] : []),
       ...this.controllers.flatMap((each) =>
-        each.activity().map((line) => `${each.definition.name}: ${line}`),
+        each.activity(ignoresTimers).map((line) => `${each.definition.name}: ${line}`),
       ),
     ];
     const work = listWork();
@@ -75,9 +76,9 @@ export class Runtime {
 
   /** Starts to fill the component's caches. The component works once it has an assignment. */
   add(component: Reconciler | Runnable): ActiveComponent {
-    const { options, clusters, log, onFailure } = this.#dependencies;
+    const { options, clusters, log, onFailure, reconcilerClock: clock } = this.#dependencies;
     const isInspected = parseInspectorAddress(options) !== undefined;
-    const environment = { getCluster: clusters.get, log, metrics: this.#metrics, isInspected };
+    const environment = { getCluster: clusters.get, log, metrics: this.#metrics, isInspected, clock };
     const active =
       component instanceof Reconciler
         ? new Controller(component, environment)

@@ -3,16 +3,18 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import {
   ApiClient,
+  isBuiltInGroup,
   isConflict,
   isNotFound,
   openConnection,
   type Client,
   type Connection,
   type Logger,
+  type Middleware,
 } from '@keelson/client';
 import { writeKubeconfig, type Relay } from '@keelson/control-plane';
 import { rbacObjects, type Grant } from '@keelson/manager';
-import type { KubeObject } from '@keelson/resource';
+import type { KubeObject, StoredObject } from '@keelson/resource';
 import { Namespace, ServiceAccount, SubjectAccessReview } from '@keelson/resource/kinds';
 import type { TestCluster } from './backends/backend.js';
 import { eventually } from './eventually.js';
@@ -25,6 +27,8 @@ export class ClusterAdmin {
   readonly log: Logger;
   /** Stands between the managers and the API server. Only the local backend has one. */
   readonly relay: Relay | undefined;
+  /** While it is set, it hears of each custom object that `client` creates. */
+  onCustomObject: ((object: StoredObject) => void) | undefined;
   /** The objects that `close` deletes if the cluster outlives the environment. */
   readonly #created: KubeObject[] = [];
   #directory: string | undefined;
@@ -39,7 +43,16 @@ export class ClusterAdmin {
       droppedFields: 'error',
       log,
     });
-    this.client = new ApiClient({ connection: this.connection });
+    const write: Middleware['write'] = async (next, request) => {
+      const { onCustomObject } = this;
+      if (!onCustomObject || request.dryRun || request.subResource || isBuiltInGroup(request.resource.group))
+        return next.write(request);
+      let wasCreated = false;
+      const answer = await next.write({ ...request, onCreated: () => (wasCreated = true) });
+      if (wasCreated as boolean) onCustomObject(answer as StoredObject);
+      return answer;
+    };
+    this.client = new ApiClient({ connection: this.connection, middleware: { interceptor: { write } } });
   }
 
   get scratchFolder(): string {

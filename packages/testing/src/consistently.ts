@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+import { assertTimersRun } from './time/real-timers.js';
 
 /** For `consistently`. */
 export interface ConsistentlyOptions {
@@ -20,6 +21,7 @@ export async function consistently(check: () => unknown, options: ConsistentlyOp
   if (typeof check !== 'function')
     throw new TypeError('consistently takes a function that it can call again. Write consistently(() => …).');
   if (!(duration >= 0)) throw new RangeError(`duration is ${duration}. Give a number of milliseconds.`);
+  await assertTimersRun();
   const began = performance.now();
   for (let elapsed = 0; ; elapsed = performance.now() - began) {
     if ((await check()) === false)

@@ -33,20 +33,24 @@ export async function loadCrds(sources: readonly CrdSource[], log: Logger): Prom
   return (await Promise.all(loaded)).flat();
 }
 
+/** The server compiles one CRD after another. With megabytes of schemas and few cores, that takes minutes. */
+const establishTimeout = 300_000;
+
 /** Resolves once every version is served. It applies, as `kubectl apply`'s annotation would not fit a large CRD. */
-export async function installCrd(client: Client, crd: Crd): Promise<void> {
+export async function installCrd(client: Client, crd: Crd, timeout = establishTimeout): Promise<void> {
   const before = await client.find(CustomResourceDefinition, { name: crd.metadata.name ?? '' });
   let stored = await changeCrd(client, before, () =>
     client.apply(stripClusterFields(crd), { force: true, fieldValidation: 'Strict' }),
   );
   const { name } = stored.metadata;
-  for (const deadline = performance.now() + 30_000; !isConditionTrue(stored, 'Established');) {
+  for (const deadline = performance.now() + timeout; !isConditionTrue(stored, 'Established');) {
     const names = findCondition(stored, 'NamesAccepted');
-    if (names?.status === 'False' || performance.now() > deadline) {
+    if (names?.status === 'False')
+      throw new Error(`The CRD ${name} is not established: ${names.message ?? ''}. Check its names.`);
+    if (performance.now() > deadline)
       throw new Error(
-        `The CRD ${name} is not established: ${names?.message ?? 'the server gave no reason'}. Check its names.`,
+        `The API server has not established the CRD ${name} within ${timeout} ms. It may be overloaded: check its log.`,
       );
-    }
     await sleep(10);
     stored = await client.get(CustomResourceDefinition, { name });
   }
@@ -55,6 +59,7 @@ export async function installCrd(client: Client, crd: Crd): Promise<void> {
     const kind = { apiVersion: `${group}/${version.name}`, kind: names.kind };
     await eventually(() => client.find(kind, { namespace: 'default', name: 'keelson-probe' }), {
       interval: 10,
+      timeout,
     });
   }
 }

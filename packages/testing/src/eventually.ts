@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+import { assertTimersRun } from './time/real-timers.js';
 
 /** For `eventually`. */
 export interface EventuallyOptions {
@@ -24,6 +25,7 @@ export async function eventually<T>(
     throw new TypeError('eventually takes a function that it can call again. Write eventually(() => …).');
   }
   if (!(timeout >= 0)) throw new RangeError(`timeout is ${timeout}. Give a number of milliseconds.`);
+  await assertTimersRun();
   const deadline = performance.now() + timeout;
   for (;;) {
     try {

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Middleware, WriteRequest } from '@keelson/client';
+import { readDefinition, Reconciler } from '@keelson/controller';
 import {
   createHookedManager,
   getInternals,
@@ -7,12 +8,15 @@ import {
   type Component,
   type Grant,
   type Manager,
+  type ManagerHooks,
   type ManagerOptions,
 } from '@keelson/manager';
-import type { KubeObject } from '@keelson/resource';
+import { isSameGroupKind, type KubeObject } from '@keelson/resource';
 import { isWebhook } from '@keelson/webhook';
 import type { ClusterAdmin } from './cluster-admin.js';
 import { eventually } from './eventually.js';
+import { MovableClock } from './time/movable-clock.js';
+import { assertTimersRun } from './time/real-timers.js';
 import { WebhookWiring } from './webhook-wiring.js';
 
 /**
@@ -40,7 +44,14 @@ export class Operators {
   readonly managers = new Set<Manager>();
   /** Sees the writes of every manager while it is set. */
   spy: WriteSpy | undefined;
+  /** The finalizers of all reconcilers that it has run. */
+  readonly finalizers = new Set<string>();
+  readonly clock = new MovableClock();
+  /** While a crash check restarts its manager, there is none whose activity would show. */
+  restarting: Promise<void> | undefined;
   readonly #access: ClusterAdmin;
+  /** Kubeconfigs, by the rights of their accounts. */
+  readonly #accounts = new Map<string, Promise<string>>();
   #isClosed = false;
   #usesRbac = false;
 
@@ -48,12 +59,13 @@ export class Operators {
     this.#access = access;
   }
 
-  /** Makes a manager, which is stopped with the environment. `interceptor` stands between its cache and the server. */
+  /** Makes a manager, which is stopped with the environment. The interceptor stands between its cache and the server. */
   async create(
     components: readonly Component[],
     { rbac, ...given }: RunOptions,
-    interceptor: Middleware = {},
+    { interceptor = {}, isIdle }: Pick<ManagerHooks, 'interceptor' | 'isIdle'> = {},
   ): Promise<Manager> {
+    await assertTimersRun();
     this.#assertOpen();
     if (rbac && (given.kubeconfig ?? given.context) !== undefined) {
       throw new TypeError(
@@ -77,9 +89,18 @@ export class Operators {
     options.kubeconfig ??= rbac ? await this.accountFor(components, options) : this.#route;
     this.#assertOpen();
 
-    const hooks = { interceptor: this.#buildInterceptor(interceptor), ...wiring?.hooksFor(components) };
+    const hooks = {
+      isIdle,
+      reconcilerClock: this.clock,
+      interceptor: this.#buildInterceptor(interceptor),
+      ...wiring?.hooksFor(components),
+    };
     const manager = createHookedManager(options, hooks);
     for (const component of components) manager.add(component);
+    for (const reconciler of components.filter((each) => each instanceof Reconciler)) {
+      const { finalizer } = readDefinition(reconciler);
+      if (finalizer) this.finalizers.add(finalizer);
+    }
     this.managers.add(manager);
     return manager;
   }
@@ -89,6 +110,25 @@ export class Operators {
     this.#usesRbac = true;
     const grantsIn = (namespace: string): Grant[] => grantsFor({ components, options }, namespace);
     return (await this.#access.createAccount(grantsIn, this.#route)).kubeconfig;
+  }
+
+  /** As `accountFor`, but shares an account between calls. That is safe only where the operator stores nothing in its own namespace. */
+  sharedAccountFor(components: readonly Component[], options: ManagerOptions): Promise<string> {
+    const id = JSON.stringify(grantsFor({ components, options }, ''));
+    const account = this.#accounts.get(id) ?? this.accountFor(components, options);
+    this.#accounts.set(id, account);
+    return account;
+  }
+
+  /** Throws if a running manager reconciles the kind of one of these components. */
+  assertAlone(components: readonly Component[], consequence: string): void {
+    const running = [...this.managers]
+      .flatMap((manager) => getInternals(manager).controllers)
+      .filter(({ state }) => state !== 'standby');
+    for (const { kind } of components.filter((each) => each instanceof Reconciler)) {
+      if (running.some(({ definition }) => isSameGroupKind(definition.kind, kind)))
+        throw new Error(`Another manager is reconciling this kind, and ${consequence}. Stop it first.`);
+    }
   }
 
   async stop(managers: Iterable<Manager>): Promise<void> {
@@ -103,11 +143,16 @@ export class Operators {
   }
 
   /** What keeps the managers, and the cluster's own controllers, from being at rest. */
-  async activity(): Promise<string[]> {
+  async activity(ignoresTimers = false): Promise<string[]> {
     const { cluster, connection } = this.#access;
+    const { restarting } = this;
+    await restarting;
     // The lists bypass the relay, so that they neither meet a test's faults nor count among its requests.
-    const ofManagers = [...this.managers].map((manager) => getInternals(manager).activity(connection));
-    return (await Promise.all([...ofManagers, cluster.activity?.() ?? []])).flat();
+    const ofManagers = [...this.managers].map((manager) =>
+      getInternals(manager).activity(connection, ignoresTimers),
+    );
+    const busy = (await Promise.all([...ofManagers, cluster.activity?.() ?? []])).flat();
+    return restarting === this.restarting ? busy : ['the operator is restarting'];
   }
 
   async settled({ timeout = 10_000 }: SettleOptions = {}, activity = () => this.activity()): Promise<void> {
@@ -152,14 +197,19 @@ export class Operators {
   ): Promise<WebhookWiring | undefined> {
     if (!components.some(isWebhook) || webhooks.enabled === false) return undefined;
     const { client, cluster, scratchFolder } = this.#access;
-    const [host = cluster.loopback] = webhooks.hosts ?? [];
+    const [host = cluster.host] = webhooks.hosts ?? [];
     if (host === undefined) {
       throw new Error(
         "This backend's API server cannot reach this machine's loopback. Use the local backend, or pass webhooks: { hosts: [address], bindAddress }.",
       );
     }
     const namespace = await this.#access.createNamespace();
-    return WebhookWiring.create(client, { namespace, host, directory: join(scratchFolder, namespace) });
+    return WebhookWiring.create(client, {
+      namespace,
+      host,
+      directory: join(scratchFolder, namespace),
+      expose: webhooks.hosts ? undefined : cluster.expose,
+    });
   }
 
   #assertOpen(): void {

@@ -1,7 +1,7 @@
 import { createLogger } from '@keelson/client';
 import type { Manager } from '@keelson/manager';
-import { getField } from '@keelson/resource';
-import { eventually } from './eventually.js';
+import { getField, type StoredObject } from '@keelson/resource';
+import { cleanUpTest } from './clean-up.js';
 import { TestEnvironment, type TestEnvironmentOptions } from './test-environment.js';
 
 /** Hooks under mocha's names. Vitest's and node:test's take the same functions. */
@@ -22,15 +22,16 @@ export interface SharedEnvironment {
   readonly hooks: EnvironmentHooks;
 }
 
+type MochaContext = { timeout?: (milliseconds: number) => void } | undefined;
+
 const logLinesKept = 500;
-/** Under mocha's default limit for a hook. */
-const cleanUpTimeout = 1500;
+const cleanUpTimeout = 30_000;
 /** The first start downloads etcd and kube-apiserver. */
 const startTimeout = 600_000;
 
 /**
  * Shares one environment between tests. Each gets a namespace and a clean relay. After it, the managers that
- * it started are stopped, and the operator's log is shown if it failed.
+ * it started are stopped, its objects are removed, and the operator's log is shown if it failed.
  *
  * @example
  * export const shared = shareEnvironment({ crds: [Website] });
@@ -38,7 +39,7 @@ const startTimeout = 600_000;
  */
 export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEnvironment {
   let env: TestEnvironment | undefined;
-  let test: { namespace: string; earlierManagers: Set<Manager> } | undefined;
+  let test: { namespace: string; outsiders: StoredObject[]; earlierManagers: Set<Manager> } | undefined;
   const lines: string[] = [];
   const log = createLogger('debug', {
     write(line) {
@@ -54,7 +55,7 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
     return env;
   };
   const hooks = {
-    async beforeAll(this: { timeout?: (milliseconds: number) => void } | undefined): Promise<void> {
+    async beforeAll(this: MochaContext): Promise<void> {
       if (typeof this?.timeout === 'function') this.timeout(startTimeout);
       env = await TestEnvironment.start({ ...options, log: options.log ?? log });
     },
@@ -62,26 +63,37 @@ export function shareEnvironment(options: TestEnvironmentOptions = {}): SharedEn
       const { access, operators } = started().internals;
       lines.length = 0;
       access.relay?.clear();
-      test = { namespace: await started().createNamespace(), earlierManagers: new Set(operators.managers) };
+      const [namespace, outsiders] = [await started().createNamespace(), [] as StoredObject[]];
+      test = { namespace, outsiders, earlierManagers: new Set(operators.managers) };
+      access.onCustomObject = (object) => {
+        if (object.metadata.namespace !== namespace) outsiders.push(object);
+      };
     },
     // This hook declares no parameter: mocha would take one for a callback, and Vitest for a list of fixtures.
-    async afterEach(this: unknown): Promise<void> {
+    async afterEach(this: MochaContext): Promise<void> {
+      if (typeof this?.timeout === 'function') this.timeout(cleanUpTimeout);
       if (!env || !test) return;
       const { access, operators } = env.internals;
       // eslint-disable-next-line prefer-rest-params
       if (hasFailed(this, arguments[0]) && lines.length > 0)
         console.log(`The operator's log:\n${lines.join('')}`);
-      const { namespace, earlierManagers } = test;
+      const { namespace, outsiders, earlierManagers } = test;
       test = undefined;
       access.relay?.clearFaults();
       access.cluster.nodes?.onExec(undefined);
       await operators.stop([...operators.managers].filter((manager) => !earlierManagers.has(manager)));
-      await access.discard({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
-      // Wait for the namespace to empty, or the next test's manager would meet its objects. Objects held by a finalizer may stay.
-      await eventually(async () => !(await access.cluster.activity?.())?.length, {
-        timeout: cleanUpTimeout,
-        interval: 10,
-      }).catch(() => undefined);
+      access.onCustomObject = undefined;
+      operators.clock.set();
+      // Kubernetes' own finalizers guard real things, such as a load balancer. In a user's cluster, so may any other.
+      const mayRelease = (finalizer: string): boolean =>
+        operators.finalizers.has(finalizer) ||
+        (!access.cluster.isShared &&
+          !/^(orphan|foregroundDeletion|([^/]+\.)?(kubernetes|k8s)\.io\/.*)$/.test(finalizer));
+      await cleanUpTest(
+        access,
+        { namespace, outsiders },
+        { activity: () => operators.activity(true), mayRelease },
+      );
     },
     afterAll: async (): Promise<void> => env?.stop(),
   };

@@ -7,9 +7,9 @@ import {
   type Logger,
 } from '@keelson/client';
 import type { FaultRelay } from '@keelson/control-plane';
-import type { Permission } from '@keelson/controller';
+import type { Permission, Reconciler } from '@keelson/controller';
 import { isComponent, toGrants, type Component, type Manager } from '@keelson/manager';
-import type { StoredObject } from '@keelson/resource';
+import type { KubeObject, StoredObject } from '@keelson/resource';
 import { Event, Namespace } from '@keelson/resource/kinds';
 import type { BackendOptions, SimulatedNodes } from './backends/backend.js';
 import { startCluster } from './backends/start-cluster.js';
@@ -17,8 +17,12 @@ import { ClusterAdmin } from './cluster-admin.js';
 import { checkCrashSafety } from './crash/check.js';
 import type { CrashSafetyOptions, CrashSafetyReport } from './crash/options.js';
 import { installCrd, loadCrds, type CrdSource } from './crds.js';
+import type { ExploreOptions, ExploreReport } from './explore/options.js';
 import { checkIdempotence } from './idempotence.js';
 import { Operators, type RunOptions, type SettleOptions } from './operators.js';
+import { reconcileOnce, type ReconcileOptions, type ReconcileReport } from './reconcile-once.js';
+import { assertTimersRun } from './time/real-timers.js';
+import { buildTestClock, type TestClock } from './time/test-clock.js';
 
 /** Which cluster a test gets, and what is installed in it. */
 export interface TestEnvironmentOptions extends BackendOptions {
@@ -54,6 +58,8 @@ export class TestEnvironment {
   readonly kubeconfig: string;
   /** What the managers log to. */
   readonly log: Logger;
+  /** Moves the time of the reconcilers. */
+  readonly clock: TestClock;
   readonly #access: ClusterAdmin;
   readonly #operators: Operators;
   readonly #users: Connection[] = [];
@@ -65,6 +71,7 @@ export class TestEnvironment {
     this.log = access.log;
     this.#access = access;
     this.#operators = new Operators(access);
+    this.clock = buildTestClock(this.#operators);
   }
 
   /**
@@ -77,6 +84,7 @@ export class TestEnvironment {
 
   /** Starts a cluster and installs the CRDs. Your own cluster is never touched unless the `existing` backend is asked for. */
   static async start(options: TestEnvironmentOptions = {}): Promise<TestEnvironment> {
+    await assertTimersRun();
     const { log = createLogger('warn') } = options;
     const crds = await loadCrds(options.crds ?? [], log);
     const cluster = await startCluster(options);
@@ -153,6 +161,21 @@ export class TestEnvironment {
   }
 
   /**
+   * Runs exactly one reconcile of the stored object, with no queue behind it. A draft is created first, unless
+   * an object has its name.
+   *
+   * @example
+   * const { writes, error } = await env.reconcile(new WebsiteReconciler(), site, { rbac: true });
+   */
+  reconcile<T extends KubeObject>(
+    reconciler: Reconciler<T>,
+    object: KubeObject,
+    options: ReconcileOptions = {},
+  ): Promise<ReconcileReport<T>> {
+    return reconcileOnce(this.internals, reconciler, object, options);
+  }
+
+  /**
    * Waits until, twice in a row, every informer has what a fresh list shows, nothing is queued, running or in
    * error backoff, and no garbage waits to be collected. A future `requeueAfter` does not count. When time
    * runs out it rejects with what is still busy.
@@ -177,8 +200,9 @@ export class TestEnvironment {
   }
 
   /**
-   * Runs a scenario undisturbed, and then once for each fault: a crash after each of the operator's writes,
-   * a lost answer to each, lagging watches, and each missed step. It rejects if any run ends in another state.
+   * Runs a scenario undisturbed, and then once for each fault: a crash before and after each of the operator's writes, a
+   * refusal of each, a lost answer to each, lagging watches, each missed step, and restarts on a server that is behind.
+   * It rejects if any run ends in another state.
    *
    * @example
    * await env.checkCrashSafety({
@@ -192,6 +216,19 @@ export class TestEnvironment {
    */
   checkCrashSafety(options: CrashSafetyOptions): Promise<CrashSafetyReport> {
     return checkCrashSafety({ ...this.internals, options });
+  }
+
+  /**
+   * Changes a sample's spec in the ways that its schema allows, and rejects with the shortest sequence of changes
+   * after which the operator misbehaves. It needs no scenario and no assertion.
+   *
+   * @example
+   * await env.explore({ components: () => [new WebsiteReconciler()], sample: Website.make({ metadata: { name: 'a' }, spec }) });
+   */
+  async explore<T extends KubeObject>(options: ExploreOptions<T>): Promise<ExploreReport> {
+    // Loaded here, so that other tests do not wait for fast-check.
+    const { explore } = await import('./explore/explore.js');
+    return explore(this.internals, options as unknown as ExploreOptions);
   }
 
   /** Stops the managers, and then the cluster if this environment started it. */

@@ -30,6 +30,8 @@ interface Place {
   directory: string;
   /** How the API server reaches this machine. */
   host: string;
+  /** Opens a port of this machine's loopback at `host`, where that takes a step. */
+  expose?: ((port: number) => Promise<void>) | undefined;
 }
 
 /** Points an API server at webhooks that are served on this machine. */
@@ -38,6 +40,7 @@ export class WebhookWiring {
   readonly #client: Client;
   readonly #namespace: string;
   readonly #host: string;
+  readonly #expose: Place['expose'];
   readonly #caBundle: string;
   #configurations: Configuration[] = [];
   /** A new id for each `connect`, so that an earlier call's sentinel is not mistaken for the current one. */
@@ -50,6 +53,7 @@ export class WebhookWiring {
     this.#client = client;
     this.#namespace = place.namespace;
     this.#host = place.host;
+    this.#expose = place.expose;
     this.#caBundle = Buffer.from(ca).toString('base64');
   }
 
@@ -80,6 +84,7 @@ export class WebhookWiring {
 
   /** Resolves once the API server calls the webhooks, in place of those of an earlier call. */
   async connect({ admissions, conversions }: WebhookDefinitions, port: number): Promise<void> {
+    await this.#expose?.(port);
     for (const resource of conversions) await this.#connectConversion(crdNameOf(resource), port);
     await this.#removeConfigurations();
     const destination = this.#destination(port);

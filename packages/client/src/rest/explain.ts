@@ -30,6 +30,9 @@ export function findAdvice(
   }
   if (text.includes('as "2006-01-02T15:04:05.000000Z07:00"'))
     return 'That field takes six digits of fraction. Write it with microTime(date), and not with toISOString().';
+  if (error.code === 500 && /conversion webhook for .* failed: Post /.test(text)) {
+    return `The server cannot reach the webhook that converts between the versions of ${resource.kind}. Check that its operator runs. In a test, run its ConversionWebhook, or use only the storage version.`;
+  }
   if (error.code === 405) {
     const { verbs = [] } = (subResource ? resource.subResources.get(subResource) : resource) ?? {};
     const unsupported = verbs.length > 0 && !verbs.includes(serverVerbs[verb] ?? verb);

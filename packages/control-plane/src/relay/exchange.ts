@@ -36,6 +36,15 @@ export async function exchange(state: RelayState, incoming: Incoming, response: 
     return;
   }
 
+  const [behind] = faults.covering(request, 'fallBehind');
+  if (behind?.effect.type === 'fallBehind') {
+    const query = new URLSearchParams(request.query);
+    query.set('resourceVersion', behind.effect.resourceVersion);
+    query.set('resourceVersionMatch', 'Exact');
+    incoming.url = `${request.path}?${query.toString()}`;
+    behind.hits++;
+  }
+
   const answerFault = faults.covering(request, 'loseResponse', 'holdResponse')[0]?.claim();
   const answer = await upstream.forward(incoming, body).catch(() => undefined);
   // To the client, a server that is away looks like a broken connection, as it would with no relay.

@@ -36,6 +36,7 @@ export interface DelayOptions extends FaultOptions {
 export type Effect =
   | { type: 'reset' | 'closeEmpty' | 'hang' | 'hold' | 'loseResponse' | 'holdResponse' | 'holdWatches' }
   | { type: 'delay' | 'lagWatches'; ms: number }
+  | { type: 'fallBehind'; resourceVersion: string }
   | { type: 'fail'; failure: FailOptions };
 
 export class ActiveFault implements Fault {

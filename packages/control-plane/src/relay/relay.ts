@@ -145,6 +145,13 @@ export class Relay implements FaultRelay {
     return this.#state.faults.add({ type: 'holdResponse' }, match, options);
   }
 
+  /** Answers each list that accepts any version, by `resourceVersion=0`, from this past one. So does a server that is behind. */
+  fallBehind(resourceVersion: string): Fault {
+    const acceptsAny: RequestMatch = ({ verb, query }) =>
+      verb === 'list' && query.get('resourceVersion') === '0' && !query.has('watch');
+    return this.#state.faults.add({ type: 'fallBehind', resourceVersion }, acceptsAny);
+  }
+
   holdWatches(match: RequestMatch = {}): Fault {
     return this.#addWatchFault({ type: 'holdWatches' }, match);
   }

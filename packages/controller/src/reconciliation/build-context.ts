@@ -65,6 +65,7 @@ export function buildContext(
   const context: EagerContext = {
     [scopeKey]: scope,
     client: scope.contextClient,
+    clock: scope.clock,
     cluster: (name) => {
       const middleware = { inspector: trace?.middlewareFor(name) };
       const settings = { fieldManager: definition.name, signal, guard: assignment.assertHeld, middleware };

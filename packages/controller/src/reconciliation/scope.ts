@@ -1,6 +1,6 @@
 import type { Cache, Cluster, KindCache } from '@keelson/cache';
 import { ApiClient, type Client, type ClientSettings, type Logger, type Middleware } from '@keelson/client';
-import type { Cancellation } from '@keelson/timing';
+import type { Cancellation, Clock } from '@keelson/timing';
 import type { Assignment } from '../assignment.js';
 import type { Definition } from '../definition.js';
 import type { EventRecorder } from '../event-recorder.js';
@@ -24,6 +24,7 @@ export interface ControllerDependencies {
   fights: FightDetector;
   tracker: Tracker;
   recorder: EventRecorder;
+  clock: Clock;
   log: Logger;
 }
 

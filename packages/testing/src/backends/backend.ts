@@ -21,7 +21,9 @@ export interface TestCluster {
   /** Whether it outlives the environment, which then has to remove what it made. */
   readonly isShared: boolean;
   /** The address at which its API server reaches this machine, if that is known. */
-  readonly loopback?: string;
+  readonly host?: string;
+  /** Opens a port of this machine's loopback at `host`, where that takes a step. */
+  readonly expose?: (port: number) => Promise<void>;
   /** Only the local backend has one. */
   readonly plane?: ControlPlane;
   /** Only with `workloads: true`. */

@@ -1,7 +1,10 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { toError } from '@keelson/timing';
+import { parse, stringify } from 'yaml';
 import type { TestCluster } from './backend.js';
 
 export const defaultK3sImage = 'rancher/k3s:v1.34.1-k3s1';
@@ -18,10 +21,20 @@ interface StartedK3s {
   stop(): Promise<unknown>;
 }
 
+/** The part of `testcontainers` in use. */
+interface CoreModule {
+  TestContainers: { exposeHostPorts(...ports: number[]): Promise<void> };
+}
+
 type Importer = (specifier: string) => Promise<unknown>;
 
 // A bundler follows a literal specifier, and would fail on the absent package or on its native add-ons.
-const importAtRunTime: Importer = (specifier) => import(specifier);
+const importAtRunTime: Importer = (specifier) => {
+  if (specifier === packageName) return import(specifier);
+  // It has to be the copy that the k3s package uses, which pnpm does not let other packages import.
+  const home = createRequire(import.meta.url).resolve(packageName);
+  return import(pathToFileURL(createRequire(home).resolve(specifier)).href);
+};
 
 /** Starts k3s in a container of its own, which `stop` removes. */
 export async function startK3s(image: string, importer = importAtRunTime): Promise<TestCluster> {
@@ -34,14 +47,39 @@ export async function startK3s(image: string, importer = importAtRunTime): Promi
     await container?.stop();
   };
   try {
+    // A container learns the host's name only if the forwarder runs before it starts. Only webhooks need that, so a
+    // failure is reported when they do.
+    const forwarder = startForwarder(importer);
+    await forwarder.catch(() => undefined);
     container = await new K3sContainer(image).start();
-    await writeFile(kubeconfig, container.getKubeConfig(), { mode: 0o600 });
-    return { kubeconfig, isShared: false, stop };
+    await writeFile(kubeconfig, withServerName(container.getKubeConfig()), { mode: 0o600 });
+    const expose = async (port: number): Promise<void> => (await forwarder).exposeHostPorts(port);
+    return { kubeconfig, isShared: false, host: 'host.testcontainers.internal', expose, stop };
   } catch (cause) {
     // The first failure is the one to report.
     await Promise.allSettled([stop()]);
     throw startFailure(image, cause);
   }
+}
+
+async function startForwarder(importer: Importer): Promise<CoreModule['TestContainers']> {
+  try {
+    const { TestContainers } = (await importer('testcontainers')) as CoreModule;
+    await TestContainers.exposeHostPorts();
+    return TestContainers;
+  } catch (cause) {
+    throw new Error(
+      `The k3s container has no route to webhooks on this machine, as testcontainers' port forwarder did not start: ${toError(cause).message}. Check that its sshd image can be pulled.`,
+      { cause },
+    );
+  }
+}
+
+/** The kubeconfig names the Docker host. k3s's certificate lacks a remote one, and always has `localhost`. */
+function withServerName(text: string): string {
+  const config = parse(text) as { clusters: { cluster: object }[] };
+  for (const { cluster } of config.clusters) Object.assign(cluster, { 'tls-server-name': 'localhost' });
+  return stringify(config);
 }
 
 async function load(importer: Importer): Promise<K3sModule> {

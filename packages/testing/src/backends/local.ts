@@ -39,7 +39,7 @@ export async function startLocal(options: BackendOptions): Promise<TestCluster> 
     return {
       kubeconfig,
       isShared: false,
-      loopback: '127.0.0.1',
+      host: '127.0.0.1',
       plane,
       nodes: workloads?.nodes,
       activity,

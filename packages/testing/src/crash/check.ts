@@ -1,25 +1,19 @@
-import { getInternals } from '@keelson/manager';
-import { isWebhook } from '@keelson/webhook';
 import { differences, type EndState } from './end-state.js';
-import { idOf, type CrashSafetyReport, type Trial } from './options.js';
+import { idOf, writeFaults, type CrashSafetyReport, type Trial } from './options.js';
+import { prepareRuns } from './prepare-runs.js';
 import { ScenarioRun, type RunOutcome, type RunTools } from './run.js';
 
 const undisturbed: Trial = { fault: 'none', at: 0 };
 const linesShown = 20;
 
 export async function checkCrashSafety(given: RunTools): Promise<CrashSafetyReport> {
-  const tools = await prepare(given);
-  const { components, kubeconfig, context, log = tools.access.log, webhooks } = tools.options;
-  // Webhooks get a manager of their own. If they crashed too, the scenario's writes would be refused or go unchecked.
-  const served = components().filter(isWebhook);
-  const managers =
-    served.length > 0 ? [await tools.operators.create(served, { kubeconfig, context, log, webhooks })] : [];
-  try {
-    await managers[0]?.start();
-    return await runTrials(tools);
-  } finally {
-    await tools.operators.stop(managers);
+  const { components, scenario } = given.options;
+  if (typeof components !== 'function' || typeof scenario !== 'function') {
+    throw new TypeError(
+      'checkCrashSafety needs { components: () => [new MyReconciler()], scenario: async ({ client, namespace }) => … }.',
+    );
   }
+  return prepareRuns(given, runTrials);
 }
 
 async function runTrials(tools: RunTools): Promise<CrashSafetyReport> {
@@ -57,39 +51,14 @@ async function runTrials(tools: RunTools): Promise<CrashSafetyReport> {
   return report;
 }
 
-async function prepare(tools: RunTools): Promise<RunTools> {
-  const { operators, options } = tools;
-  if (typeof options.components !== 'function' || typeof options.scenario !== 'function') {
-    throw new TypeError(
-      'checkCrashSafety needs { components: () => [new MyReconciler()], scenario: async ({ client, namespace }) => … }.',
-    );
-  }
-  const components = options.components();
-  const kindsOf = (all: readonly object[]): string[] =>
-    all.flatMap((each) =>
-      'reconcile' in each ? JSON.stringify((each as { kind?: unknown }).kind, ['apiVersion', 'kind']) : [],
-    );
-  const running = [...operators.managers]
-    .map(getInternals)
-    .flatMap((manager) => (manager.controllers.length > 0 ? kindsOf(manager.components) : []));
-  if (kindsOf(components).some((kind) => running.includes(kind))) {
-    throw new Error(
-      'Another manager is reconciling this kind, and would cover for the one that crashes. Stop it first.',
-    );
-  }
-  // One account for all runs, as each has another namespace.
-  const kubeconfig = options.rbac ? await operators.accountFor(components, options) : options.kubeconfig;
-  return { ...tools, options: { ...options, rbac: false, kubeconfig } };
-}
-
-function trialsFor({ writes, steps }: RunOutcome, { options }: RunTools): Trial[] {
+function trialsFor({ writes, steps, history }: RunOutcome, { options }: RunTools): Trial[] {
   const each = (fault: Trial['fault'], count: number): Trial[] =>
     Array.from({ length: count }, (_, n) => ({ fault, at: n + 1 }));
   const all = [
-    ...each('crash', writes.length),
-    ...each('lost', writes.length),
+    ...writeFaults.flatMap((fault) => each(fault, writes.length)),
     { fault: 'lag', at: 0 } as const,
     ...each('miss', steps),
+    ...each('stale', history.length),
   ];
   const { only = process.env.KEELSON_CRASH_TRIAL || undefined, skip = [] } = options;
   const unknown = [only, ...skip].find(
@@ -122,13 +91,29 @@ async function assertRepeatable(tools: RunTools, reference: RunOutcome, expected
   );
 }
 
-function describeFailure(trial: Trial, { writes }: RunOutcome, problems: string[]): string {
+function describeFailure(
+  trial: Trial,
+  { writes, withheld, history }: RunOutcome,
+  problems: string[],
+): string {
   const { fault, at } = trial;
-  const write = `write ${at} (${writes[at - 1] ?? 'which never came'})`;
+  const write = `write ${at} (${withheld ?? writes[at - 1] ?? 'which never came'})`;
   const [event, advice] = {
     crash: [
       `it crashes just after ${write}`,
       'A fresh reconciler has to be able to tell from the cluster what is left to do: do the work first, and record it last.',
+    ],
+    before: [
+      `it crashes just before ${write}`,
+      'What it did outside the cluster is then recorded nowhere: make that safe to repeat, or findable by a name or tag.',
+    ],
+    refused: [
+      `${write} is refused`,
+      'Any write can fail: let the error end the reconcile, and make the work before it safe to repeat.',
+    ],
+    stale: [
+      `it restarts on an API server that has got only as far as the scenario's write ${at} (${history[at - 1]?.write ?? ''})`,
+      'A read with resourceVersion=0 may show any past: leave that out, and delete by uid and not by name.',
     ],
     lost: [
       `the answer to ${write} is lost`,
@@ -152,7 +137,7 @@ function describeFailure(trial: Trial, { writes }: RunOutcome, problems: string[
       .slice(0, at + linesShown)
       .map(
         (line, position) =>
-          `  ${position + 1}. ${line}${position + 1 === at && fault !== 'miss' ? `  <- ${fault}` : ''}`,
+          `  ${position + 1}. ${line}${position + 1 === at && (fault === 'crash' || fault === 'lost') ? `  <- ${fault}` : ''}`,
       ),
     advice,
     `Replay it alone with { only: '${idOf(trial)}' }, or KEELSON_CRASH_TRIAL=${idOf(trial)}.`,

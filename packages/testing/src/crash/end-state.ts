@@ -6,6 +6,8 @@ import type { CrashSafetyOptions } from './options.js';
 /** Objects by their masked names, as in `ConfigMap <namespace>/web-*`. */
 export type EndState = Map<string, unknown>;
 
+export const externalStateId = 'the external state';
+
 export function toEndState(
   objects: StoredObject[],
   masks: Masks,

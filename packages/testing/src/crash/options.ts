@@ -41,10 +41,13 @@ export interface CrashSafetyReport {
   skipped: string[];
 }
 
-/** One way to disturb a run. `at` counts the operator's writes, or for `miss` the scenario's steps, from 1. */
+/** One way to disturb a run. `at` counts the operator's writes, for `miss` the scenario's steps, and for `stale` its writes, from 1. */
 export interface Trial {
-  fault: 'none' | 'crash' | 'lost' | 'lag' | 'miss';
+  fault: 'none' | 'crash' | 'before' | 'refused' | 'lost' | 'lag' | 'miss' | 'stale';
   at: number;
 }
+
+/** The faults that have a trial for each of the operator's writes. */
+export const writeFaults = ['crash', 'before', 'refused', 'lost'] as const;
 
 export const idOf = ({ fault, at }: Trial): string => (at > 0 ? `${fault}:${at}` : fault);

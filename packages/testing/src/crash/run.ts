@@ -1,20 +1,20 @@
 import {
   ApiClient,
-  ConnectionError,
+  currentVersion,
   describeTarget,
   mergePatch,
-  type Backend,
   type Middleware,
   type WriteRequest,
 } from '@keelson/client';
 import type { Fault } from '@keelson/control-plane';
 import type { Manager } from '@keelson/manager';
-import { clone, describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import { clone, describeObject, type StoredObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 import { isWebhook } from '@keelson/webhook';
 import type { ClusterAdmin } from '../cluster-admin.js';
 import { isWork, type Operators } from '../operators.js';
-import { differences, toEndState, type EndState } from './end-state.js';
+import { differences, externalStateId, toEndState, type EndState } from './end-state.js';
+import { buildFaultInjector, type WriteCounter } from './fault-injector.js';
 import { Masks } from './masks.js';
 import { idOf, type CrashSafetyOptions, type ScenarioContext, type Trial } from './options.js';
 import { TouchedObjects } from './touched-objects.js';
@@ -22,13 +22,22 @@ import { TouchedObjects } from './touched-objects.js';
 export interface RunTools {
   access: ClusterAdmin;
   operators: Operators;
-  options: CrashSafetyOptions;
+  options: Omit<CrashSafetyOptions, 'scenario'> & {
+    scenario: (context: ScenarioContext, readState: StateReader) => Promise<void>;
+  };
 }
+
+/** Reads the masked state as it is now, the external state included. `isCompared` leaves objects out. */
+export type StateReader = (isCompared?: (object: StoredObject) => boolean) => Promise<EndState>;
 
 export interface RunOutcome {
   writes: string[];
   /** How often the scenario waited for the operator, and then went on. */
   steps: number;
+  /** The scenario's own writes, each with a version at which it was the latest of the scenario's. */
+  history: { write: string; version: string }[];
+  /** The write that was not sent, for a `before` or `refused` trial. */
+  withheld: string | undefined;
   /** False when the run never came to the trial's write or step. */
   wasDisturbed: boolean;
   result: EndState | Error;
@@ -36,7 +45,6 @@ export interface RunOutcome {
 }
 
 const lag = 150;
-const never = new Promise<never>(() => undefined);
 
 /** One run of a scenario, in a namespace of its own, with one fault. */
 export class ScenarioRun {
@@ -47,8 +55,10 @@ export class ScenarioRun {
   readonly #touched: TouchedObjects;
   readonly #writes: string[] = [];
   #manager: Manager | undefined;
-  #restarting: Promise<void> | undefined;
+  readonly #history: RunOutcome['history'] = [];
+  #withheld: string | undefined;
   #watchFault: Fault | undefined;
+  #staleFault: Fault | undefined;
   #hasBegun = false;
   #wasDisturbed = false;
   #settles = 0;
@@ -69,6 +79,8 @@ export class ScenarioRun {
       return {
         writes: run.#writes,
         steps: run.#steps,
+        history: run.#history,
+        withheld: run.#withheld,
         wasDisturbed: run.#wasDisturbed,
         result,
         touched: run.#touched,
@@ -83,7 +95,12 @@ export class ScenarioRun {
     const write: Middleware['write'] = async (next, request) => {
       const counts = isWork(request) && (await this.#touched.expect(request, 'scenario'));
       const answer = await next.write(request);
-      if (counts) this.#touched.note(request, answer as StoredObject);
+      if (counts) {
+        this.#touched.note(request, answer as StoredObject);
+        // A delete may be answered with a Status, which has no version.
+        const version = answer.metadata.resourceVersion || (await currentVersion(access.connection, request));
+        this.#history.push({ write: this.#describe(request), version });
+      }
       // A wait with nothing after it is the end, not a step.
       this.#steps = this.#settles;
       return answer;
@@ -99,17 +116,33 @@ export class ScenarioRun {
     this.#hasBegun = true;
     if (this.#trial.fault === 'lag') this.#disturbWatches(access.relay?.lagWatches({}, { duration: lag }));
     this.#beginStep();
-    await options.scenario(context);
+    const readState: StateReader = async (isCompared = () => true) => {
+      const state = await this.#readState(isCompared);
+      const external: unknown = await options.externalState?.(context);
+      return external === undefined ? state : state.set(externalStateId, this.#masks.value(clone(external)));
+    };
+    await options.scenario(context, readState);
     this.#catchUp();
     await this.#settle();
-    const state = await this.#readState();
-    const external: unknown = await options.externalState?.(context);
-    return external === undefined
-      ? state
-      : state.set('the external state', this.#masks.value(clone(external)));
+    if (this.#trial.fault === 'stale') await this.#restartBehind();
+    return readState();
   }
 
-  async #readState(): Promise<EndState> {
+  /** The watches lag too, so that whoever read the past has time to act on it. */
+  async #restartBehind(): Promise<void> {
+    const { relay } = this.#tools.access;
+    const past = this.#history[this.#trial.at - 1];
+    if (!relay || !past) return;
+    await this.#stopOperator();
+    this.#staleFault = relay.fallBehind(past.version);
+    this.#disturbWatches(
+      relay.lagWatches(({ query }) => query.get('resourceVersion') === past.version, { duration: lag }),
+    );
+    await this.#startOperator();
+    await this.#settle();
+  }
+
+  async #readState(isCompared: (object: StoredObject) => boolean): Promise<EndState> {
     const stateOf = (objects: (StoredObject | undefined)[]): EndState =>
       toEndState(
         objects.flatMap((object) => object ?? []),
@@ -127,7 +160,8 @@ export class ScenarioRun {
         `${describeObject(changed)} was there before the run and is changed by it, so the next run would start from another state. Create it in the scenario, with the scenario's client or with the namespace in its name.`,
       );
     }
-    return stateOf(objects.map(({ now }) => now));
+    for (const { now } of objects) if (now) this.#masks.learn(now.metadata);
+    return stateOf(objects.map(({ now }) => now).filter((now) => now && isCompared(now)));
   }
 
   #beginStep(): void {
@@ -157,12 +191,7 @@ export class ScenarioRun {
 
   #settle(): Promise<void> {
     const { operators, options } = this.#tools;
-    return operators.settled(options, async () => {
-      const restarting = this.#restarting;
-      await restarting;
-      const activity = await operators.activity();
-      return restarting === this.#restarting ? activity : ['the operator is restarting'];
-    });
+    return operators.settled(options);
   }
 
   async #startOperator(): Promise<void> {
@@ -174,41 +203,38 @@ export class ScenarioRun {
       cache: { namespaces: [this.#namespace], ...given.cache },
     };
     const crashable = components().filter((component) => !isWebhook(component));
-    this.#manager = await this.#tools.operators.create(crashable, options, this.#buildFaultInjector());
+    this.#manager = await this.#tools.operators.create(crashable, options, {
+      interceptor: buildFaultInjector(this.#buildCounter()),
+    });
     await this.#manager.start();
   }
 
-  /** After a crash no request of the dead manager is ever answered, so none of its `catch` or `finally` blocks runs. */
-  #buildFaultInjector(): Middleware {
-    let isDead = false;
-    const unlessDead = async <T>(send: () => Promise<T>): Promise<T> =>
-      isDead ? never : send().finally(() => (isDead ? never : undefined));
-    const write = async (next: Backend, request: WriteRequest): Promise<KubeObject> => {
-      const writer = this.#hasBegun ? 'operator' : 'starting operator';
-      const counts = isWork(request) && (await this.#touched.expect(request, writer));
-      const answer = await (isDead ? never : next.write(request));
-      if (counts && this.#hasBegun) this.#touched.note(request, answer as StoredObject);
-      if (!counts || isDead) return answer;
-      const name = request.name ?? (request.verb === 'create' ? answer.metadata.name : undefined);
-      const count = this.#writes.push(
-        this.#masks.text(`${request.verb} ${describeTarget({ ...request, name })}`),
-      );
-      if (this.#isAt('crash', count)) {
-        isDead = this.#wasDisturbed = true;
-        this.#restarting = this.#stopOperator().then(() => this.#startOperator());
-        // The next wait for the operator reports a failure.
-        this.#restarting.catch(() => undefined);
-      } else if (this.#isAt('lost', count)) {
-        this.#wasDisturbed = true;
-        throw new ConnectionError('The crash check dropped the answer to this write.', 'ECONNRESET');
-      }
-      return answer;
-    };
+  #buildCounter(): WriteCounter {
+    const { operators } = this.#tools;
     return {
-      get: (next, request) => unlessDead(() => next.get(request)),
-      list: (next, request) => unlessDead(() => next.list(request)),
-      write: (next, request) => unlessDead(() => write(next, request)),
+      counts: async (request) =>
+        isWork(request) && this.#touched.expect(request, this.#hasBegun ? 'operator' : 'starting operator'),
+      onStored: (request, answer, isDead) => {
+        if (this.#hasBegun) this.#touched.note(request, answer as StoredObject);
+        const name = request.name ?? (request.verb === 'create' ? answer.metadata.name : undefined);
+        if (!isDead) this.#writes.push(this.#describe({ ...request, name }));
+      },
+      isDue: (fault, request) => {
+        const isWithheld = fault === 'before' || fault === 'refused';
+        if (this.#wasDisturbed || !this.#isAt(fault, this.#writes.length + Number(isWithheld))) return false;
+        if (isWithheld) this.#withheld = this.#describe(request);
+        return (this.#wasDisturbed = true);
+      },
+      onCrash: () => {
+        operators.restarting = this.#stopOperator().then(() => this.#startOperator());
+        // The next wait for the operator reports a failure.
+        operators.restarting.catch(() => undefined);
+      },
     };
+  }
+
+  #describe(request: WriteRequest): string {
+    return this.#masks.text(`${request.verb} ${describeTarget(request)}`);
   }
 
   #stopOperator(): Promise<void> {
@@ -221,9 +247,11 @@ export class ScenarioRun {
 
   /** With its operator gone, nothing else would remove the finalizers. */
   async #cleanUp(): Promise<void> {
-    const { access } = this.#tools;
+    const { access, operators } = this.#tools;
     this.#watchFault?.remove();
-    await this.#restarting?.catch(() => undefined);
+    this.#staleFault?.remove();
+    await operators.restarting?.catch(() => undefined);
+    operators.restarting = undefined;
     await this.#stopOperator();
     const objects = (await this.#touched.objects()).flatMap(({ now, earlier }) =>
       now && !earlier ? now : [],

@@ -1,0 +1,43 @@
+import type { KubeObject, Stored } from '@keelson/resource';
+import type { CrashSafetyOptions, ScenarioContext } from '../crash/options.js';
+
+/** The operator that `explore` tries, and how. */
+export interface ExploreOptions<T extends KubeObject = KubeObject> extends Omit<
+  CrashSafetyOptions,
+  'scenario' | 'externalState' | 'only' | 'skip'
+> {
+  /**
+   * A valid object of a kind that one of the components reconciles, made with `defineResource`. Each run puts it
+   * into a namespace of its own. Give a function if its spec has to name that namespace.
+   */
+  sample: T | ((namespace: string) => T);
+  /** The same seed gives the same sequences. Default: 1. */
+  seed?: number | undefined;
+  /** After this many milliseconds, no further sequence begins. Shrinking a failure takes longer. Default: 60 s. */
+  budget?: number | undefined;
+  /** Fields that keep the sample's value, such as `'spec.engine'` or `'spec.users[*].name'`. Default: none. */
+  fixed?: readonly string[] | undefined;
+  /** Makes what the sample needs, at the start of each run. Reset a fake here too. */
+  setUp?: ((context: ScenarioContext) => unknown) | undefined;
+  /** Called after each change, once the operator is at rest. It fails by throwing, or by returning `false`. */
+  invariant?: ((object: Stored<T>, context: ScenarioContext) => unknown) | undefined;
+  /** State outside the cluster, as JSON data. It is compared too, and has to be as it was once the object is deleted. */
+  externalState?: ((context: ScenarioContext) => unknown) | undefined;
+  /** Runs each sequence a second time, with one of the crash check's faults at one of the writes. Default: false. */
+  crashes?: boolean | undefined;
+  /** Runs these specs in turn, and generates nothing. A failure prints them. */
+  replay?: readonly object[] | undefined;
+}
+
+/** What an exploration that passed has tried. */
+export interface ExploreReport {
+  seed: number;
+  /** How many sequences were run. */
+  sequences: number;
+  /** The single changes that were made, such as `spec.replicas = 0`. */
+  tried: string[];
+  /** Those that the schema or the server refused. */
+  refused: string[];
+  /** Those for which the budget did not last. */
+  untried: string[];
+}

@@ -1,0 +1,78 @@
+// Small, ordinary values of a schema, and those at its bounds.
+import { convertSchema, durationSchema, quantitySchema } from '@keelson/resource';
+import fc from 'fast-check';
+import { safeParse, type $ZodType, type $ZodTypes } from 'zod/v4/core';
+import { stringsOf } from '../round-trip/scalars.js';
+
+/** A bound beyond this is that of the type, such as an int32's, and not one that the author chose. */
+const largestBound = 1_000_000;
+const longestString = 4096;
+
+/** The schema inside `optional()`, `default()` and the like. */
+export function unwrap(schema: $ZodType): $ZodTypes {
+  const { def } = (schema as $ZodTypes)._zod;
+  return 'innerType' in def ? unwrap(def.innerType) : (schema as $ZodTypes);
+}
+
+/** The most ordinary comes first. There may be none, as for a string that only a refinement accepts. */
+export function listValues(schema: $ZodType): unknown[] {
+  return listCandidates(unwrap(schema)).filter((value) => safeParse(schema, value).success);
+}
+
+function listCandidates(schema: $ZodTypes): unknown[] {
+  const { def } = schema._zod;
+  // By their definitions, which a copy made by describe() shares.
+  if (def === quantitySchema._zod.def) return ['1Gi', '2Gi', '1500Mi', 1];
+  if (def === durationSchema._zod.def) return ['1h', '90s', '0'];
+  switch (def.type) {
+    case 'boolean':
+      return [true, false];
+    case 'enum':
+    case 'literal':
+      return [...(schema._zod.values ?? [])];
+    case 'number': {
+      const {
+        minimum = -Infinity,
+        maximum = Infinity,
+        multipleOf = 1,
+      } = convertSchema(schema, 'The sample', 'spec');
+      // The neighbours stand in for a bound that is exclusive.
+      const bounds = [minimum, maximum].map((bound, side) =>
+        safeParse(schema, bound).success ? bound : bound + multipleOf * (1 - 2 * side),
+      );
+      return [multipleOf, multipleOf * 2, 0, ...bounds.filter((bound) => Math.abs(bound) <= largestBound)];
+    }
+    case 'string':
+    case 'template_literal': {
+      const converted = convertSchema(schema, 'The sample', 'spec');
+      const { minLength = 0, maxLength = Infinity } = converted;
+      const lengths = [minLength, maxLength].filter((length) => length <= longestString);
+      const plain = ['a', 'b'].map((letter) => letter.padEnd(minLength, letter));
+      const isPlain = safeParse(schema, plain[0]).success;
+      const generated = isPlain ? [] : fc.sample(stringsOf(schema, converted), { seed: 1, numRuns: 50 });
+      const fitting = generated.filter((text) => safeParse(schema, text).success).slice(0, 2);
+      return [...plain, ...fitting, ...lengths.map((length) => 'x'.repeat(length))];
+    }
+    case 'union':
+      return def.options.flatMap((option) => listValues(option));
+    case 'object': {
+      const required = Object.entries(def.shape).filter(([, field]) => field._zod.optin === undefined);
+      const columns = required.map(([name, field]) => [name, listValues(field)] as const);
+      // A second value, so that a list which is keyed by one of the fields can grow.
+      const build = (row: number): object =>
+        Object.fromEntries(columns.map(([name, values]) => [name, values[row] ?? values[0]]));
+      return [build(0), build(1)];
+    }
+    case 'array': {
+      const { minItems = 0 } = convertSchema(schema, 'The sample', 'spec');
+      return [listValues(def.element).slice(0, Math.max(1, minItems))];
+    }
+    case 'record':
+      return listValues(def.keyType)
+        .slice(0, 1)
+        .map((key) => ({ [String(key)]: listValues(def.valueType)[0] }));
+    // An embedded type. Kubernetes checks its fields in code that the schema does not show, so a made-up value would be invalid.
+    default:
+      return [];
+  }
+}
