@@ -40,6 +40,9 @@ export class BucketReconciler extends Reconciler<Bucket> {
     const { setStatus, setCondition } = context;
     const { versioning, quota, interval } = bucket.spec;
     const settings: Settings = { versioning, quotaBytes: quota === undefined ? null : parseQuantity(quota) };
+    setCondition({ type: 'Ready', status: 'False', reason: 'InvalidQuota' });
+    if (!(Number.isSafeInteger(settings.quotaBytes ?? 1) && (settings.quotaBytes ?? 1) > 0))
+      throw new TerminalError('spec.quota has to be a whole number of bytes, from 1 up to 8Pi.');
     setCondition({ type: 'Ready', status: 'False', reason: 'NoCredentials' });
     const cloud = await this.#connect(bucket, context);
     setCondition({ type: 'Ready', status: 'False', reason: 'CloudFailed' });
@@ -82,7 +85,7 @@ export class BucketReconciler extends Reconciler<Bucket> {
     if (token && matchesSelector(selector, namespace?.metadata.labels))
       return new Cloud(this.#url, atob(token), signal);
     throw new TerminalError(
-      `The account ${spec.account} does not exist, or is not for this namespace. Ask for a Secret of that name in ${credentialsNamespace}.`,
+      `The account ${spec.account} does not exist, or is not for this namespace. Ask for a Secret of that name in ${credentialsNamespace}. To delete the Bucket without one, set its deletionPolicy to Retain.`,
     );
   }
 }

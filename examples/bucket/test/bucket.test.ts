@@ -123,6 +123,16 @@ describe('the bucket operator', () => {
       await eventually(async () => (await getReason()) === 'InSync');
     });
 
+    it('refuses a quota that is no size, and can be deleted without an account as its error says', async () => {
+      await apply({ account: 'typo', quota: '-1Gi' });
+      assert.equal(await getReason(), 'InvalidQuota');
+      await shared.env.client.delete(await apply({ account: 'typo' }));
+      await shared.env.settled();
+      assert.match((await shared.env.eventsOf(await getBucket())).at(-1)!.note!, /deletionPolicy to Retain/);
+      await shared.env.client.apply(draft({ account: 'typo', deletionPolicy: 'Retain' }));
+      await eventually(() => assert.rejects(getBucket(), /not found/));
+    });
+
     for (const [deletionPolicy, left] of [
       ['Delete', 0],
       ['Retain', 1],

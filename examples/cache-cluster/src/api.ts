@@ -24,7 +24,7 @@ export const CacheCluster = defineResource({
     observedGeneration: z.int().default(-1),
     replicas: z.int().default(0),
     selector: z.string().optional(),
-    storage: z.string().optional().describe('What all claims ask for together.'),
+    storage: z.string().optional().describe('The capacity of all claims together.'),
     conditions: conditionsSchema,
   }),
   scale: {

@@ -1,9 +1,10 @@
-import { allow, compareQuantities, computeReadiness, exec, KindNotFoundError, mergePatch } from 'keelson';
-import { optional, Reconciler, sumQuantities, watch } from 'keelson';
+import { allow, computeReadiness, exec, KindNotFoundError } from 'keelson';
+import { optional, Reconciler, watch } from 'keelson';
 import type { Client, Context, Readiness } from 'keelson';
 import { ConfigMap, Job, PersistentVolumeClaim, Pod, PodDisruptionBudget } from 'keelson/kinds';
 import { Secret, Service, StatefulSet } from 'keelson/kinds';
 import { CacheCluster, pauseAnnotation } from './api.js';
+import { growClaims } from './claims.js';
 import * as dependents from './dependents.js';
 
 export class CacheClusterReconciler extends Reconciler<CacheCluster> {
@@ -58,8 +59,9 @@ export class CacheClusterReconciler extends Reconciler<CacheCluster> {
     const name = dependents.getName(cluster);
     const before = await client.find(StatefulSet, { namespace, name });
     const running = before?.metadata.annotations?.[dependents.imageAnnotation] ?? cluster.spec.image;
-    // With no pod there is nothing for the Job to check.
-    const needsJob = running !== cluster.spec.image && cluster.spec.replicas > 0;
+    // With no ready pod there is nothing for the Job to check.
+    const needsJob =
+      running !== cluster.spec.image && cluster.spec.replicas > 0 && Boolean(before?.status?.readyReplicas);
     const job = needsJob
       ? computeReadiness(await own(dependents.buildUpgradeJob(cluster, running)))
       : undefined;
@@ -71,17 +73,12 @@ export class CacheClusterReconciler extends Reconciler<CacheCluster> {
     const set = await own(dependents.buildStatefulSet(cluster, image), {
       createOnly: ['spec.volumeClaimTemplates'],
     });
-    const claims = await growClaims(client, cluster);
+    setStatus({ replicas: set.status?.replicas ?? 0, selector: `${dependents.clusterLabel}=${name}` });
     await prune();
 
-    const storage = sumQuantities(claims.map(getSize));
-    setStatus({
-      replicas: set.status?.replicas ?? 0,
-      selector: `${dependents.clusterLabel}=${name}`,
-      storage,
-    });
-    const rollout = computeReadiness(set);
-    report(context, job && job.status !== 'Current' ? job : rollout);
+    const { storage, resizing } = await growClaims(client, cluster);
+    setStatus({ storage });
+    report(context, job && job.status !== 'Current' ? job : (resizing ?? computeReadiness(set)));
   }
 }
 
@@ -104,18 +101,4 @@ async function saveData(client: Client, namespace: string, name: string): Promis
     container: 'cache',
   });
   if (exitCode !== 0) throw new Error(`Pod ${name} could not save its data, so it is kept: ${stderr}`);
-}
-
-async function growClaims(client: Client, cluster: CacheCluster): Promise<PersistentVolumeClaim[]> {
-  const { storage } = cluster.spec;
-  const selection = { namespace: cluster.metadata.namespace, labels: dependents.getLabels(cluster) };
-  const grow = async (claim: PersistentVolumeClaim): Promise<PersistentVolumeClaim> =>
-    claim.status?.phase === 'Bound' && compareQuantities(getSize(claim), storage) < 0
-      ? client.patch(claim, mergePatch({ spec: { resources: { requests: { storage } } } }))
-      : claim;
-  return Promise.all((await client.list(PersistentVolumeClaim, selection)).map(grow));
-}
-
-function getSize({ spec }: PersistentVolumeClaim): string | number {
-  return spec.resources?.requests?.storage ?? 0;
 }

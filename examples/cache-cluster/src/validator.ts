@@ -1,4 +1,10 @@
-import { compareQuantities, formatQuantity, matchesSelector, ValidatingWebhook } from 'keelson';
+import {
+  compareQuantities,
+  findCondition,
+  formatQuantity,
+  matchesSelector,
+  ValidatingWebhook,
+} from 'keelson';
 import type { FieldError, Verdict } from 'keelson';
 import { CacheCluster } from './api.js';
 import { buildTemplate, clusterLabel, getLabels } from './dependents.js';
@@ -16,10 +22,12 @@ export class CacheClusterValidator extends ValidatingWebhook<CacheCluster> {
 
   override validateUpdate(cluster: CacheCluster, old: CacheCluster): Verdict {
     const { storage, image } = cluster.spec;
+    // A size that the claims never got may be taken back. The reconciler shrinks no claim.
+    const wasRefused = findCondition(old, 'Stalled')?.reason === 'ResizeRefused';
     const errors: FieldError[] = [];
     if (compareQuantities(storage, 0) <= 0)
       errors.push({ field: 'spec.storage', message: 'must be above zero' });
-    else if (compareQuantities(storage, old.spec.storage) < 0)
+    else if (compareQuantities(storage, old.spec.storage) < 0 && !wasRefused)
       errors.push({
         field: 'spec.storage',
         message: `may not shrink below ${formatQuantity(old.spec.storage)}`,

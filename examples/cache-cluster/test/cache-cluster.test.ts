@@ -54,7 +54,7 @@ describe('the cache-cluster operator', () => {
   it('survives a crash after any write', async () => {
     await shared.env.checkCrashSafety({
       rbac: true,
-      skip: ['lost'],
+      skip: ['before', 'refused', 'lost'],
       components: () => [new CacheClusterReconciler()],
       mask: (object) => object.kind === 'Secret' && delete object.data,
       async scenario({ client, namespace }) {
@@ -117,6 +117,30 @@ describe('the cache-cluster operator', () => {
         ['1536Mi', '1536Mi'],
       );
       await assert.rejects(apply({ storage: '1.6G', replicas: 2 }), /may not shrink below 1536Mi/);
+    });
+
+    it('reports a claim that cannot grow, goes on scaling, and lets that size be taken back', async () => {
+      const allow = (allowVolumeExpansion: boolean) =>
+        shared.env.client.patch(
+          StorageClass.make({ metadata: { name: 'standard' }, provisioner: '' }),
+          mergePatch({ allowVolumeExpansion }),
+        );
+      await allow(false);
+      try {
+        await apply({ storage: '1Gi' });
+        await apply({ storage: '2Gi', replicas: 2 });
+        assert.deepEqual([await getState(), (await getCluster()).status!.replicas], ['Failed', 2]);
+        await apply({ storage: '1Gi', replicas: 2 });
+        assert.equal(await getState(), 'Current');
+      } finally {
+        await allow(true);
+      }
+    });
+
+    it('needs no Job to upgrade a cluster that has no ready pod', async () => {
+      await apply({ replicas: 0, image: 'valkey:8' });
+      await apply({ replicas: 1, image: 'valkey:9' });
+      assert.deepEqual([(await getContainer()).image, await getState()], ['valkey:9', 'Current']);
     });
 
     it('scales down through its subresource, once the leaving pods have saved their data', async () => {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { defineResource, findCondition, mergePatch, type Draft, type KubeObject } from 'keelson';
 import { ConfigMap, Deployment, StatefulSet } from 'keelson/kinds';
-import { eventually, shareEnvironment } from 'keelson/testing';
+import { shareEnvironment } from 'keelson/testing';
 import { z } from 'zod';
 import { ScheduledScaler } from '../src/api.js';
 import { ScheduledScalerReconciler } from '../src/reconciler.js';

@@ -22,7 +22,6 @@ interface Stores {
 
 /** Answers the reads that a store covers, and tells the stores of every write. */
 export class CacheMiddleware implements Middleware {
-  hasWritten = false;
   readonly #cache: Stores;
   readonly #sequence: Sequence;
 
@@ -64,7 +63,6 @@ export class CacheMiddleware implements Middleware {
           noteOutcome(reader, request, outcome, askedAt);
       }
     };
-    this.hasWritten = true;
     let wasSent = false;
     // Each write has a request of its own, so it need not be copied.
     request.onSent = (): void => void (wasSent = true);

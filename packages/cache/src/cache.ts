@@ -92,8 +92,7 @@ export class Cache {
     const id = formatKind(kind);
     const given = this.#options.scopes?.find((entry) => formatKind(entry.kind) === id);
     const scope = { ...given, kind, namespaces: given?.namespaces ?? this.#options.namespaces };
-    // A list from the server's own cache might not show what this process has written.
-    return this.#acquire(id, () => new KindCache(this.#context, scope, () => !this.middleware.hasWritten));
+    return this.#acquire(id, () => new KindCache(this.#context, scope));
   }
 
   /** Caches one whole object. It shares the kind's informer if that is sure to have the object. */
@@ -107,7 +106,7 @@ export class Cache {
     };
     return this.#acquire(
       `${formatKind(kind)} ${formatKey(key)}`,
-      () => new KindCache(this.#context, narrow, () => false),
+      () => new KindCache(this.#context, narrow),
       key.name,
     );
   }

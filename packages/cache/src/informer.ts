@@ -59,7 +59,7 @@ export class Informer {
   readonly #stopped = new AbortController();
   #isFilled = false;
 
-  constructor(context: InformerContext, scope: InformerScope, allowStale: boolean) {
+  constructor(context: InformerContext, scope: InformerScope) {
     const { sequence } = context;
     this.scope = scope;
     this.#context = context;
@@ -70,7 +70,7 @@ export class Informer {
       ),
     );
     this.store = new Store({ sequence, indexes, hasSelector: this.hasSelector });
-    this.#subscription = this.#subscribe(allowStale);
+    this.#subscription = this.#subscribe();
   }
 
   /** Whether the store can answer reads. It does through an outage, with what it last knew. */
@@ -102,7 +102,7 @@ export class Informer {
     if (!this.#isFilled) return;
     this.#isFilled = false;
     this.#subscription.unsubscribe();
-    this.#subscription = this.#subscribe(false);
+    this.#subscription = this.#subscribe();
     if (this.state.value.name === 'watching') this.state.next({ name: 'syncing' });
   }
 
@@ -174,9 +174,9 @@ export class Informer {
     return [...keys];
   }
 
-  #subscribe(allowStale: boolean): Subscription {
+  #subscribe(): Subscription {
     const { connection, stallTimeout } = this.#context;
-    const events = listAndWatch(connection, { ...this.scope, allowStale, stallTimeout });
+    const events = listAndWatch(connection, { ...this.scope, stallTimeout });
     return events.subscribe((event) => this.#receive(event));
   }
 
@@ -190,7 +190,7 @@ export class Informer {
   #receive(event: ReflectorEvent): void {
     switch (event.type) {
       case 'listing':
-        this.#listing = { objects: new Map(), askedAt: event.consistent ? this.#context.sequence.tick() : 0 };
+        this.#listing = { objects: new Map(), askedAt: this.#context.sequence.tick() };
         this.listings.next();
         break;
       case 'item': {

@@ -30,7 +30,6 @@ export class KindCache {
   /** The least healthy state among this kind's informers, leaving out the failures of tenants. */
   readonly state = new BehaviorSubject<InformerState>({ name: 'syncing' });
   readonly #context: InformerContext;
-  readonly #mayListStale: () => boolean;
   readonly #changes = new Subject<InformerEvent>();
   /** By namespace, with `''` for all. */
   readonly #readers = new Map<string, Reader>();
@@ -44,11 +43,10 @@ export class KindCache {
   /** The state to report until the informers exist. */
   #opening: InformerState | undefined = { name: 'syncing' };
 
-  constructor(context: InformerContext, scope: KindScope, mayListStale: () => boolean) {
+  constructor(context: InformerContext, scope: KindScope) {
     this.scope = scope;
     this.followsLabels = typeof scope.namespaces === 'object' && 'labels' in scope.namespaces;
     this.#context = context;
-    this.#mayListStale = mayListStale;
     void this.#open();
   }
 
@@ -212,7 +210,7 @@ export class KindCache {
       fields: [],
       metadataOnly: true,
     };
-    this.#namespaces = new Informer(this.#context, scope, false);
+    this.#namespaces = new Informer(this.#context, scope);
     this.#namespaces.events.subscribe(({ type, object }) => {
       if (type === 'added') this.#startInformer(object.metadata.name);
       if (type === 'deleted') this.#stopInformer(object.metadata.name);
@@ -222,8 +220,7 @@ export class KindCache {
 
   #startInformer(namespace: string): void {
     const scope = { ...toSelection(this.scope), namespace: namespace || undefined };
-    // A tenant may sync long after a Lease was taken, and must not see a time before that Lease.
-    const informer = new Informer(this.#context, scope, !this.followsLabels && this.#mayListStale());
+    const informer = new Informer(this.#context, scope);
     for (const index of this.#indexUsers.keys()) informer.store.indexes.add(index, []);
     this.#readers.set(namespace, new Reader(this.#context, informer));
     informer.events.subscribe((event) => this.#changes.next(event));

@@ -110,8 +110,8 @@ export class Store {
       if (this.#isOvertaken(override)) this.#override(key, undefined);
   }
 
-  /** Takes a whole list. `askedAt` is when it was asked for, if it was a consistent read. */
-  replace(objects: Map<string, StoredObject>, version: string, askedAt = 0): ObjectEvent[] {
+  /** Takes a whole list. `askedAt` is when it was asked for. */
+  replace(objects: Map<string, StoredObject>, version: string, askedAt: number): ObjectEvent[] {
     const before = this.#watched;
     const events: ObjectEvent[] = [];
     const change = (
@@ -127,7 +127,7 @@ export class Store {
     for (const [key, previous] of before) if (!objects.has(key)) change(key, previous, undefined);
     for (const [key, object] of objects) change(key, before.get(key), object);
 
-    // Whatever its version, a consistent list is newer than all that was learnt before it: the server may have been restored.
+    // Whatever its version, a list is newer than all that was learnt before it: the server may have been restored.
     for (const [key, { at, state, uid }] of this.#overrides) {
       if (at < askedAt) this.#override(key, undefined);
       else if (state === 'deleted' && objects.has(key) && objects.get(key)?.metadata.uid !== uid)

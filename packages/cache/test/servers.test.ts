@@ -50,7 +50,7 @@ describe('the first sync', () => {
   describe('on a server without streaming lists', () => {
     before(() => restartWith(['--feature-gates=WatchList=false']));
 
-    it('falls back to a list after the 422, and does not ask again', async () => {
+    it('falls back to a consistent list after the 422, and does not ask again', async () => {
       await syncTwoKinds();
       assert.deepEqual(
         streamingLists().map(({ status }) => status),
@@ -58,15 +58,8 @@ describe('the first sync', () => {
       );
       assert.deepEqual(
         plainLists().map(({ query }) => query.get('resourceVersion')),
-        ['0', '0'],
+        [null, null],
       );
-    });
-
-    it('is a consistent list once this process has written', async () => {
-      const { client, hold } = await cacheOf(ConfigMap);
-      await client.create(Secret.make({ metadata: { name: 'a' } }));
-      await hold(Secret).kindCache.untilStarted();
-      assert.equal(plainLists().at(-1)!.query.get('resourceVersion'), null);
     });
   });
 

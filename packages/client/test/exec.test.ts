@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { createReadStream } from 'node:fs';
 import type { Duplex } from 'node:stream';
 import { PassThrough, Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
@@ -87,6 +88,22 @@ describe('exec, attach and port-forward', () => {
     assert.equal(received, large.length);
   });
 
+  it('fails, and does not hang or crash, when one of its streams fails', async () => {
+    await assert.rejects(
+      exec(client, pod, ['cat'], { stdin: createReadStream('/absent') }),
+      /Cannot exec in .*ENOENT/,
+    );
+    handler = () => ({ stdout: 'x'.repeat(1_000_000) });
+    const full = new PassThrough();
+    const failure = failureOf(exec(client, pod, ['a'], { stdout: full }));
+    await until(() => full.readableLength > 0);
+    full.destroy();
+    assert.match((await failure).message, /Premature close/);
+    handler = () => ({ stdout: 'last' });
+    const stdout = new Writable({ write: (_, __, done) => setImmediate(done, new Error('ENOSPC')) });
+    await assert.rejects(exec(client, pod, ['a'], { stdout }), /ENOSPC/);
+  });
+
   it('attaches to the process of a container', async () => {
     assert.equal((await attach(client, pod, { container: 'app', stdin: 'hi' })).stdout, 'hi');
     assert.deepEqual(requests[0]!.command, []);
@@ -162,7 +179,9 @@ describe('exec, attach and port-forward', () => {
     assert.equal(await text((await portForward(client, pod, 6379)).end('PING')), 'PING');
   });
 
-  it('fails a forwarded connection that the pod refuses', async () => {
+  it('fails a forwarded connection that breaks, or that the pod refuses', async () => {
+    onForward = (socket) => socket.send(Buffer.from('\x00half'), () => socket.terminate());
+    await assert.rejects(text(await portForward(client, pod, 1)), /the connection broke/);
     onForward = (socket) => {
       socket.send(Buffer.from('\x01connection refused'));
       socket.close();

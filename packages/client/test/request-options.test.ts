@@ -9,6 +9,7 @@ import {
   type Client,
   type RequestMiddleware,
 } from '../src/index.js';
+import { until } from '../../../test/support/until.js';
 import { client, configMap, connectWith, relay, useCluster } from './support/fixture.js';
 import { kubeconfig, useKubeconfigs } from './support/kubeconfigs.js';
 import { plane } from './support/server.js';
@@ -52,6 +53,22 @@ describe("a connection's options", () => {
     await assert.rejects(wrapped.get(ConfigMap, { name: 'b' }), isNotFound);
     assert.deepEqual(story, ['POST 429', 'POST 201', 'GET 404']);
     assert.ok(relay.requests.every(({ headers }) => headers['x-tenant'] === 'a'));
+  });
+
+  it('end a request on which a middleware gives up', async () => {
+    let giveUp: (error: Error) => void;
+    const impatient: RequestMiddleware = ({ path }, next) =>
+      path.includes('watch=')
+        ? Promise.race([next(), new Promise((_, reject) => (giveUp = reject))])
+        : next();
+    const watching = (await connectWith({ middleware: [impatient] }))
+      .watch(ConfigMap)
+      .subscribe({ error: () => undefined });
+    await until(() => relay.openWatches === 1);
+    relay.hang({ resource: 'configmaps' });
+    giveUp!(new Error('too slow'));
+    await until(() => relay.openWatches === 0);
+    watching.unsubscribe();
   });
 
   it('let middleware refuse a request, but not drop or repeat it in silence', async () => {

@@ -125,6 +125,11 @@ describe('strategicMerge', () => {
       volumes,
     });
     assert.deepEqual([base, override], before);
+    const recreate = { type: 'Recreate' };
+    assert.deepEqual(
+      strategicMerge('DeploymentStrategy', { rollingUpdate: { maxSurge: 1 } }, recreate),
+      recreate,
+    );
   });
 
   it('refuses an item without its key, and a directive', () => {

@@ -17,6 +17,7 @@ import { ClusterAdmin } from './cluster-admin.js';
 import { checkCrashSafety } from './crash/check.js';
 import type { CrashSafetyOptions, CrashSafetyReport } from './crash/options.js';
 import { installCrd, loadCrds, type CrdSource } from './crds.js';
+import { explore } from './explore/explore.js';
 import type { ExploreOptions, ExploreReport } from './explore/options.js';
 import { checkIdempotence } from './idempotence.js';
 import { Operators, type RunOptions, type SettleOptions } from './operators.js';
@@ -225,9 +226,7 @@ export class TestEnvironment {
    * @example
    * await env.explore({ components: () => [new WebsiteReconciler()], sample: Website.make({ metadata: { name: 'a' }, spec }) });
    */
-  async explore<T extends KubeObject>(options: ExploreOptions<T>): Promise<ExploreReport> {
-    // Loaded here, so that other tests do not wait for fast-check.
-    const { explore } = await import('./explore/explore.js');
+  explore<T extends KubeObject>(options: ExploreOptions<T>): Promise<ExploreReport> {
     return explore(this.internals, options as unknown as ExploreOptions);
   }
 

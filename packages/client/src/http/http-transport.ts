@@ -1,5 +1,13 @@
 import { setMaxListeners } from 'node:events';
-import { abortable, sleep, withDeadline, type Clock } from '@keelson/timing';
+import {
+  abortable,
+  Cancellation,
+  eitherSignal,
+  sleep,
+  toError,
+  withDeadline,
+  type Clock,
+} from '@keelson/timing';
 import type { Credentials, RestConfig } from '../connection/rest-config.js';
 import { ConnectionError, isUnauthorized } from '../errors.js';
 import { isTracing } from '../tracing.js';
@@ -93,20 +101,26 @@ export class HttpTransport implements Transport {
   async upgrade(request: HttpRequest, handshake: (upgrade: Upgrade) => Promise<number>): Promise<void> {
     const { server, proxy } = this.#config;
     const { requestTimeout } = this.#options;
-    const send = async (credentials: Credentials, added?: Credentials['headers']): Promise<number> => {
+    const send = async (
+      attempted: HttpRequest,
+      credentials: Credentials,
+      added?: Credentials['headers'],
+    ): Promise<number> => {
       const sources = { config: this.#config, credentials, commonHeaders: this.#commonHeaders };
       const { 'accept-encoding': _, ...own } = buildHeaders(request, undefined, sources);
       const dial = { server, proxy, tls: credentials.tls, timeout: requestTimeout };
       const message = { path: this.#basePath + request.path, headers: { ...added, ...own } };
-      return sendUpgrade({ ...this.#context, closed: this.closed }, dial, request, message, handshake);
+      return sendUpgrade({ ...this.#context, closed: this.closed }, dial, attempted, message, handshake);
     };
     const signIn = (): Promise<Credentials> => this.#signIn(request, this.#config.credentials());
     const first = await signIn();
-    await this.#attempt(request, (added) => send(first, added)).catch(async (error: unknown) => {
-      if (!isUnauthorized(error) || !(await this.#signIn(request, this.#config.renew(first)))) throw error;
-      const renewed = await signIn();
-      await this.#attempt(request, (added) => send(renewed, added));
-    });
+    await this.#attempt(request, (attempted, added) => send(attempted, first, added)).catch(
+      async (error: unknown) => {
+        if (!isUnauthorized(error) || !(await this.#signIn(request, this.#config.renew(first)))) throw error;
+        const renewed = await signIn();
+        await this.#attempt(request, (attempted, added) => send(attempted, renewed, added));
+      },
+    );
   }
 
   close(): void {
@@ -131,8 +145,8 @@ export class HttpTransport implements Transport {
         credentials = current;
         this.#arrived = offered;
         const exchange = (): Promise<number> =>
-          this.#attempt(request, (added) =>
-            this.#exchange(request, current, added, { open, write: (chunk) => sink.write(chunk) }),
+          this.#attempt(request, (attempted, added) =>
+            this.#exchange(attempted, current, added, { open, write: (chunk) => sink.write(chunk) }),
           );
         await (isTracing() ? traceExchange(request, this.#config.server, retries, exchange) : exchange());
         return;
@@ -176,14 +190,25 @@ export class HttpTransport implements Transport {
   }
 
   /** Passes one attempt through the user's middleware. `send` gets the headers that they add. */
-  #attempt(request: HttpRequest, send: (added?: Credentials['headers']) => Promise<number>): Promise<number> {
+  async #attempt(
+    request: HttpRequest,
+    send: (request: HttpRequest, added?: Credentials['headers']) => Promise<number>,
+  ): Promise<number> {
     const { middleware } = this.#options;
-    if (middleware.length === 0) return send();
+    if (middleware.length === 0) return send(request);
     const outgoing = { method: request.method, path: request.path + formatQuery(request.query), headers: {} };
+    const abandoned = new Cancellation();
+    const signal = request.signal ? eitherSignal(request.signal, abandoned) : abandoned;
     const sending = runMiddleware(middleware, outgoing, () =>
-      send(Object.fromEntries(new Headers(outgoing.headers))),
+      send({ ...request, signal }, Object.fromEntries(new Headers(outgoing.headers))),
     );
-    return abortable(abortable(sending, this.closed), request.signal);
+    try {
+      return await abortable(abortable(sending, this.closed), request.signal);
+    } catch (error) {
+      // A middleware may give up while the request is under way, as with a timeout of its own.
+      abandoned.abort(toError(error));
+      throw error;
+    }
   }
 
   /** One attempt at a request. Resolves to the status code. */

@@ -34,6 +34,8 @@ export async function sendUpgrade(
   let socket: Socket | undefined;
   try {
     socket = await whileWanted(dialer.dial(['http/1.1']), false);
+    // A command may rightly be silent for hours, so only TCP can tell that the path has died.
+    socket.setKeepAlive(true, 10_000);
     // The dial took time, in which a Lease may have run out.
     request.signal?.throwIfAborted();
     request.guard?.();

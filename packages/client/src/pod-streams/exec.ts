@@ -7,8 +7,9 @@ import type { RequestOptions } from '../api/options.js';
 import { getSettings } from '../api/settings-of-client.js';
 import { ConnectionError, type FailureStatus } from '../errors.js';
 import { statusError } from '../http/failures.js';
-import { ItemBuffer, parseJson } from '../http/limits.js';
+import { parseJson } from '../http/limits.js';
 import { openChannels, type ChannelRequest, type WebSocket } from './open-channels.js';
+import { Output } from './output.js';
 
 /** For `exec` and `attach`. */
 export interface ExecOptions extends RequestOptions {
@@ -72,8 +73,9 @@ async function run(
   for (const name of ['stdout', 'stderr', ...(stdin === undefined ? [] : ['stdin'])])
     request.query.set(name, 'true');
   if (container) request.query.set('container', container);
-  const advice = 'Pass a stream as the option stdout or stderr';
-  const [stdout, stderr] = [new ItemBuffer(advice), new ItemBuffer(advice)];
+  // A stream that fails before the connection is open must not end the process. Reading it throws that error later.
+  if (stdin instanceof Readable) stdin.on('error', () => undefined);
+  const [stdout, stderr] = [new Output(options.stdout), new Output(options.stderr)];
   let status: FailureStatus | undefined;
   let failure: unknown;
   const fail = (error: unknown, socket: WebSocket): void => {
@@ -83,9 +85,9 @@ async function run(
   const receive: ChannelRequest['receive'] = (channel, data, socket) => {
     if (data.length === 0) return;
     try {
-      if (channel === channels.stdout) deliver(data, options.stdout ?? stdout, socket, fail);
-      else if (channel === channels.stderr) deliver(data, options.stderr ?? stderr, socket, fail);
-      else if (channel === channels.status) status = parseJson(data.toString()) as FailureStatus;
+      if (channel === channels.status) status = parseJson(data.toString()) as FailureStatus;
+      else
+        (channel === channels.stdout ? stdout : stderr).write(data, socket, (error) => fail(error, socket));
     } catch (error) {
       fail(error, socket);
     }
@@ -94,28 +96,18 @@ async function run(
   const settings = getSettings(client, request.subResource);
   const { socket, action, closed } = await openChannels(settings, pod, { ...request, signal, receive });
   if (stdin !== undefined) sendInput(stdin, socket).catch((error: unknown) => fail(error, socket));
-  const abortReason = await closed;
+  const { abortReason } = await closed;
+  const texts =
+    abortReason === undefined && !failure
+      ? { stdout: await stdout.finish(), stderr: await stderr.finish() }
+      : undefined;
   if (failure) throw new Error(`Cannot ${action}: ${toError(failure).message}.`, { cause: failure });
-  if (status) return { stdout: stdout.take(), stderr: stderr.take(), exitCode: readExitCode(action, status) };
+  if (status && texts) return { ...texts, exitCode: readExitCode(action, status) };
   if (abortReason !== undefined) throw toError(abortReason);
   throw new ConnectionError(
     `Cannot ${action}: the connection closed before the process had ended. It may have run, in whole or in part.`,
     'ECONNRESET',
   );
-}
-
-/** A stream that is full pauses the socket until it has taken the data. */
-function deliver(
-  data: Buffer,
-  sink: NodeJS.WritableStream | ItemBuffer,
-  socket: WebSocket,
-  fail: (error: Error, socket: WebSocket) => void,
-): void {
-  if (sink instanceof ItemBuffer) {
-    sink.write(data);
-    return;
-  }
-  if (!sink.write(data, (error) => (error ? fail(error, socket) : socket.resume()))) socket.pause();
 }
 
 async function sendInput(stdin: NonNullable<ExecOptions['stdin']>, socket: WebSocket): Promise<void> {

@@ -12,6 +12,8 @@ import { redactorFor } from '../http/redact.js';
 import type { Upgrade } from '../http/upgrade.js';
 import { buildPath, describeTarget } from '../rest/target.js';
 
+const abnormalClosure = 1006;
+
 /** The part of a WebSocket of the package `ws`, which client-node uses, that is needed here. */
 export interface WebSocket extends NodeJS.EventEmitter {
   readonly protocol: string;
@@ -35,8 +37,8 @@ export interface Channels {
   socket: WebSocket;
   /** Completes "Cannot …". */
   action: string;
-  /** Resolves when the socket has closed: to nothing, or to the reason why this side aborted it. */
-  closed: Promise<unknown>;
+  /** Resolves when the socket has closed. `abortReason` is set if this side aborted it, and `isCut` if the other did not say goodbye. */
+  closed: Promise<{ abortReason: unknown; isCut: boolean }>;
 }
 
 /**
@@ -106,13 +108,13 @@ export async function openChannels(
   return channels as Channels;
 }
 
-function untilClosed(socket: WebSocket, signal: Signal): Promise<unknown> {
+function untilClosed(socket: WebSocket, signal: Signal): Channels['closed'] {
   const abort = (): void => socket.terminate();
   signal.addEventListener('abort', abort);
   return new Promise((resolve) => {
-    socket.once('close', () => {
+    socket.once('close', (code) => {
       signal.removeEventListener('abort', abort);
-      resolve(signal.aborted ? signal.reason : undefined);
+      resolve({ abortReason: signal.aborted ? signal.reason : undefined, isCut: code === abnormalClosure });
     });
   });
 }

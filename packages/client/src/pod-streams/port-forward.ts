@@ -55,11 +55,13 @@ export async function portForward(
     receive,
   } as const;
   const { action, closed } = (opened = await openChannels(getSettings(client, 'portForward'), pod, request));
-  void closed.then((abortReason) => {
+  void closed.then(({ abortReason, isCut }) => {
     // A turn later, so that the caller has had the chance to listen for an error.
     setImmediate(() => {
       if (abortReason !== undefined) stream.destroy(toError(abortReason));
       else if (problem) stream.destroy(new ConnectionError(`Cannot ${action}: ${problem}`, 'ECONNREFUSED'));
+      else if (isCut)
+        stream.destroy(new ConnectionError(`Cannot ${action}: the connection broke.`, 'ECONNRESET'));
       else stream.push(null);
     });
   });

@@ -11,8 +11,6 @@ const quickPage = 5000;
  * get through a slow link. Pages therefore shrink when a list is cut, and grow again while they are quick.
  */
 export class Pager {
-  /** Whether a list has ever broken off after some of its items. */
-  wasCut = false;
   readonly #connection: Connection;
   #size = largestPage;
 
@@ -20,14 +18,13 @@ export class Pager {
     this.#connection = connection;
   }
 
-  /** Resolves to the list's version. The server may answer a `stale` list from its cache, and then in one piece. */
-  async list(
-    request: ListRequest,
-    stale: boolean,
-    onObject: (object: StoredObject) => void,
-  ): Promise<string> {
+  /**
+   * Resolves to the list's version. client-go's first list has `resourceVersion=0`, which is cheaper, but a server
+   * that is behind answers it with a past: an owner that was deleted long ago, and whose name is in use again.
+   */
+  async list(request: ListRequest, onObject: (object: StoredObject) => void): Promise<string> {
     const { streams, clock } = this.#connection;
-    let query: Record<string, string> = stale ? { resourceVersion: '0' } : {};
+    let query: Record<string, string> = {};
     for (;;) {
       const began = clock.monotonic();
       let received = 0;
@@ -49,7 +46,6 @@ export class Pager {
   /** One response broke off after this many items. */
   noteCut(received: number): void {
     if (received === 0) return;
-    this.wasCut = true;
     this.#size = Math.min(this.#size, Math.ceil(received / 4));
   }
 }

@@ -16,8 +16,6 @@ export interface ReflectorOptions extends Selection {
   kind: KindRef<KubeObject>;
   namespace?: string | undefined;
   metadataOnly?: boolean | undefined;
-  /** Lets the first list come from the server's cache, which is cheaper and may lag. */
-  allowStale?: boolean;
   /** Never asks for a streaming list. */
   avoidsStreaming?: boolean;
   /** How long a watch may be silent before it counts as dead. Default: 60 s. */
@@ -26,7 +24,7 @@ export interface ReflectorOptions extends Selection {
 
 /** A list is `listing`, any number of `item`s, then `listed`. One that fails before `listed` counts for nothing. */
 export type ReflectorEvent =
-  | { type: 'listing'; consistent: boolean }
+  | { type: 'listing' }
   | { type: 'item'; object: StoredObject }
   | { type: 'listed'; version: string }
   | { type: 'watching' }
@@ -151,12 +149,8 @@ class Reflector {
   }
 
   async #list(request: ListRequest): Promise<void> {
-    // Only the first list may be stale. A later one could take the store back to before what it has shown.
-    const stale = this.#version === undefined && Boolean(this.#options.allowStale) && !this.#pager.wasCut;
-    this.#out.next({ type: 'listing', consistent: !stale });
-    this.#listed(
-      await this.#pager.list(request, stale, (object) => this.#out.next({ type: 'item', object })),
-    );
+    this.#out.next({ type: 'listing' });
+    this.#listed(await this.#pager.list(request, (object) => this.#out.next({ type: 'item', object })));
   }
 
   /** The request has no timeout, at which the server would cut a long list. It is ended from here instead. */
@@ -183,7 +177,7 @@ class Reflector {
       }
     };
 
-    this.#out.next({ type: 'listing', consistent: true });
+    this.#out.next({ type: 'listing' });
     // Whatever keeps the stream from reaching the end of its items, a plain list is tried next.
     this.#streamingFailed = true;
     try {

@@ -90,8 +90,10 @@ const checkJob: Rule<Job> = (job) => {
 };
 
 const checkPod: Rule<Pod> = (pod) => {
-  const { phase = 'Pending', containerStatuses = [] } = pod.status ?? {};
-  const crashing = containerStatuses.find(({ state }) => state?.waiting?.reason === 'CrashLoopBackOff');
+  const { phase = 'Pending', containerStatuses = [], initContainerStatuses = [] } = pod.status ?? {};
+  const crashing = [...initContainerStatuses, ...containerStatuses].find(
+    ({ state }) => state?.waiting?.reason === 'CrashLoopBackOff',
+  );
   if (phase === 'Succeeded' || isConditionTrue(pod, 'Ready')) return undefined;
   if (phase === 'Failed') return failed('PodFailed', 'it has failed');
   if (crashing) return failed('ContainerCrashLooping', `its container ${crashing.name} keeps crashing`);

@@ -66,10 +66,9 @@ function checkReadyCondition(object: Observed): Finding | undefined {
   return inProgress(ready.reason || 'NotReady', ready.message || `its Ready condition is ${ready.status}`);
 }
 
-function checkGeneration(
-  { metadata: { generation } }: KubeObject,
-  observed: number | undefined,
-): Finding | undefined {
-  if (observed === undefined || generation === undefined || observed === generation) return undefined;
+function checkGeneration({ metadata: { generation } }: KubeObject, observed: unknown): Finding | undefined {
+  // Some controllers write it as a string, or write a hash there.
+  const isComparable = /^-?\d+$/.test(String(observed)) && generation !== undefined;
+  if (!isComparable || Number(observed) === generation) return undefined;
   return inProgress('LatestGenerationNotObserved', 'its controller has yet to see the latest change');
 }

@@ -37,15 +37,23 @@ export function strategicMerge<Name extends keyof EmbeddedTypes>(
   return mergeObject(name, clone(base), clone(override ?? {})) as unknown as EmbeddedTypes[Name];
 }
 
+/** Types whose other fields are the settings of one value of `type`. */
+const discriminated =
+  /^(SeccompProfile|AppArmorProfile|DeploymentStrategy|(StatefulSet|DaemonSet)UpdateStrategy)$/;
+
 /** Both values are private copies. */
 function mergeObject(type: string, base: unknown, override: JsonObject): JsonObject {
+  const changesType =
+    discriminated.test(type) &&
+    override.type &&
+    override.type !== (getField(base, 'type') ?? 'RollingUpdate');
   const shape = findShape(type);
   const isMember = unions[type];
   const isGiven = (field: string): boolean => (getField(override, field) ?? undefined) !== undefined;
   // A user who sets one member means it in place of the other, and a CRD gives no way to write the `null` for that.
   const changesMember = isMember && Object.keys(override).some((field) => isMember(field) && isGiven(field));
   const merged = Object.fromEntries(
-    Object.entries(isJsonObject(base) ? base : {}).filter(
+    Object.entries(isJsonObject(base) && !changesType ? base : {}).filter(
       ([field]) =>
         getField(override, field) !== null && !(changesMember && isMember(field) && !isGiven(field)),
     ),

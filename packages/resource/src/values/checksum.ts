@@ -9,9 +9,13 @@ import { isJsonObject } from '../json.js';
  * const annotations = { 'example.com/config': checksum(config.data) }; // in a pod template
  */
 export function checksum(value: unknown): string {
-  const sortKeys = (_: string, field: unknown): unknown =>
-    isJsonObject(field)
+  const sortKeys = (_: string, field: unknown): unknown => {
+    // As JSON, every one of them is `{}`.
+    if (field instanceof Map || field instanceof Set)
+      throw new TypeError('checksum takes JSON data. Turn the Map or Set into an object or a list.');
+    return isJsonObject(field)
       ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => (a < b ? -1 : 1)))
       : field;
+  };
   return hash('sha256', JSON.stringify(value ?? null, sortKeys));
 }

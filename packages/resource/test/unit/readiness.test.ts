@@ -86,6 +86,8 @@ const cases: Record<string, [spec: object, status: object | undefined, expected:
   'apiextensions.k8s.io/v1 CustomResourceDefinition': [[{}, { conditions: null }, 'InProgress Installing']],
   'example.com/v1 Deployment': [
     [{}, undefined, 'Current Ready'],
+    [{}, { observedGeneration: '2' }, 'Current Ready'],
+    [{}, { observedGeneration: null }, 'Current Ready'],
     [
       {},
       { conditions: [is('Ready'), is('Reconciling', 'True', { reason: 'Copying' })] },

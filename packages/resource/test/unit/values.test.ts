@@ -100,6 +100,7 @@ describe('checksum', () => {
       checksum({ b: { d: undefined, c: 'é' }, a: [2, 1] }),
       '0bc5199526fe872c846c4c08ef78052e7c0201ae557dc255e1c3af5a4023e809',
     );
+    assert.throws(() => checksum({ a: new Map() }), /takes JSON data/);
     assert.notEqual(checksum({ a: 'b', c: '' }), checksum({ a: '', c: 'b' }));
   });
 });

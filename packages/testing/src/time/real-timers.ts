@@ -1,15 +1,19 @@
-import { setImmediate, setTimeout } from 'node:timers';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { once } from 'node:events';
+
+const atLoad = { setTimeout, setImmediate };
 
 /** Fake timers that advance by themselves work, so this watches what the timers do, and not who made them. */
 export async function assertTimersRun(): Promise<void> {
-  // The named imports stay the real functions, even where the module's own properties are replaced.
-  if (globalThis.setTimeout === setTimeout && globalThis.setImmediate === setImmediate) return;
+  // sinon, Vitest and Jest mark their fakes with `clock`, which tells even if they came before this module.
+  if (setTimeout === atLoad.setTimeout && setImmediate === atLoad.setImmediate && !('clock' in setTimeout))
+    return;
   const fired = Promise.all([
-    new Promise((resolve) => globalThis.setTimeout(resolve, 0)),
-    new Promise((resolve) => globalThis.setImmediate(resolve)),
+    new Promise((resolve) => setTimeout(resolve, 0)),
+    new Promise((resolve) => setImmediate(resolve)),
   ]);
-  if (await Promise.race([fired, sleep(1000)])) return;
+  // Fake timers leave this one alone.
+  const late = once(AbortSignal.timeout(1000), 'abort');
+  if (await Promise.race([fired.then(() => true), late.then(() => false)])) return;
   throw new Error(
     "Fake timers are on, and they stop the operator and its connections. Turn them off, and move time with env.clock.advance(). To fake the date alone, pass { toFake: ['Date'] } to useFakeTimers().",
   );

@@ -10,6 +10,7 @@ const withContainer = (start: Start) =>
     K3sContainer: class {
       start = start;
     },
+    TestContainers: { exposeHostPorts: () => Promise.reject(new Error('no sshd image')) },
   }));
 
 describe('the k3s adapter', () => {
@@ -20,8 +21,9 @@ describe('the k3s adapter', () => {
   });
 
   it('keeps the kubeconfig private, and removes it with the container', async () => {
-    const cluster = await withContainer(async () => ({ getKubeConfig: () => 'secret', stop }));
-    assert.equal(readFileSync(cluster.kubeconfig, 'utf8'), 'secret');
+    const cluster = await withContainer(async () => ({ getKubeConfig: () => 'clusters: []\n', stop }));
+    assert.equal(readFileSync(cluster.kubeconfig, 'utf8'), 'clusters: []\n');
+    await assert.rejects(cluster.expose!(1), /no route to webhooks.*no sshd image/);
     assert.equal(statSync(cluster.kubeconfig).mode & 0o777, 0o600);
     assert.equal(stops, 0);
 

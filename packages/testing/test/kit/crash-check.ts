@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { ClusterRole, ConfigMap } from '@keelson/resource/kinds';
+import { CustomObjectsApi, KubeConfig } from '@kubernetes/client-node';
 import type { ScenarioContext } from '../../src/index.js';
 import { check, doing, scenarios } from './scenarios.js';
-import { shared } from './shared.js';
+import { shared, type Task } from './shared.js';
 import { EarlyRelease, GeneratedChild, StatusFirst, Timestamp, Transition } from './twins.js';
 
 const twins = [
@@ -63,7 +64,7 @@ export function describeCrashCheck(): void {
     assert.deepEqual((await check({ components, only: 'crash:2' })).trials, ['crash:2']);
     await assert.rejects(
       check({ only: 'crash:9' }),
-      /no trial "crash:9". It has: crash:1, crash:2, lost:1, lost:2, lag\./,
+      /no trial "crash:9". It has: crash:1, crash:2, before:1, .*refused:2, lost:1, lost:2, lag, stale:1\./,
     );
   });
 
@@ -82,6 +83,69 @@ export function describeCrashCheck(): void {
       check({ components, externalState }),
       /the external state: isLocked is true, and should be false/,
     );
+  });
+
+  for (const [only, event] of [
+    ['before', 'crashes just before write 1'],
+    ['refused', 'write 1 .* is refused'],
+  ]) {
+    it(`catches a leak of something that only the next write records, in the trial "${only}"`, async () => {
+      const created: string[] = [];
+      const components = doing(async (task, { client }) => {
+        if (!task.status?.child)
+          await client
+            .status()
+            .apply({ ...task, status: { child: String(created.push(task.metadata.namespace) > 0) } });
+      });
+      const externalState = ({ namespace }: ScenarioContext) =>
+        created.filter((each) => each === namespace).length;
+      await assert.rejects(
+        check({ components, externalState, only }),
+        new RegExp(`${event}[^]*external state: it is 2, and should be 1`),
+      );
+    });
+  }
+
+  describe('on a server that is behind', () => {
+    /** The name is used again after its first owner was finalized. */
+    const scenario = async (context: ScenarioContext) => {
+      await scenarios.delete(context);
+      await context.settled();
+      await scenarios.create(context);
+    };
+    const finalized: string[] = [];
+    const externalState = ({ namespace }: ScenarioContext) =>
+      finalized.filter((each) => each === namespace).length;
+    const finalize = ({ metadata }: Task) => void finalized.push(metadata.namespace);
+
+    it("finds that Keelson's own cache shows no deleted owner", async () => {
+      // Without streaming lists, as on a cluster before 1.34.
+      shared.env.relay.fail(({ query }) => query.has('sendInitialEvents'), { code: 422 });
+      const components = () => [Object.assign(new StatusFirst(false), { finalize })];
+      assert.deepEqual((await check({ components, scenario, externalState, only: 'stale' })).trials, [
+        'stale:1',
+        'stale:2',
+        'stale:3',
+      ]);
+    });
+
+    it('catches an operator that reads at resourceVersion=0 by itself', async () => {
+      const sweep = doing(async ({ metadata: { namespace } }, { client }) => {
+        const api = (await client.kubeConfig(KubeConfig)).makeApiClient(CustomObjectsApi);
+        const kind = { group: 'kit.example.com', version: 'v1', plural: 'tasks' };
+        const { items } = (await api.listNamespacedCustomObject({
+          ...kind,
+          namespace,
+          resourceVersion: '0',
+        })) as { items: Task[] };
+        for (const task of items) if (task.metadata.deletionTimestamp) finalize(task);
+      });
+      const components = () => [Object.assign(sweep()[0]!, { finalize })];
+      await assert.rejects(
+        check({ components, scenario, externalState, only: 'stale:2' }),
+        /as far as the scenario's write 2 \(delete Task <namespace>\/a\)[^]*it is 2, and should be 1/,
+      );
+    });
   });
 
   it('tells a random value from a fault, and masks it when asked', async () => {

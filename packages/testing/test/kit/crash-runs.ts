@@ -108,7 +108,10 @@ export function describeCrashRuns(): void {
 
   it('leave out the faults and trials in "skip", and refuse one that does not exist', async () => {
     const options = { components: () => [new Transition(true)], scenario: scenarios.stop };
-    const { trials, skipped } = await check({ ...options, skip: ['crash', 'lost', 'lag', 'miss:2'] });
+    const { trials, skipped } = await check({
+      ...options,
+      skip: ['crash', 'before', 'refused', 'lost', 'lag', 'stale', 'miss:2'],
+    });
     assert.deepEqual(trials, ['miss:1']);
     assert.ok(skipped.includes('miss:2'));
     await assert.rejects(check({ skip: ['mis'] }), /no trial "mis"/);
