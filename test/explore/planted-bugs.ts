@@ -138,7 +138,7 @@ export const plantedBugs: PlantedBug[] = [
         withSpec(cluster, { replicas: Math.max(cluster.spec.replicas, cluster.status?.replicas ?? 0) }),
       ),
     ),
-    finding: past,
+    finding: /spec.replicas is \d, and should be/,
   },
   {
     example: 'bucket',

@@ -34,6 +34,8 @@ export interface ConnectOptions extends KubeconfigOptions {
 /** What a manager adds to a connection. */
 export interface ConnectionHooks extends Pick<TransportOptions, 'onResponse' | 'checkInterval'> {
   clock?: Clock | undefined;
+  /** For one reconcile in a test: informers keep their first list, and open no watch. */
+  listsOnce?: boolean | undefined;
   /** The config of another connection, to share its credentials. This connection still has sockets of its own. */
   config?: RestConfig;
 }
@@ -52,6 +54,7 @@ export interface Connection {
   readonly upgrades: Pick<HttpTransport, 'upgrade'>;
   readonly discovery: Discovery;
   readonly streamingLists: StreamingLists;
+  readonly listsOnce: boolean;
   readonly warnings: WarningLog;
   readonly clock: Clock;
   readonly closed: AbortSignal;
@@ -102,6 +105,7 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
     upgrades: transport,
     discovery,
     streamingLists: new StreamingLists(clock),
+    listsOnce: hooks.listsOnce ?? false,
     warnings,
     clock,
     closed,

@@ -66,7 +66,11 @@ export class Manager {
     this.#hooks = hooks;
     this.log = options.log ?? createLogger();
     this.#log = neverThrowing(this.log);
-    this.#clusters = new Clusters(options, this.#log, { ...hooks, onResponse: this.#onResponse });
+    this.#clusters = new Clusters(options, this.#log, {
+      ...hooks,
+      listsOnce: hooks.isIdle,
+      onResponse: this.#onResponse,
+    });
     this.#httpServers = new HttpServers(options, this.registry, this.#log);
     this.#ended = new Promise((resolve) => (this.#end = resolve));
     this.#httpServers.readinessChecks.add('caches', () => this.#checkCaches(), { showsReason: true });

@@ -24,7 +24,7 @@ export interface ReconcileReport<T> {
   object: T | undefined;
 }
 
-/** A manager of its own fills the caches as in production, and is then asked for the one reconcile. */
+/** A manager of its own fills the caches, and is then asked for the one reconcile. */
 export async function reconcileOnce<T extends KubeObject>(
   { access, operators }: { access: ClusterAdmin; operators: Operators },
   reconciler: Reconciler<T>,

@@ -100,6 +100,9 @@ class Reflector {
     while (!this.#isOver()) {
       try {
         await this.#advance();
+        if (!this.#connection.listsOnce) continue;
+        this.#out.next({ type: 'watching' });
+        return;
       } catch (error) {
         if (!this.#isOver()) await this.#recover(toError(error));
       }
@@ -130,7 +133,7 @@ class Reflector {
   }
 
   #mayStream(resource: ApiResource): boolean {
-    if (this.#options.avoidsStreaming || this.#streamingFailed) return false;
+    if (this.#options.avoidsStreaming || this.#connection.listsOnce || this.#streamingFailed) return false;
     return this.#connection.streamingLists.areServed(resource);
   }
 

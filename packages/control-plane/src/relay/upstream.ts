@@ -1,6 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { Agent, request as send } from 'node:https';
-import { connect, type TLSSocket } from 'node:tls';
+import { connect, createSecureContext, type TLSSocket } from 'node:tls';
 import type { Incoming } from './downstream.js';
 
 const hopByHop = new Set([
@@ -32,7 +32,8 @@ export class Upstream {
 
   constructor(url: string, ca: string) {
     this.#url = url;
-    this.#agent = new Agent({ ca, keepAlive: true });
+    // Each watch takes a connection, which would otherwise parse the certificate again.
+    this.#agent = new Agent({ secureContext: createSecureContext({ ca }), keepAlive: true });
   }
 
   /** Resolves when the headers of the answer arrive. */
@@ -49,7 +50,7 @@ export class Upstream {
   /** A socket of its own, for a request that leaves HTTP behind. */
   connect(): TLSSocket {
     const { hostname: host, port } = new URL(this.#url);
-    return connect({ host, port: Number(port), ca: this.#agent.options.ca });
+    return connect({ host, port: Number(port), secureContext: this.#agent.options.secureContext });
   }
 
   close(): void {

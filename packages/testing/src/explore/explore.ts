@@ -40,6 +40,8 @@ export async function explore(
     if (replay) {
       const verdict = await judge.replay(replay, crashes);
       if (verdict.failure) throw new Error(describeFailure(verdict, [], replay, seed));
+      if (verdict.refused.length === replay.length)
+        throw new Error('The server refuses every spec in "replay", so nothing was checked. Correct them.');
       return { ...report, sequences: 1 };
     }
 
