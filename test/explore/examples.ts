@@ -101,7 +101,7 @@ export function listExamples(env: () => TestEnvironment) {
         await client.create(withOwner(pod, owner));
       },
       externalState: async ({ client, namespace }) => ({
-        isCordoned: (await client.get(Node, { name: namespace })).spec?.unschedulable ?? false,
+        isCordoned: (await client.get(Node, { name: namespace })).spec.unschedulable ?? false,
       }),
     },
     'cache-cluster': {

@@ -43,6 +43,7 @@ const around =
   };
 
 /** Replaces `own` for one kind. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters
 const owning = <T extends KubeObject, D extends KubeObject>(
   { kind }: { kind: string },
   replacement: (dependent: D, owner: T, context: Context<T>, options?: object) => Promise<unknown>,

@@ -81,7 +81,8 @@ describe('the first sync', () => {
       await admin.delete(configMap('a'));
       relay.expireWatches();
       await caughtUp();
-      assert.deepEqual([story(), streamingLists().length], [['added b', 'deleted a'], 4]);
+      await until(() => streamingLists().length === 4);
+      assert.deepEqual([story(), plainLists().length], [['added b', 'deleted a'], 0]);
     });
   });
 });

@@ -79,7 +79,7 @@ describe('findBinaries', () => {
     try {
       Object.assign(env, { http_proxy: address, NO_PROXY: '127.0.0.1' });
       await find('1.33');
-      assert.equal(tunnels.length, 0);
+      assert.equal(tunnels.join(), '');
       delete env.NO_PROXY;
       await find('1.3');
       assert.deepEqual([tunnels.length > 0, releases.downloads], [true, 2]);

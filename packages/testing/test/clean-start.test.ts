@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { Reconciler } from '@keelson/controller';
-import { defineResource, toCrd } from '@keelson/resource';
+import { defineResource, toCrd, type KubeObject } from '@keelson/resource';
 import { ConfigMap } from '@keelson/resource/kinds';
 import { z } from 'zod';
 import { installCrd } from '../src/crds.js';
@@ -19,11 +19,11 @@ const Yard = defineResource({
 class Holder extends Reconciler {
   readonly kind = Crate;
   readonly seen: string[] = [];
-  reconcile({ metadata }: { metadata: { name: string } }) {
-    this.seen.push(metadata.name);
+  reconcile({ metadata }: KubeObject) {
+    this.seen.push(metadata.name!);
   }
-  override finalize({ metadata }: { metadata: { name: string } }) {
-    this.seen.push(metadata.name);
+  override finalize({ metadata }: KubeObject) {
+    this.seen.push(metadata.name!);
     return { requeueAfter: 60_000 };
   }
 }

@@ -88,7 +88,7 @@ function readSample({ components, sample: given }: ExploreOptions): { sample: Ku
       'explore needs { components: () => [new MyReconciler()], sample: MyKind.make({ … }) }.',
     );
   const resource = components()
-    .flatMap((each) => (each instanceof Reconciler ? (each as Reconciler).kind : []))
+    .flatMap((each) => (each instanceof Reconciler ? each.kind : []))
     .find((kind) => formatKind(kind) === formatKind(draft));
   const schema = isResource(resource) ? versionsOf(resource)[0]?.spec : undefined;
   if (!resource || !schema) {
@@ -131,7 +131,7 @@ function* generateSequences(changes: Change[], seed: number): Generator<Change[]
     yield [change, ...changes.filter(({ restores, path }) => restores && path === change.path)];
   const longer = fc.array(fc.constantFrom(...changes), { minLength: 2, maxLength: longestSequence });
   for (let batch = 0; ; batch++)
-    yield* fc.sample(longer, { seed: seed * 1000 + batch, numRuns: 100, unbiased: true });
+    yield* fc.sample(fc.noBias(longer), { seed: seed * 1000 + batch, numRuns: 100 });
 }
 
 async function shrink(

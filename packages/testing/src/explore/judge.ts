@@ -30,7 +30,7 @@ export class Judge {
     const verdict = await this.#run(specs, undefined);
     const trials = listTrials(verdict);
     if (verdict.failure || crashSeed === undefined || trials.length === 0) return verdict;
-    const [trial] = fc.sample(fc.constantFrom(...trials), { seed: crashSeed, numRuns: 1, unbiased: true });
+    const [trial] = fc.sample(fc.noBias(fc.constantFrom(...trials)), { seed: crashSeed, numRuns: 1 });
     return this.#run(specs, trial);
   }
 

@@ -8,7 +8,7 @@ import {
   type OwnOptions,
 } from '@keelson/controller';
 import type { Component } from '@keelson/manager';
-import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import { describeObject, type KubeObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 import { isWork, type WriteSpy } from '../operators.js';
 
@@ -42,11 +42,9 @@ export class OperatorLog {
 
   readonly spy: WriteSpy = async (request, send) => {
     const isMaking = isWork(request) && !request.subResource && (await this.#isMaking(request));
-    const answer = await send().catch((error: unknown) => {
-      // The answer may have been lost.
-      if (isMaking && request.name) this.bodies.set(describeTarget(request), request.body as KubeObject);
-      throw error;
-    });
+    // Before it is sent, as the answer may be lost, and after a crash none comes.
+    if (isMaking && request.name) this.bodies.set(describeTarget(request), request.body as KubeObject);
+    const answer = await send();
     if (isMaking) this.bodies.set(describeObject(answer), request.body as KubeObject);
     return answer;
   };
@@ -54,7 +52,7 @@ export class OperatorLog {
   /** Wraps the methods of a fresh reconciler, to see the options of `own` and how each call ends. */
   observe(component: Component): Component {
     if (!(component instanceof Reconciler)) return component;
-    const reconciler = component as Reconciler;
+    const reconciler = component;
     for (const name of ['reconcile', 'finalize'] as const) {
       const method = reconciler[name]?.bind(reconciler);
       if (method)
@@ -83,7 +81,7 @@ export class OperatorLog {
   #wrapOwn({ own }: Context): Context['own'] {
     return async (dependent, options) => {
       const stored = await own(dependent, options);
-      this.ownOptions.set(describeObject(stored as StoredObject), { ...options });
+      this.ownOptions.set(describeObject(stored), { ...options });
       return stored;
     };
   }

@@ -144,9 +144,7 @@ export class SequenceRun {
       const stored = await client.find(made, key);
       if (!stored || !isControlledBy(stored, owner) || runToCompletion.includes(stored.kind)) continue;
       const body = { ...made };
-      this.#log.maskKept(
-        Object.assign(body, { metadata: stored.metadata }) as KubeObject & Record<string, unknown>,
-      );
+      this.#log.maskKept(Object.assign(body, { metadata: stored.metadata }));
       const edits = listEdits(body, stored);
       const subject = id.replaceAll(namespace, namespacePlaceholder);
       const test = JSON.stringify([subject, edits.map(({ path }) => path)]);

@@ -1,7 +1,7 @@
 // Small, ordinary values of a schema, and those at its bounds.
 import { convertSchema, durationSchema, quantitySchema } from '@keelson/resource';
 import fc from 'fast-check';
-import { safeParse, type $ZodType, type $ZodTypes } from 'zod/v4/core';
+import { safeParse, util, type $ZodType, type $ZodTypes } from 'zod/v4/core';
 import { stringsOf } from '../round-trip/scalars.js';
 
 /** A bound beyond this is that of the type, such as an int32's, and not one that the author chose. */
@@ -28,8 +28,9 @@ function listCandidates(schema: $ZodTypes): unknown[] {
     case 'boolean':
       return [true, false];
     case 'enum':
+      return util.getEnumValues(def.entries);
     case 'literal':
-      return [...(schema._zod.values ?? [])];
+      return [...def.values];
     case 'number': {
       const {
         minimum = -Infinity,

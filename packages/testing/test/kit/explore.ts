@@ -130,6 +130,10 @@ export function describeExplore(): void {
   for (const [fault, body, options, message] of faults)
     it(`finds ${fault}`, () => assert.rejects(explore(body, options), message));
 
+  it('compares a dependent whose create was the last write before a crash', async () => {
+    await explore((_, { own }) => own(page('a')), { replay: [{}], crashes: true });
+  });
+
   it('finds a leak outside the cluster that takes a crash', async () => {
     const ids = new Set<string>();
     const body: Body = async ({ status }, { setStatus }) => {
