@@ -207,12 +207,21 @@ export type {
   WebhookOptions,
 } from '@keelson/webhook';
 
-export { FlagsError, LeaseLostError, Manager, optionsFromFlags } from '@keelson/manager';
+export {
+  FlagsError,
+  LeaseLostError,
+  Manager,
+  optionsFromFlags,
+  parseFlags,
+  StorageVersionMigrator,
+} from '@keelson/manager';
 export type {
   CertificateFiles,
   ClusterOptions,
   Component,
+  Flag,
   FlagOptions,
+  FlagValues,
   HealthCheck,
   LeaderElectionOptions,
   ManagerOptions,

@@ -1,4 +1,11 @@
-import { ConversionWebhook, Manager, type ManagerOptions, type Resource } from 'keelson';
+import {
+  ConversionWebhook,
+  Manager,
+  StorageVersionMigrator,
+  type ManagerOptions,
+  type Resource,
+} from 'keelson';
+import { Job } from 'keelson/kinds';
 import { CronJob } from './api/index.js';
 import { CronJobReconciler } from './reconciler.js';
 import { CronJobDefaulter, CronJobValidator } from './webhooks.js';
@@ -12,5 +19,6 @@ export function createManager(options: ManagerOptions): Manager {
   manager.add(new CronJobDefaulter());
   manager.add(new CronJobValidator());
   manager.add(new ConversionWebhook(CronJob));
+  manager.add(new StorageVersionMigrator(CronJob, { dependents: [Job] }));
   return manager;
 }

@@ -1,5 +1,6 @@
 import { toError } from '@keelson/timing';
 import { Command, CommanderError } from 'commander';
+import type { CheckCrdsOptions } from './check-crds/check-crds.js';
 import { addImportCommand } from './import/command.js';
 import { inProjectsOwnKeelson } from './project/delegate.js';
 import { ownInstallation } from './project/installation.js';
@@ -76,7 +77,9 @@ function makeProgram(args: string[]): Command {
 
   program
     .command('generate')
-    .description('Write config/ and dist/install.yaml from the code. It needs no cluster.')
+    .description(
+      'Write config/, dist/install.yaml, the Helm chart and the API reference. It needs no cluster.',
+    )
     .option('--check', 'write nothing, and fail if a file is out of date')
     .option('--image <image>', "the operator's image (default: keelson.image in package.json)")
     .action((options: { check?: boolean; image?: string }) =>
@@ -93,6 +96,28 @@ function makeProgram(args: string[]): Command {
       inProjectsOwnKeelson(args, async (project) => (await import('./dev/dev.js')).dev(project, options)),
     );
 
+  withCluster(program.command('check-crds'))
+    .description('Fail on a change to CRDs that breaks clients or stored objects.')
+    .argument('<new>', 'a file or a folder, such as config/crd')
+    .requiredOption('--against <old>', 'a file, a folder, a git ref, or "cluster"')
+    .option('--allow <checks...>', 'kinds of change to accept, by the names in the output')
+    .action(async (path: string, options: CheckCrdsOptions) =>
+      (await import('./check-crds/check-crds.js')).checkCrds(path, options),
+    );
+
+  withCluster(program.command('migrate'))
+    .description('Store every object of a CRD in its storage version, so that the old ones can be removed.')
+    .argument('<crds...>', 'such as websites.web.example.com')
+    .action(async (names: string[], options: object) =>
+      (await import('./migrate.js')).migrate(names, options),
+    );
+
   addImportCommand(program);
   return program;
+}
+
+function withCluster(command: Command): Command {
+  return command
+    .option('--kubeconfig <path>', 'default: KUBECONFIG, then ~/.kube/config')
+    .option('--context <name>', 'default: the current context');
 }

@@ -10,7 +10,7 @@ import { edit, folderOf, linkDependencies, objectsIn, read } from './support/pro
 /** The objects that `config/` installs. One that got a new name would be left behind in the user's cluster. */
 function listInstalled(project: string): string[] {
   return ts.sys
-    .readDirectory(join(project, 'config'), ['.yaml'], ['samples', '**/kustomization.yaml'])
+    .readDirectory(join(project, 'config'), ['.yaml'], ['samples', '**/kustomiz*.yaml'])
     .flatMap((path) => objectsIn('', path))
     .map(({ kind, metadata }) => `${kind} ${metadata.namespace ?? ''}/${metadata.name ?? ''}`);
 }

@@ -30,7 +30,7 @@ describe('keelson generate', () => {
     await assertRefused(
       project,
       'generate --check',
-      /out of date.*\n.*_websites.yaml\n {2}dist\/install.yaml\n$/,
+      /out of date.*\n.*_websites.yaml\n {2}dist\/install.yaml\n.*chart\/templates\/crds.yaml\n.*api-reference.md\n$/,
     );
     await keelson(project, 'generate');
     assert.match(read(project, crd), /maxLength: 77/);
@@ -57,6 +57,38 @@ describe('keelson generate', () => {
     });
     assert.deepEqual([status, stdout], [0, 'The manifests are up to date.\n']);
     assert.match(stderr, warning);
+  });
+
+  it('says which .max() a rule lacks', async () => {
+    const disks = 'disks: z.record(z.string(), z.object({ zone: z.string().check(immutable()) })), message:';
+    edit(project, 'src/api/website.ts', 'message:', disks);
+    edit(project, 'src/api/website.ts', 'defineResource,', 'defineResource, immutable,');
+    assert.match(
+      await keelson(project, 'generate'),
+      /warning: Website v1: .* of spec.disks\[\*\].zone .* Add .max\(\) to spec.disks and to spec.disks\[\*\].zone/,
+    );
+  });
+
+  it('writes an API reference in which text stays text, and built-in types are only named', async () => {
+    const fields =
+      "pod: embedded('PodTemplateSpec'), size: z.enum(['a|b', '`']).default('`').describe('<b>One</b> | *two*\\nthree'), message:";
+    edit(project, 'src/api/website.ts', 'message:', fields);
+    edit(project, 'src/api/website.ts', 'defineResource,', 'defineResource, embedded,');
+    await keelson(project, 'generate');
+    assert.deepEqual(read(project, 'dist/api-reference.md').match(/^\| `spec\.(pod|size).*/gm), [
+      "| `spec.pod` | Kubernetes' PodTemplateSpec | **Required.** |",
+      '| `spec.size` | string | \\<b\\>One\\</b\\> \\| \\*two\\*<br>three Default: `` "`" ``. One of `"a\\|b"`, `` "`" ``. |',
+    ]);
+  });
+
+  it('adds the objects of cert-manager where that is chosen', async () => {
+    set('"certManager": true');
+    await keelson(project, 'generate');
+    assert.deepEqual(
+      objectsIn(project, 'config/manager/certificates.yaml').map(({ kind }) => kind),
+      ['Issuer', 'Certificate'],
+    );
+    assert.match(read(project, 'dist/install.yaml'), /--metrics-cert-path=\/certs\/metrics/);
   });
 
   it("removes its obsolete files, and never a user's", async () => {

@@ -22,7 +22,7 @@ describe('a project with webhooks', () => {
   let original: string;
   let project: string;
   const installed = (wanted: string): KubeObject | undefined =>
-    objectsIn(project, 'dist/install.yaml').find(({ kind }) => kind === wanted);
+    objectsIn(project, 'dist/install.yaml').findLast(({ kind }) => kind === wanted);
   const pod = () => (installed('Deployment') as Deployment).spec.template;
   const setOptions = (webhooks: string) =>
     edit(
@@ -108,9 +108,10 @@ describe('a project with webhooks', () => {
         ],
       );
       for (const kind of ['CustomResourceDefinition', 'MutatingWebhookConfiguration'])
-        assert.deepEqual(installed(kind)?.metadata.annotations, {
-          'cert-manager.io/inject-ca-from': 'shop-system/shop-webhook',
-        });
+        assert.equal(
+          installed(kind)?.metadata.annotations?.['cert-manager.io/inject-ca-from'],
+          'shop-system/shop-webhook',
+        );
       assert.doesNotMatch(read(project, 'config/rbac/roles.yaml'), /webhook|customresourcedefinitions/);
     });
 

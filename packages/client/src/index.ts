@@ -4,6 +4,7 @@ export type { Client } from './api/client.js';
 export { foldStringData } from './api/fold-string-data.js';
 export type * from './api/options.js';
 export { objectTarget, sendWrite, type ClientSettings } from './api/requests.js';
+export { getSettings } from './api/settings-of-client.js';
 export type * from './api/sub-resources.js';
 export type * from './backend.js';
 export { connect } from './connect.js';
@@ -14,7 +15,7 @@ export * from './helpers/create-or-update.js';
 export type { Mutate } from './helpers/mutate.js';
 export { retryOnConflict, type RetryOptions } from './helpers/retry-on-conflict.js';
 export type { CreateOrUpdateOptions, CreateOrUpdateResult } from './helpers/upsert.js';
-export { createLogger, neverThrowing, type Logger } from './log.js';
+export { assertLogLevel, createLogger, neverThrowing, type Logger } from './log.js';
 export {
   openConnection,
   type Connection,

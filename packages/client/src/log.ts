@@ -5,10 +5,7 @@ export type { Logger };
 /** JSON lines on stdout, or readable ones on a terminal, at the level in `LOG_LEVEL`. */
 export function createLogger(defaultLevel = 'info', destination?: DestinationStream): Logger {
   const level = process.env.LOG_LEVEL?.trim().toLowerCase() || defaultLevel;
-  const known = [...Object.keys(levels.values), 'silent'];
-  if (!known.includes(level)) {
-    throw new Error(`LOG_LEVEL is ${JSON.stringify(level)}. Set it to one of: ${known.join(', ')}.`);
-  }
+  assertLogLevel('LOG_LEVEL', level);
   return pino(
     {
       level,
@@ -19,6 +16,12 @@ export function createLogger(defaultLevel = 'info', destination?: DestinationStr
     // Synchronous, so that the lines before a crash are not lost. It is also cheaper than the thread pool.
     destination ?? (process.stdout.isTTY ? readableLines() : pino.destination({ sync: true })),
   );
+}
+
+export function assertLogLevel(what: string, level: string | undefined): void {
+  const known = [...Object.keys(levels.values), 'silent'];
+  if (level !== undefined && !known.includes(level))
+    throw new Error(`${what} is ${JSON.stringify(level)}. Set it to one of: ${known.join(', ')}.`);
 }
 
 function readableLines(): DestinationStream {

@@ -10,6 +10,7 @@ export type {
 export { Controller, type ControllerEnvironment } from './controller.js';
 export { readDefinition } from './definition.js';
 export type * from './inspection/reports.js';
+export { relabelEntries } from './managed-fields/transfer.js';
 export { ControllerMetrics } from './observers/metrics.js';
 export { allow, type AllowOptions, type Permission } from './permission.js';
 export type { RetryPolicy } from './queue/retry-policy.js';

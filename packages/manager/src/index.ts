@@ -1,10 +1,13 @@
 export { isComponent, type Component } from './components.js';
-export { FlagsError, optionsFromFlags, type FlagOptions } from './flags.js';
+export { optionsFromFlags, parseFlags, type FlagOptions } from './flags/options-from-flags.js';
+export { FlagsError, type Flag, type FlagValues } from './flags/parse.js';
 export type { HealthCheck } from './http/checks.js';
 export { getInternals, type Declarations, type ManagerHooks } from './internals.js';
 export type { LeaderElectionOptions, ShardOptions } from './leases/options.js';
 export { LeaseLostError } from './leases/held-lease.js';
 export { createHookedManager, Manager } from './manager.js';
+export { migrateStorageVersion } from './migration/migrate.js';
+export { StorageVersionMigrator } from './migration/storage-version-migrator.js';
 export { resolveWebhookOptions } from './options.js';
 export type { CertificateFiles, ClusterOptions, ManagerOptions } from './options.js';
 export { grantsFor, toGrants, type Grant } from './rbac/grants.js';

@@ -19,6 +19,7 @@ import { internals, type ManagerHooks, type ManagerInternals } from './internals
 import { countRequests, measureCaches } from './metrics.js';
 import {
   assertManagerOptions,
+  resolveCacheOptions,
   resolveWebhookOptions,
   type ClusterOptions,
   type ManagerOptions,
@@ -64,9 +65,10 @@ export class Manager {
     assertManagerOptions(options);
     this.#options = options;
     this.#hooks = hooks;
-    this.log = options.log ?? createLogger();
+    const { log = createLogger(), logLevel: level } = options;
+    this.log = level ? log.child({}, { level }) : log;
     this.#log = neverThrowing(this.log);
-    this.#clusters = new Clusters(options, this.#log, {
+    this.#clusters = new Clusters({ ...options, cache: resolveCacheOptions(options) }, this.#log, {
       ...hooks,
       listsOnce: hooks.isIdle,
       onResponse: this.#onResponse,
@@ -99,6 +101,7 @@ export class Manager {
     readonly healthProbes?: string;
     readonly webhooks?: string;
     readonly inspector?: string;
+    readonly pprof?: string;
   } {
     const { urls } = this.#httpServers;
     return this.#webhooks?.url ? { ...urls, webhooks: this.#webhooks.url } : urls;
@@ -184,7 +187,14 @@ export class Manager {
       this.#log.info(`Received ${signal}`);
       void this.stop();
     };
-    await withStopSignals(onSignal, () => this.start().then(() => this.#ended));
+    await withStopSignals(onSignal, async () => {
+      await this.start().catch((err: unknown) => {
+        // With its stack, as the caller may print only the message.
+        this.#log.error({ err }, 'The manager could not start');
+        throw err;
+      });
+      await this.#ended;
+    });
     if (this.#failure) throw this.#failure;
   }
 

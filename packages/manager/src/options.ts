@@ -1,9 +1,9 @@
 import { assertCacheOptions, type CacheOptions } from '@keelson/cache';
-import type { ConnectOptions } from '@keelson/client';
+import { assertLogLevel, type ConnectOptions } from '@keelson/client';
 import { assertDuration } from '@keelson/timing';
 import type { CertificateFiles } from '@keelson/tls';
 import { assertWebhookOptions, type WebhookOptions } from '@keelson/webhook';
-import { parseBindAddress, type BindAddress } from './http/bind-address.js';
+import { isLoopback, parseBindAddress, type BindAddress } from './http/bind-address.js';
 import { assertLeaseOptions, type LeaderElectionOptions, type ShardOptions } from './leases/options.js';
 
 export type { CertificateFiles };
@@ -18,6 +18,10 @@ export interface ClusterOptions extends Omit<ConnectOptions, 'log'> {
 export interface ManagerOptions extends ConnectOptions {
   /** What is cached. Default: every object of the declared kinds. */
   cache?: CacheOptions | undefined;
+  /** The namespaces that an installation watches. They replace `cache.namespaces`. Default: none, which leaves that alone. */
+  watchNamespaces?: readonly string[] | undefined;
+  /** A pino level, such as `'debug'`. Default: that of `log`, else `LOG_LEVEL`, else `'info'`. */
+  logLevel?: string | undefined;
   /** Reconciles in one replica at a time. Default: off. */
   leaderElection?: LeaderElectionOptions | undefined;
   /** Divides the objects between all replicas. Default: off. */
@@ -28,12 +32,14 @@ export interface ManagerOptions extends ConnectOptions {
   metricsBindAddress?: string | undefined;
   /** Serves metrics over TLS, to callers whose token RBAC allows to `get` the URL `/metrics`. Default: false. */
   metricsSecure?: boolean | undefined;
-  /** For `metricsSecure`. Default: a self-signed one. */
+  /** For `metricsSecure`. Default: the one at controller-runtime's path, else a self-signed one. */
   metricsCertificate?: CertificateFiles | undefined;
   /** Where `/healthz` and `/readyz` are served, such as `':8081'`. Default: `'0'`, which is nowhere. */
   healthProbeBindAddress?: string | undefined;
   /** Where the inspector is served, such as `':8082'`. Without a host, on loopback only. Default: `'0'`, which is nowhere. */
   inspectorBindAddress?: string | undefined;
+  /** Where CPU and heap profiles are served, such as `':6060'`, always on loopback. Default: `'0'`, which is nowhere. */
+  pprofBindAddress?: string | undefined;
   /** How long a stop waits for running work before it aborts it, in milliseconds. Default: 30 s. */
   shutdownGracePeriod?: number | undefined;
 }
@@ -47,6 +53,32 @@ export function assertManagerOptions(options: ManagerOptions): void {
   parseBindAddress('metricsBindAddress', options.metricsBindAddress);
   parseBindAddress('healthProbeBindAddress', options.healthProbeBindAddress);
   parseInspectorAddress(options);
+  parsePprofAddress(options);
+  assertWatchNamespaces('watchNamespaces', options.watchNamespaces);
+  assertLogLevel('logLevel', options.logLevel);
+}
+
+export function assertWatchNamespaces(what: string, namespaces: readonly string[] | undefined): void {
+  const isName = (name: string): boolean => /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name);
+  if (namespaces && !(Array.isArray(namespaces) && namespaces.length > 0 && namespaces.every(isName)))
+    throw new TypeError(
+      `${what} is ${JSON.stringify(namespaces)}. Give the names of one or more namespaces.`,
+    );
+}
+
+export function resolveCacheOptions({ cache, watchNamespaces }: ManagerOptions): CacheOptions {
+  return watchNamespaces ? { ...cache, namespaces: [...new Set(watchNamespaces)] } : (cache ?? {});
+}
+
+/** Anyone who reaches the port can slow the operator down, so it is never open to the network. */
+export function parsePprofAddress({ pprofBindAddress }: ManagerOptions): BindAddress | undefined {
+  const address = parseBindAddress('pprofBindAddress', pprofBindAddress);
+  if (address?.host !== undefined && !isLoopback(address)) {
+    throw new TypeError(
+      `pprofBindAddress is ${JSON.stringify(pprofBindAddress)}, but profiles are served on loopback alone. Give ":${address.port}", and use kubectl port-forward.`,
+    );
+  }
+  return address && { ...address, host: address.host ?? '127.0.0.1' };
 }
 
 export function parseInspectorAddress({ inspectorBindAddress }: ManagerOptions): BindAddress | undefined {

@@ -11,12 +11,16 @@ interface Found {
 }
 
 /** Reads the CRDs in YAML or JSON files and in folders of them, each once. Other kinds are skipped. */
-export async function readCrds(paths: readonly string[], warn: Warn = () => undefined): Promise<Crd[]> {
+export async function readCrds(
+  paths: readonly string[],
+  warn: Warn = () => undefined,
+  { mayBeEmpty = false } = {},
+): Promise<Crd[]> {
   const byName = new Map<string | undefined, Found>();
   for (const path of paths) {
     const found: Found[] = [];
     for (const file of await findFiles(path, warn)) found.push(...(await readFile(file)));
-    if (found.length === 0)
+    if (found.length === 0 && !mayBeEmpty)
       throw new Error(
         `${path} holds no CustomResourceDefinition. Check the path, and what any kustomization there lists.`,
       );

@@ -1,4 +1,4 @@
-import type { Client, Logger } from '@keelson/client';
+import { jsonPatch, type Client, type Logger } from '@keelson/client';
 import { readCrds, stripClusterFields, type Crd } from '@keelson/manifests';
 import {
   findCondition,
@@ -39,9 +39,16 @@ const establishTimeout = 300_000;
 /** Resolves once every version is served. It applies, as `kubectl apply`'s annotation would not fit a large CRD. */
 export async function installCrd(client: Client, crd: Crd, timeout = establishTimeout): Promise<void> {
   const before = await client.find(CustomResourceDefinition, { name: crd.metadata.name ?? '' });
-  let stored = await changeCrd(client, before, () =>
-    client.apply(stripClusterFields(crd), { force: true, fieldValidation: 'Strict' }),
-  );
+  let stored = await changeCrd(client, before, async () => {
+    const options = { force: true, fieldValidation: 'Strict' } as const;
+    if (before?.spec.conversion?.webhook && !crd.spec.conversion) {
+      // An apply removes only what it owns, and the wiring of a webhook has written parts of the conversion.
+      const spec = { ...crd.spec, conversion: before.spec.conversion };
+      const kept = await client.apply(stripClusterFields({ ...crd, spec }), options);
+      await client.patch(kept, jsonPatch([{ op: 'remove', path: '/spec/conversion' }]));
+    }
+    return client.apply(stripClusterFields(crd), options);
+  });
   const { name } = stored.metadata;
   for (const deadline = performance.now() + timeout; !isConditionTrue(stored, 'Established');) {
     const names = findCondition(stored, 'NamesAccepted');

@@ -2,3 +2,4 @@ export { followCertificate, type CertificateFiles, type FollowedCertificate } fr
 export { issueAuthority, issueClient, issueServing } from './issue.js';
 export { assertKeyPair, type KeyPair } from './key-pair.js';
 export { listen, trackSockets } from './listen.js';
+export { findConventionalCertificate } from './conventional-certificate.js';

@@ -1,4 +1,11 @@
-import { groupOf, parseLabels, pluralOf, type Draft, type LabelSelection } from '@keelson/resource';
+import {
+  groupOf,
+  parseLabels,
+  pluralOf,
+  type Draft,
+  type LabelSelection,
+  type Requirement,
+} from '@keelson/resource';
 import type {
   CustomResourceDefinition,
   LabelSelector,
@@ -58,9 +65,9 @@ export function conversionOf(destination: Destination): Conversion {
 function entryOf(definition: AdmissionDefinition, destination: Destination): object {
   const { webhook, path, operations, timeoutSeconds } = definition;
   const { kind, subResource, failurePolicy = 'Fail' } = webhook;
-  const elsewhere = definition.leavesOutOwnNamespace
-    ? `kubernetes.io/metadata.name!=${destination.namespace}`
-    : undefined;
+  const elsewhere: Requirement[] = definition.leavesOutOwnNamespace
+    ? [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [destination.namespace] }]
+    : [];
   return {
     name: `${path.slice(1)}.keelson.dev`,
     admissionReviewVersions: ['v1'],
@@ -85,13 +92,14 @@ function entryOf(definition: AdmissionDefinition, destination: Destination): obj
   };
 }
 
-function toSelector(...parts: (LabelSelection | undefined)[]): LabelSelector | undefined {
-  const matchExpressions = parts
-    .flatMap((part) => parseLabels(part))
-    .map(({ key, operator, values }) => ({
-      key,
-      operator,
-      ...(values.length > 0 && { values: [...values] }),
-    }));
+function toSelector(
+  selection: LabelSelection | undefined,
+  more: Requirement[] = [],
+): LabelSelector | undefined {
+  const matchExpressions = [...parseLabels(selection), ...more].map(({ key, operator, values }) => ({
+    key,
+    operator,
+    ...(values.length > 0 && { values: [...values] }),
+  }));
   return matchExpressions.length > 0 ? { matchExpressions } : undefined;
 }

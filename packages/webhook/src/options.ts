@@ -8,11 +8,15 @@ export interface WebhookOptions {
    * Secret's (`<name>-webhook-certs`). Needed unless `certificate` is given. Default: the name in `leaderElection`.
    */
   name?: string | undefined;
+  /** For an installation that renames the Service, as Helm and kustomize do. Default: `<name>-webhook`. */
+  serviceName?: string | undefined;
+  /** For an installation that renames the webhook configurations. Default: `name`. */
+  configurationName?: string | undefined;
   /** Of the Service and the Secret. Default: the pod's own, or that of the kubeconfig's context. */
   namespace?: string | undefined;
   /** Default: `':9443'`. */
   bindAddress?: string | undefined;
-  /** Serves these files, and leaves the CA's injection to whoever made them. Default: Keelson issues its own. */
+  /** Serves these files, and leaves the CA's injection to whoever made them. Default: those at controller-runtime's path, else Keelson issues its own. */
   certificate?: CertificateFiles | undefined;
   /** DNS names and IP addresses for Keelson's own certificate, beside the Service's. */
   hosts?: readonly string[] | undefined;
@@ -29,9 +33,14 @@ export function servesWebhooks({ enabled, bindAddress }: WebhookOptions): boolea
   return enabled !== false && bindAddress !== '' && bindAddress !== '0';
 }
 
-export function assertWebhookOptions({ name, certificateLifetime, shutdownDelay }: WebhookOptions): void {
-  if (name !== undefined && !/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/.test(name)) {
-    throw new TypeError(`webhooks.name is ${JSON.stringify(name)}. Give lower-case letters, digits and "-".`);
+export function assertWebhookOptions(options: WebhookOptions): void {
+  const { certificateLifetime, shutdownDelay } = options;
+  for (const option of ['name', 'serviceName', 'configurationName'] as const) {
+    const name = options[option];
+    if (name === undefined || /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/.test(name)) continue;
+    throw new TypeError(
+      `webhooks.${option} is ${JSON.stringify(name)}. Give lower-case letters, digits and "-".`,
+    );
   }
   if (shutdownDelay !== 0) assertDuration('webhooks.shutdownDelay', shutdownDelay);
   if (certificateLifetime !== undefined && !(certificateLifetime >= 5000 && certificateLifetime <= 3.2e12)) {

@@ -1,12 +1,9 @@
-import { existsSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { ApiClient, type ClientSettings, type Logger } from '@keelson/client';
 import { sleep } from '@keelson/timing';
-import { followCertificate } from '@keelson/tls';
+import { findConventionalCertificate, followCertificate } from '@keelson/tls';
 import type { Registry } from 'prom-client';
 import { admissionHandler } from './admission/review.js';
-import { trustTargetsOf } from './certificates/injection.js';
+import { certificatesManager, trustTargetsOf } from './certificates/injection.js';
 import { SelfManagedCertificate } from './certificates/self-managed.js';
 import { secretNameOf, serviceNameOf } from './configurations.js';
 import { conversionHandler } from './conversion-review.js';
@@ -19,9 +16,6 @@ export interface WebhookTools {
   registry: Registry;
   log: Logger;
 }
-
-/** Where controller-runtime looks. */
-const conventionalDirectory = (): string => join(tmpdir(), 'k8s-webhook-server', 'serving-certs');
 
 /** One manager's webhook server, with its certificate. */
 export class WebhookService {
@@ -78,10 +72,9 @@ export class WebhookService {
       certificateLifetime = 90 * 86_400_000,
     } = this.#options;
     const onChange = this.#server.useCertificate;
-    const isMounted = name === undefined && existsSync(conventionalDirectory());
-    const files =
-      this.#options.certificate ?? (isMounted ? { directory: conventionalDirectory() } : undefined);
+    const files = this.#options.certificate ?? findConventionalCertificate('webhook');
     if (files) {
+      log.info({ directory: files.directory }, 'The webhook certificate is read from files');
       const followed = (this.#certificate = await followCertificate(files, {
         log,
         onChange,
@@ -95,11 +88,12 @@ export class WebhookService {
         'The webhooks have no certificate. Set webhooks.name, so that Keelson issues one, or webhooks.certificate to serve your own.',
       );
     }
-    const service = `${serviceNameOf(name)}.${namespace}.svc`;
+    const { serviceName = serviceNameOf(name), configurationName = name } = this.#options;
+    const service = `${serviceName}.${namespace}.svc`;
     const certificate = (this.#certificate = new SelfManagedCertificate({
-      client: new ApiClient({ ...settings, fieldManager: 'keelson-certificates' }),
+      client: new ApiClient({ ...settings, fieldManager: certificatesManager }),
       secret: { namespace, name: secretNameOf(name) },
-      targets: trustTargetsOf(this.#definitions, name),
+      targets: trustTargetsOf(this.#definitions, configurationName),
       hosts: [service, ...hosts],
       lifetime: certificateLifetime,
       clock: settings.connection.clock,

@@ -1,31 +1,38 @@
 import type { Draft } from '@keelson/resource';
 import { Deployment, type Probe } from '@keelson/resource/kinds';
-import type { Operator } from '../project/load-operator.js';
-import type { Project } from '../project/project.js';
-import { certificateMount, webhookPortName, type DeployedWebhooks } from './webhooks.js';
+import { serviceNameOf } from '@keelson/webhook';
+import { listCertificates } from './certificates.js';
+import { buildMetadata, type Release } from './release.js';
+import { webhookPortName } from './webhooks.js';
 
 const probePort = 8081;
-const metricsPort = 8443;
+export const metricsPort = { name: 'metrics', port: 8443 };
 
-/** The flags of the operator's container. `generate` loads the code with them too, so the RBAC fits. */
-export const deployedFlags = [
-  '--leader-elect',
-  `--health-probe-bind-address=:${probePort}`,
-  `--metrics-bind-address=:${metricsPort}`,
-  '--metrics-secure',
-];
+/** The flags that do not depend on the code. `generate` loads the code with them, so the RBAC fits. */
+export function listBasicFlags(metrics: Release['metrics']): string[] {
+  const secure = metrics === 'secure' ? '--metrics-secure' : '--metrics-secure=false';
+  return [
+    '--leader-elect',
+    `--health-probe-bind-address=:${probePort}`,
+    ...(metrics === 'off' ? [] : [`--metrics-bind-address=:${metricsPort.port}`, secure]),
+  ];
+}
 
 /** Meets the restricted Pod Security level. */
-export function deploymentOf(
-  project: Project,
-  { options }: Operator,
-  labels: Record<string, string>,
-  webhooks: DeployedWebhooks | undefined,
-): Draft<Deployment> {
-  const { name, namespace, image, replicas, resources } = project;
-  const { shutdownGracePeriod = 30_000 } = options;
+export function buildDeployment(release: Release): Draft<Deployment> {
+  const { project, operator, webhooks, webhookName, labels, selector, metrics } = release;
+  const { image, replicas, resources } = project;
+  const { shutdownGracePeriod = 30_000 } = operator.options;
   const stopsWithin = Math.max(shutdownGracePeriod, webhooks ? (webhooks.options.shutdownDelay ?? 5000) : 0);
-  const certificate = webhooks && certificateMount(webhooks);
+  const certificates = listCertificates(release);
+  const mounted = certificates.length > 0 ? certificates : undefined;
+  // Each name is an argument of its own, as kustomize renames only whole values.
+  const names = [
+    '--webhook-service-name',
+    serviceNameOf(webhookName),
+    '--webhook-configuration-name',
+    webhookName,
+  ];
   const probe = (path: string, periodSeconds: number): Probe => ({
     httpGet: { path, port: 'probes' },
     periodSeconds,
@@ -35,13 +42,21 @@ export function deploymentOf(
     name: 'manager',
     image,
     imagePullPolicy: 'IfNotPresent',
-    args: deployedFlags,
+    args: [
+      ...listBasicFlags(metrics),
+      ...(webhooks ? names : []),
+      ...certificates.flatMap(({ flag }) => flag ?? []),
+    ],
     ports: [
       { name: 'probes', containerPort: probePort },
-      { name: 'metrics', containerPort: metricsPort },
+      ...(metrics === 'off' ? [] : [{ name: metricsPort.name, containerPort: metricsPort.port }]),
       ...(webhooks ? [{ name: webhookPortName, containerPort: webhooks.port }] : []),
     ],
-    volumeMounts: certificate && [certificate.mount],
+    volumeMounts: mounted?.map(({ server, directory }) => ({
+      name: `${server}-certificate`,
+      mountPath: directory,
+      readOnly: true,
+    })),
     livenessProbe: { ...probe('/healthz', 20), initialDelaySeconds: 15 },
     readinessProbe: probe('/readyz', 5),
     resources,
@@ -52,19 +67,28 @@ export function deploymentOf(
     },
   };
   return Deployment.make({
-    metadata: { name, namespace, labels },
+    metadata: buildMetadata(release),
     spec: {
       replicas,
-      selector: { matchLabels: labels },
+      selector: { matchLabels: selector },
       template: {
         metadata: { labels },
         spec: {
-          serviceAccountName: name,
+          serviceAccountName: release.name,
           // Longer than the manager's own, which leaves it time to release its Lease.
           terminationGracePeriodSeconds: Math.ceil(Math.min(stopsWithin, 3_600_000) / 1000) + 10,
           securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
           containers: [container],
-          volumes: certificate && [certificate.volume],
+          volumes: mounted?.map(({ server, secretName, cert = 'tls.crt', key = 'tls.key' }) => ({
+            name: `${server}-certificate`,
+            secret: {
+              secretName,
+              items: [
+                { key: 'tls.crt', path: cert },
+                { key: 'tls.key', path: key },
+              ],
+            },
+          })),
         },
       },
     },

@@ -6,20 +6,38 @@ import { loadOperator, type Operator } from '../project/load-operator.js';
 import { assertName } from '../project/names.js';
 import type { Project } from '../project/project.js';
 import { writeFiles } from '../project/write-files.js';
+import { renderApiReference } from './api-reference.js';
+import { renderChart } from './chart/chart.js';
 import { findConditionsWarnings } from './conditions-warnings.js';
-import { deployedFlags } from './deployment.js';
-import { manifestsOf } from './manifests.js';
-import { header, renderManifests } from './render.js';
+import { findCostWarnings } from './cost-warnings.js';
+import { listBasicFlags } from './deployment.js';
+import { renderManifests } from './kustomize.js';
+import { buildRelease } from './manifests.js';
+import { isGenerated, notice } from './yaml.js';
+
+/** The project's own .gitignore leaves out dist/, for the bundle. What is generated there is committed. */
+const gitignore = `# ${notice}\n!.gitignore\n!api-reference.md\n!chart/\n`;
 
 export async function generate(project: Project, { check = false, image = project.image }): Promise<void> {
   const { directory } = project;
   assertName('--image', 'image', image);
   const operator = await loadAsDeployed(project);
-  const files = renderManifests(manifestsOf({ ...project, image }, operator));
-  for (const warning of operator.resources.flatMap(findConditionsWarnings))
+  const release = buildRelease({ ...project, image }, operator);
+  const files = new Map([
+    ...renderManifests(release),
+    ...renderChart(release),
+    ['dist/api-reference.md', renderApiReference(project.name, operator.resources)],
+    ['dist/.gitignore', gitignore],
+  ]);
+  for (const warning of [findConditionsWarnings, findCostWarnings].flatMap((find) =>
+    operator.resources.flatMap(find),
+  ))
     console.error(`warning: ${warning}`);
 
-  const foreign = [...files.keys()].find((path) => read(directory, path)?.startsWith(header) === false);
+  const foreign = [...files.keys()].find((path) => {
+    const text = read(directory, path);
+    return text !== undefined && !isGenerated(text);
+  });
   if (foreign) {
     throw new Error(
       `${foreign} was not written by "keelson generate", which would replace it. Nothing was written. Move it to a folder of your own.`,
@@ -45,7 +63,10 @@ export async function loadAsDeployed(project: Project): Promise<Operator> {
   const { ENABLE_WEBHOOKS } = process.env;
   delete process.env.ENABLE_WEBHOOKS;
   try {
-    return await loadOperator(project, optionsFromFlags({ name: project.name, args: deployedFlags }));
+    return await loadOperator(
+      project,
+      optionsFromFlags({ name: project.name, args: listBasicFlags('secure') }),
+    );
   } finally {
     if (ENABLE_WEBHOOKS !== undefined) process.env.ENABLE_WEBHOOKS = ENABLE_WEBHOOKS;
   }
@@ -59,10 +80,11 @@ function read(directory: string, path: string): string | undefined {
 
 /** Only in its own folders: a user's overlay may have begun as a copy of a generated file. */
 function generatedFiles(directory: string): string[] {
-  return ['namespace', 'crd', 'rbac', 'manager', 'webhook']
-    .map((folder) => join(directory, 'config', folder))
+  const inConfig = ['namespace', 'crd', 'rbac', 'manager', 'webhook'].map((folder) => join('config', folder));
+  return [...inConfig, join('dist', 'chart', 'templates')]
+    .map((folder) => join(directory, folder))
     .flatMap((folder) => (existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : []))
     .filter((entry) => entry.isFile() && entry.name.endsWith('.yaml'))
     .map((entry) => relative(directory, join(entry.parentPath, entry.name)).replaceAll(sep, '/'))
-    .filter((path) => read(directory, path)?.startsWith(header));
+    .filter((path) => isGenerated(read(directory, path) ?? ''));
 }

@@ -1,33 +1,24 @@
 import { posix } from 'node:path';
-import { toCrd, type Draft, type KubeObject, type Resource } from '@keelson/resource';
-import {
-  Service,
-  type CustomResourceDefinition,
-  type Volume,
-  type VolumeMount,
-} from '@keelson/resource/kinds';
+import { toCrd, type Draft, type Resource } from '@keelson/resource';
+import { Service, type CustomResourceDefinition } from '@keelson/resource/kinds';
 import {
   configurationsOf,
   conversionOf,
-  secretNameOf,
   serviceNameOf,
+  type Configuration,
   type Destination,
 } from '@keelson/webhook';
 import type { Operator } from '../project/load-operator.js';
 import { assertName } from '../project/names.js';
 import type { Project } from '../project/project.js';
 import { assertConverted, servedWebhooksOf, type ServedWebhooks } from '../project/served-webhooks.js';
-
-export interface DeployedWebhooks extends ServedWebhooks {
-  destination: Destination;
-  /** For the objects that need the CA, where Keelson does not inject it. */
-  annotations: Record<string, string> | undefined;
-}
+import { buildInjectionAnnotations } from './certificates.js';
+import { buildMetadata, type Release } from './release.js';
 
 export const webhookPortName = 'webhooks';
 
 /** Throws for options under which the API server could not reach the deployed operator. */
-export function deployedWebhooksOf(project: Project, operator: Operator): DeployedWebhooks | undefined {
+export function findDeployedWebhooks(project: Project, operator: Operator): ServedWebhooks | undefined {
   const webhooks = servedWebhooksOf(operator);
   assertConverted(operator, webhooks);
   if (!webhooks) return undefined;
@@ -46,56 +37,42 @@ export function deployedWebhooksOf(project: Project, operator: Operator): Deploy
       `webhooks.certificate.directory is ${certificate.directory}, where no Secret can be mounted. Give an absolute path.`,
     );
   }
-  const service = { name: serviceNameOf(name), namespace };
+  return webhooks;
+}
+
+function findDestination({ webhookName: name, namespace }: Release): Destination {
   return {
-    ...webhooks,
-    destination: { name, namespace, clientConfig: (path) => ({ service: { ...service, path } }) },
-    annotations: certificate && { 'cert-manager.io/inject-ca-from': `${namespace}/${service.name}` },
+    name,
+    namespace,
+    clientConfig: (path) => ({ service: { name: serviceNameOf(name), namespace, path } }),
   };
 }
 
-/** The files of `config/webhook`. No `caBundle` is set, so that applying them again keeps the injected one. */
-export function webhookManifests(
-  { admissions, destination, annotations }: DeployedWebhooks,
-  labels: Record<string, string>,
-): Record<string, KubeObject[]> {
-  const service = Service.make({
-    metadata: { name: serviceNameOf(destination.name), namespace: destination.namespace, labels },
-    spec: { selector: labels, ports: [{ name: 'https', port: 443, targetPort: webhookPortName }] },
+export function buildWebhookService(release: Release): Draft<Service> {
+  return Service.make({
+    metadata: { ...buildMetadata(release), name: serviceNameOf(release.webhookName) },
+    spec: { selector: release.selector, ports: [{ name: 'https', port: 443, targetPort: webhookPortName }] },
   });
-  const configurations = configurationsOf(admissions, destination).map((each) => ({
-    ...each,
-    metadata: { ...each.metadata, labels, annotations },
-  }));
-  return { service: [service], configurations };
 }
 
-export function crdOf(
-  resource: Resource,
-  webhooks: DeployedWebhooks | undefined,
-): Draft<CustomResourceDefinition> {
-  const crd = toCrd(resource);
-  if (!webhooks || !crd.spec.conversion) return crd;
-  const { destination, annotations } = webhooks;
-  if (annotations) crd.metadata.annotations = { ...crd.metadata.annotations, ...annotations };
-  crd.spec.conversion = conversionOf(destination);
-  return crd;
-}
-
-/** Puts the Secret where `webhooks.certificate` looks, if that is set. */
-export function certificateMount({
-  options,
-  destination,
-}: DeployedWebhooks): { volume: Volume; mount: VolumeMount } | undefined {
-  if (!options.certificate) return undefined;
-  const { directory, cert = 'tls.crt', key = 'tls.key' } = options.certificate;
-  const name = 'webhook-certificate';
-  const items = [
-    { key: 'tls.crt', path: cert },
-    { key: 'tls.key', path: key },
-  ];
-  return {
-    volume: { name, secret: { secretName: secretNameOf(destination.name), items } },
-    mount: { name, mountPath: directory, readOnly: true },
+/** No `caBundle` is set, so that applying them again keeps the injected one. */
+export function buildConfigurations(release: Release): Configuration[] {
+  const annotations = {
+    // Otherwise AKS adds to each namespaceSelector, and the next server-side apply conflicts.
+    'admissions.enforcer/disabled': 'true',
+    ...buildInjectionAnnotations(release),
   };
+  return configurationsOf(release.webhooks?.admissions ?? [], findDestination(release)).map((each) => ({
+    ...each,
+    metadata: { ...each.metadata, labels: release.labels, annotations },
+  }));
+}
+
+export function buildCrd(resource: Resource, release: Release): Draft<CustomResourceDefinition> {
+  const crd = toCrd(resource);
+  if (!release.webhooks || !crd.spec.conversion) return crd;
+  const annotations = buildInjectionAnnotations(release);
+  if (annotations) crd.metadata.annotations = { ...crd.metadata.annotations, ...annotations };
+  crd.spec.conversion = conversionOf(findDestination(release));
+  return crd;
 }

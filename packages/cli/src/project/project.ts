@@ -16,20 +16,25 @@ export interface Project {
   image: string;
   replicas: number;
   resources: ResourceRequirements;
+  /** Whether cert-manager issues the certificates. */
+  certManager: boolean;
+  /** The package's own, which the chart takes. */
+  version: string;
 }
 
 /** Exports `resources` and `createManager`. */
 export const operatorFile = 'src/operator.ts';
 
-const settingNames = ['name', 'domain', 'namespace', 'image', 'replicas', 'resources'];
+const settingNames = ['name', 'domain', 'namespace', 'image', 'replicas', 'resources', 'certManager'];
 const defaultResources = { requests: { cpu: '10m', memory: '96Mi' }, limits: { memory: '256Mi' } };
 
 /** The project that the working directory is in. */
 export function findProject(start = process.cwd()): Project {
   for (const directory of foldersUpFrom(start)) {
     const path = join(directory, 'package.json');
-    const settings = existsSync(path) ? parseManifest(readFileSync(path), path).keelson : undefined;
-    if (isJsonObject(settings)) return readSettings(directory, settings);
+    const { keelson: settings, version } = existsSync(path) ? parseManifest(readFileSync(path), path) : {};
+    if (isJsonObject(settings))
+      return { directory, version: readVersion(version), ...readSettings(settings) };
   }
   throw new Error(
     'This is not in a Keelson project: no package.json here or above has a "keelson" section. Run "keelson init" first.',
@@ -46,13 +51,18 @@ export function parseManifest(bytes: Buffer, path: string): JsonObject {
   }
 }
 
-function readSettings(directory: string, settings: JsonObject): Project {
+/** A private package needs no version, but a chart does. */
+function readVersion(version: unknown): string {
+  return typeof version === 'string' && /^\d+\.\d+\.\d+([-+][\w.+-]+)?$/.test(version) ? version : '0.0.0';
+}
+
+function readSettings(settings: JsonObject): Omit<Project, 'directory' | 'version'> {
   const where = (setting: string): string => `keelson.${setting} in package.json`;
   const unknown = Object.keys(settings).find((setting) => !settingNames.includes(setting));
   if (unknown !== undefined)
     throw new Error(`${where(unknown)} is not a setting. There are: ${settingNames.join(', ')}.`);
 
-  const { name, domain, replicas = 1, resources = defaultResources } = settings;
+  const { name, domain, replicas = 1, resources = defaultResources, certManager = false } = settings;
   assertName(where('name'), 'operator', name);
   assertName(where('domain'), 'domain', domain);
   const { namespace = `${name}-system`, image = `${name}:latest` } = settings;
@@ -62,5 +72,6 @@ function readSettings(directory: string, settings: JsonObject): Project {
     throw new Error(`${where('replicas')} has to be a whole number.`);
   if (!isJsonObject(resources))
     throw new Error(`${where('resources')} has to be a container's { requests, limits }.`);
-  return { directory, name, domain, namespace, image, replicas, resources };
+  if (typeof certManager !== 'boolean') throw new Error(`${where('certManager')} has to be true or false.`);
+  return { name, domain, namespace, image, replicas, resources, certManager };
 }

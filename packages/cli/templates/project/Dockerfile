@@ -11,4 +11,4 @@ COPY --from=build /operator/dist /operator
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 # A small young generation saves memory. One that is smaller still costs CPU.
-ENTRYPOINT ["node", "--max-semi-space-size=4", "/operator/main.mjs"]
+ENTRYPOINT ["node", "--enable-source-maps", "--max-semi-space-size=4", "/operator/main.mjs"]

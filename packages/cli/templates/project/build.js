@@ -19,6 +19,8 @@ await build({
   minifyWhitespace: true,
   lineLimit: 200,
   sourcemap: true,
+  // Node keeps each map in memory, and a stack trace needs only the positions.
+  sourcesContent: false,
   // Some dependencies are CommonJS, and require Node's own modules.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",

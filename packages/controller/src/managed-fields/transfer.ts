@@ -52,6 +52,30 @@ export function transferFields(
   );
 }
 
+/** Moves the entries of old API versions to `apiVersion`. One manager's updates have an entry for each version, so these may merge. */
+export function relabelEntries(
+  entries: readonly ManagedFieldsEntry[],
+  isOld: (apiVersion: string) => boolean,
+  apiVersion: string,
+): ManagedFieldsEntry[] {
+  const old = entries.filter((entry) => isOld(entry.apiVersion ?? ''));
+  const result = entries.filter((entry) => !old.includes(entry));
+  for (const entry of old) {
+    const twin = result.find(
+      (other) =>
+        other.apiVersion === apiVersion &&
+        (['manager', 'operation', 'subresource'] as const).every((field) => other[field] === entry[field]),
+    );
+    if (!twin) result.push({ ...entry, apiVersion });
+    else
+      result[result.indexOf(twin)] = {
+        ...twin,
+        fieldsV1: buildFieldsV1([twin, entry].flatMap(listOwnedPaths)),
+      };
+  }
+  return result;
+}
+
 /** Adds paths to the entry that `owner` names, and makes that entry if there is none. */
 export function addFields(
   entries: readonly ManagedFieldsEntry[],

@@ -7,6 +7,7 @@ import {
   type CounterConfiguration,
   type Registry,
 } from 'prom-client';
+import { deleteKeys } from '../collections.js';
 import type { Definition } from '../definition.js';
 import type { Priority } from '../queue/work-queue.js';
 import { TerminalError } from '../reconciler.js';
@@ -31,6 +32,7 @@ const help = {
   controller_runtime_reconcile_timeouts_total: 'Reconciles that ran past their timeout',
   controller_runtime_reconcile_time_seconds: 'Time taken by one reconcile',
   keelson_reconcile_conflicts_total: 'Reconciles that met a newer version and were queued again',
+  keelson_failing_objects: 'Objects whose last reconcile failed',
   workqueue_depth: 'Keys waiting in the queue',
   workqueue_adds_total: 'Keys added to the queue',
   workqueue_retries_total: 'Keys added again after a delay',
@@ -47,6 +49,7 @@ type MetricSettings = Omit<CounterConfiguration<string>, 'collect'>;
 interface Load {
   concurrency: number;
   depth: Record<Priority, number>;
+  failing: number;
   /** How long each running reconcile has taken so far, in seconds. */
   runningFor: number[];
 }
@@ -60,6 +63,7 @@ export class ControllerMetrics {
     this.#registry = registry;
     this.#gauge('controller_runtime_max_concurrent_reconciles', (load) => load.concurrency);
     this.#gauge('controller_runtime_active_workers', (load) => load.runningFor.length);
+    this.#gauge('keelson_failing_objects', (load) => load.failing);
     this.#gauge('workqueue_depth', (load) => load.depth, ['priority']);
     this.#gauge('workqueue_unfinished_work_seconds', (load) => load.runningFor.reduce((a, b) => a + b, 0));
     this.#gauge('workqueue_longest_running_processor_seconds', (load) => Math.max(0, ...load.runningFor));
@@ -100,10 +104,12 @@ export class ControllerMetrics {
     const workTime = histogram('workqueue_work_duration_seconds', queueBuckets);
 
     const startTimes = new Map<string, number>();
+    const failing = new Set<string>();
     const secondsSince = (time: number): number => (clock.monotonic() - time) / 1000;
     this.#loads.set(controller, () => ({
       concurrency,
       depth: getDepth(),
+      failing: failing.size,
       runningFor: [...startTimes.values()].map(secondsSince),
     }));
     return {
@@ -119,6 +125,8 @@ export class ControllerMetrics {
         const seconds = secondsSince(startTimes.get(key) ?? 0);
         startTimes.delete(key);
         if (!result) return;
+        if (result === 'error') failing.add(key);
+        else if (!error) failing.delete(key);
         workTime.observe(seconds);
         // The object was gone, and there was nothing to call.
         if (!method && result === 'success') return;
@@ -128,6 +136,7 @@ export class ControllerMetrics {
         if (error) (result === 'error' ? errors : conflicts).inc();
         if (error instanceof TerminalError) terminalErrors.inc();
       },
+      dropped: (covers) => deleteKeys(failing, covers),
       remove: () => removals.forEach((remove) => remove()),
     };
   }

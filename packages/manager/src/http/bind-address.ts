@@ -15,3 +15,7 @@ export function parseBindAddress(option: string, text: string | undefined): Bind
   }
   return { option, host: bracketed ?? (plain || undefined), port: Number(port) };
 }
+
+export function isLoopback({ host = '' }: BindAddress): boolean {
+  return /^(localhost|127(\.\d+){3}|::1)$/.test(host);
+}

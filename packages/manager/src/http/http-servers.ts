@@ -1,7 +1,7 @@
 import type { Client, Logger } from '@keelson/client';
 import type { Registry } from 'prom-client';
 import type { Inspected } from '../inspector/overview.js';
-import { parseInspectorAddress, type ManagerOptions } from '../options.js';
+import { parseInspectorAddress, parsePprofAddress, type ManagerOptions } from '../options.js';
 import { parseBindAddress } from './bind-address.js';
 import { Checks } from './checks.js';
 import { serveMetrics } from './metrics-server.js';
@@ -10,9 +10,9 @@ import { TextServer } from './text-server.js';
 
 type Server = Pick<TextServer, 'url' | 'close'>;
 
-/** The manager's own HTTP servers: probes, metrics and the inspector. */
+/** The manager's own HTTP servers: probes, metrics, profiles and the inspector. */
 export class HttpServers {
-  readonly urls: { metrics?: string; healthProbes?: string; inspector?: string } = {};
+  readonly urls: { metrics?: string; healthProbes?: string; inspector?: string; pprof?: string } = {};
   readonly healthChecks: Checks;
   readonly readinessChecks: Checks;
   readonly #options: ManagerOptions;
@@ -52,6 +52,10 @@ export class HttpServers {
 
     const metrics = parseBindAddress('metricsBindAddress', options.metricsBindAddress);
     if (metrics) keep('metrics', 'metrics', await serveMetrics(metrics, options, { registry, client, log }));
+
+    const pprof = parsePprofAddress(options);
+    if (pprof)
+      keep('pprof', 'profiles', await (await import('./profile-server.js')).serveProfiles(pprof, log));
 
     const address = parseInspectorAddress(options);
     if (!address) return;

@@ -1,9 +1,16 @@
 import type { Client, Logger } from '@keelson/client';
-import { followCertificate, issueAuthority, issueServing, type KeyPair } from '@keelson/tls';
+import {
+  findConventionalCertificate,
+  followCertificate,
+  issueAuthority,
+  issueServing,
+  type KeyPair,
+} from '@keelson/tls';
 import type { Registry } from 'prom-client';
 import type { ManagerOptions } from '../options.js';
+import { startProcessMetrics } from '../process-metrics.js';
 import { accessFilter, type AccessFilter } from './access-filter.js';
-import type { BindAddress } from './bind-address.js';
+import { isLoopback, type BindAddress } from './bind-address.js';
 import { TextServer, type Route } from './text-server.js';
 
 interface MetricsTools {
@@ -25,13 +32,18 @@ export async function serveMetrics(
       log.warn(
         'metricsCertificate is unused, and anyone can read the metrics. Set metricsSecure (--metrics-secure).',
       );
+    else if (metricsSecure === undefined && !isLoopback(address))
+      log.warn(
+        'Metrics are served over plain HTTP, to anyone who reaches the port. Pass --metrics-secure, or --metrics-secure=false if that is intended.',
+      );
     return TextServer.listen(address, metricsRoute(registry), log);
   }
   const route = metricsRoute(registry, accessFilter(client, path, log));
-  if (!metricsCertificate) return TextServer.listen(address, route, log, await issueSelfSigned());
+  const certificate = metricsCertificate ?? findConventionalCertificate('metrics');
+  if (!certificate) return TextServer.listen(address, route, log, await issueSelfSigned());
 
   let server: TextServer | undefined;
-  const files = await followCertificate(metricsCertificate, {
+  const files = await followCertificate(certificate, {
     log,
     onChange: (pair) => server?.useCertificate(pair),
   });
@@ -50,13 +62,14 @@ export async function serveMetrics(
 }
 
 function metricsRoute(registry: Registry, filter?: AccessFilter): Route {
+  const readProcessMetrics = startProcessMetrics(registry);
   return async ({ pathname }, request) => {
     if (pathname !== path) return undefined;
     const refusal = await filter?.(request);
     return (
       refusal ?? {
         code: 200,
-        body: await registry.metrics(),
+        body: (await readProcessMetrics()) + (await registry.metrics()),
         headers: { 'content-type': registry.contentType },
       }
     );

@@ -1,7 +1,7 @@
 import type { ObjectReport } from '@keelson/controller';
 import { formatKey, parseKey } from '@keelson/resource';
 import type { Route, TextAnswer } from '../http/text-server.js';
-import { isOwnHost } from './host-check.js';
+import { isOwnHost } from '../http/host-check.js';
 import type { Html } from './html.js';
 import { objectPage } from './object-page.js';
 import { overviewPage } from './overview-page.js';

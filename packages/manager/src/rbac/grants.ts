@@ -21,7 +21,7 @@ import {
 } from '@keelson/webhook';
 import type { Component } from '../components.js';
 import type { Declarations } from '../internals.js';
-import { resolveWebhookOptions, type ManagerOptions } from '../options.js';
+import { resolveCacheOptions, resolveWebhookOptions, type ManagerOptions } from '../options.js';
 
 /** One verb on one resource. */
 export interface Grant {
@@ -40,7 +40,8 @@ const Lease = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' };
 
 /** All that a manager's declarations imply. `home` is the namespace that it runs in. */
 export function grantsFor({ components, options }: Declarations, home: string): Grant[] {
-  const { cache = {}, leaderElection, shards } = options;
+  const { leaderElection, shards } = options;
+  const cache = resolveCacheOptions(options);
   const grants = components.flatMap((component) => {
     const scoped = listPermissions(component).flatMap((permission) =>
       toGrants(permission, findNamespaces(permission.kind, cache)),
@@ -67,7 +68,10 @@ export function grantsFor({ components, options }: Declarations, home: string): 
     grants.push(...toGrants(allow(Lease, [...read, 'update'], { names: [leaderElection.name] }), namespaces));
   }
   grants.push(...certificateGrants({ components, options }, home));
-  return [...grants, ...clusterPermissions(options).flatMap((permission) => toGrants(permission, undefined))];
+  return [
+    ...grants,
+    ...clusterPermissions({ ...options, cache }).flatMap((permission) => toGrants(permission, undefined)),
+  ];
 }
 
 /** None for mounted files: the right to patch a webhook configuration is close to cluster-admin. */
@@ -80,7 +84,7 @@ function certificateGrants({ components, options }: Declarations, home: string):
     ...toGrants(allow(secretKind, [...read, 'create', 'patch'], { names: [secretNameOf(name)] }), [
       namespace,
     ]),
-    ...trustTargetsOf(definitionsOf(webhooks), name).flatMap((target) =>
+    ...trustTargetsOf(definitionsOf(webhooks), serving.configurationName ?? name).flatMap((target) =>
       toGrants(allow(target.kind, [...read, 'patch'], { names: [target.name] }), undefined),
     ),
   ];

@@ -2,26 +2,27 @@ import type { KubeObject } from '@keelson/resource';
 import type { PolicyRule } from '@keelson/resource/kinds';
 import type { Grant } from './grants.js';
 
-/** A ServiceAccount, whose name the roles and bindings take too. */
+/** A ServiceAccount, whose name the roles and bindings take by default. */
 export interface Account {
   name: string;
   namespace: string;
   labels?: Record<string, string>;
+  annotations?: Record<string, string> | undefined;
 }
 
 const apiGroup = 'rbac.authorization.k8s.io';
 
 /** A ClusterRole and a Role for each namespace, as far as there are grants, with their bindings. The order is stable. */
-export function rbacObjects(grants: readonly Grant[], account: Account): KubeObject[] {
-  const { name, labels } = account;
-  const subjects = [{ kind: 'ServiceAccount', name, namespace: account.namespace }];
+export function rbacObjects(grants: readonly Grant[], account: Account, name = account.name): KubeObject[] {
+  const { labels, annotations } = account;
+  const subjects = [{ kind: 'ServiceAccount', name: account.name, namespace: account.namespace }];
   const needed = grants.filter((grant) => !grants.some((other) => isWider(other, grant)));
   return groupBy(needed, ({ namespace }) => namespace ?? '').flatMap((granted) => {
     const { namespace } = granted[0];
     const [apiVersion, kind, metadata] = [
       `${apiGroup}/v1`,
       namespace ? 'Role' : 'ClusterRole',
-      { name, namespace, labels },
+      { name, namespace, labels, annotations },
     ];
     return [
       { apiVersion, kind, metadata, rules: toRules(granted) },

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { optionsFromFlags } from '../../src/index.js';
+import { optionsFromFlags, parseFlags } from '../../src/index.js';
 
 describe('optionsFromFlags', () => {
   const optionsOf = (...args: string[]) => optionsFromFlags({ name: 'shop', args });
@@ -49,6 +49,48 @@ describe('optionsFromFlags', () => {
     assert.equal(optionsOf('--leader-elect', '--leader-elect=false').leaderElection, undefined);
     assert.equal(optionsOf('--metrics-secure=false').metricsSecure, false);
     assert.equal(optionsOf('--kubeconfig=true').kubeconfig, 'true');
+  });
+
+  it("accepts all of kubebuilder's arguments, also with one dash", () => {
+    const line =
+      '-leader-elect=1 --enable-http2=False --zap-encoder=json --zap-stacktrace-level error -zap-time-encoding=iso8601';
+    assert.deepEqual(optionsOf(...line.split(' ')), optionsOf('--leader-elect'));
+  });
+
+  it('reads the log level and the namespaces', () => {
+    const lines = [
+      '--log-level=WARN --zap-log-level=debug',
+      '--zap-log-level=1',
+      '--zap-log-level=5',
+      '--zap-log-level=panic',
+      '--zap-devel',
+    ];
+    assert.deepEqual(
+      lines.map((line) => optionsOf(...line.split(' ')).logLevel),
+      ['warn', 'debug', 'trace', 'fatal', 'debug'],
+    );
+    assert.deepEqual(optionsOf('--namespaces=a, b').watchNamespaces, ['a', 'b']);
+    assert.deepEqual(optionsOf('--namespaces='), optionsOf());
+    for (const bad of ['--log-level=loud', '--namespaces=a,,b'])
+      assert.throws(() => optionsOf(bad), {
+        name: 'FlagsError',
+        exitCode: 2,
+        message: new RegExp(`^${bad.split('=')[0]!} is `),
+      });
+  });
+
+  it("reads the operator's own flags, which win over Keelson's", () => {
+    const flags = {
+      region: { type: 'string', default: 'eu', help: 'where it is' },
+      prune: { type: 'boolean', help: 'a' },
+      namespaces: { type: 'string', help: 'b' },
+    } as const;
+    const { options, values } = parseFlags({ name: 'shop', args: ['--prune=true', '--namespaces=*'], flags });
+    assert.deepEqual([options, values], [optionsOf(), { prune: true, namespaces: '*', region: 'eu' }]);
+    assert.throws(
+      () => parseFlags({ name: 'shop', args: ['-h'], flags }),
+      /--region +where it is \(default: eu\)/,
+    );
   });
 
   it('lists the flags for --help, which is no failure', () => {

@@ -4,9 +4,12 @@ import type { Shape } from './shape.js';
 // Filled on first use, so a program that needs no shape pays nothing.
 let parsed: Map<string, Shape> | undefined;
 
+export function listShapes(): ReadonlyMap<string, Shape> {
+  return (parsed ??= new Map(Object.entries(JSON.parse(shapesJson) as Record<string, Shape>)));
+}
+
 export function findShape(name: string): Shape | undefined {
-  parsed ??= new Map(Object.entries(JSON.parse(shapesJson) as Record<string, Shape>));
-  return parsed.get(name);
+  return listShapes().get(name);
 }
 
 /** `verb` completes "Cannot …". */

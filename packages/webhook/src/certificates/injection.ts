@@ -15,7 +15,7 @@ interface Trusting extends StoredObject {
 
 export function trustTargetsOf(
   { admissions, conversions }: WebhookDefinitions,
-  operator: string,
+  configurationName: string,
 ): TrustTarget[] {
   const kinds = new Set(
     admissions.map(({ isMutating }) =>
@@ -28,13 +28,18 @@ export function trustTargetsOf(
     scope: 'Cluster',
   });
   return [
-    ...[...kinds].map((kind) => ({ kind: clusterKind('admissionregistration', kind), name: operator })),
+    ...[...kinds].map((kind) => ({
+      kind: clusterKind('admissionregistration', kind),
+      name: configurationName,
+    })),
     ...conversions.map((resource) => ({
       kind: clusterKind('apiextensions', 'CustomResourceDefinition'),
       name: crdNameOf(resource),
     })),
   ];
 }
+
+export const certificatesManager = 'keelson-certificates';
 
 /** Sets `caBundle` wherever it differs, under an optimistic lock, and touches nothing else. */
 export function injection({ metadata, webhooks = [], spec }: Trusting, bundle: string): Patch | undefined {
@@ -48,6 +53,10 @@ export function injection({ metadata, webhooks = [], spec }: Trusting, bundle: s
       ? [{ op: 'add', path: `${parent}/clientConfig/caBundle`, value }]
       : [],
   );
+  // While another manager owns a CRD's caBundle, the server refuses the apply that removes its conversion webhook.
+  const owned = (metadata.managedFields ?? []).findIndex(({ manager }) => manager === certificatesManager);
+  if (changes.length === 0 && spec?.conversion && owned >= 0)
+    changes.push({ op: 'remove', path: `/metadata/managedFields/${owned}` });
   const lock: JsonPatchOperation = {
     op: 'replace',
     path: '/metadata/resourceVersion',

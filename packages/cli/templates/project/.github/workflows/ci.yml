@@ -13,11 +13,16 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 24
           cache: npm
       - run: npm ci
       - run: npm run generate -- --check
+      - name: Check that no change to a CRD breaks clients or stored objects
+        if: github.event_name == 'pull_request' && hashFiles('config/crd/*') != ''
+        run: npx --no-install keelson check-crds config/crd --against "origin/$GITHUB_BASE_REF"
       - run: npm test
       - run: npm run build

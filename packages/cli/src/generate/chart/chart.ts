@@ -1,0 +1,167 @@
+import type { KubeObject } from '@keelson/resource';
+import { ClusterRoleBinding, ServiceAccount } from '@keelson/resource/kinds';
+import type { Configuration } from '@keelson/webhook';
+import { buildCertificate, buildIssuer, listCertificates } from '../certificates.js';
+import * as monitoring from '../monitoring/objects.js';
+import { buildMetadata, type Release } from '../release.js';
+import { buildUserRoles } from '../user-roles.js';
+import { buildConfigurations, buildCrd, buildWebhookService } from '../webhooks.js';
+import { toYaml } from '../yaml.js';
+import { buildChartDeployment } from './deployment.js';
+import { call, choose, expression } from './expressions.js';
+import { buildRoles } from './roles.js';
+import { conditions, renderTemplate, when, type Block } from './template.js';
+import { renderValues } from './values.js';
+
+/** The text of each file of the Helm chart, by its path in the project. */
+export function renderChart(fixed: Release): Map<string, string> {
+  const { name, version } = fixed.project;
+  const { values, schema } = renderValues(fixed.project);
+  const templates = buildTemplates({
+    ...fixed,
+    name: expression('$name'),
+    webhookName: expression('$name'),
+    namespace: expression('$.Release.Namespace'),
+    labels: expression('$labels'),
+    annotations: expression('(default nil $.Values.annotations)'),
+    selector: expression('$selector'),
+  });
+  const files = new Map([
+    [
+      'dist/chart/Chart.yaml',
+      toYaml([{ apiVersion: 'v2', name, description: `The ${name} operator`, version, appVersion: version }]),
+    ],
+    ['dist/chart/values.yaml', values],
+    ['dist/chart/values.schema.json', schema],
+  ]);
+  for (const [file, blocks] of Object.entries(templates)) {
+    const text = renderTemplate(blocks);
+    if (text) files.set(`dist/chart/templates/${file}.yaml`, text);
+  }
+  return files;
+}
+
+function buildTemplates(release: Release): Record<string, Block[]> {
+  const { operator, labels, annotations, webhooks } = release;
+  /** Builds for each choice of certificates and metrics, and leaves the choosing to the values. */
+  const vary = <T>(build: (release: Release) => T): T => {
+    const byMetrics = (certManager: boolean): T => {
+      const [secure, plain, off] = (['secure', 'plain', 'off'] as const).map((metrics) =>
+        build({ ...release, certManager, metrics }),
+      ) as [T, T, T];
+      return choose(conditions.metrics, choose('$.Values.metrics.secure', secure, plain), off);
+    };
+    return choose(conditions.certManager, byMetrics(true), byMetrics(false));
+  };
+  const withLabels = (more: Record<string, string>): never => call('merge', more, labels);
+  const ifEnabled = (part: string, build: (release: Release) => KubeObject, more = {}): Block => {
+    const own = call('merge', {}, expression(`$.Values.metrics.${part}.labels`), more, labels);
+    return when(`(and ${conditions.metrics} $.Values.metrics.${part}.enabled)`, [
+      vary((each) => build({ ...each, labels: own })),
+    ]);
+  };
+  const account = {
+    ...buildMetadata(release),
+    annotations: call(
+      'merge',
+      {},
+      expression('$.Values.serviceAccount.annotations'),
+      expression('$.Values.annotations'),
+    ),
+  };
+  const reader: Record<'namespace' | 'name', string> = {
+    namespace: expression('$reader.namespace'),
+    name: expression('$reader.name'),
+  };
+  const readers = ClusterRoleBinding.make({
+    metadata: {
+      name: `${release.name}-metrics-reader:${reader.namespace}:${reader.name}`,
+      labels,
+      annotations,
+    },
+    roleRef: {
+      apiGroup: 'rbac.authorization.k8s.io',
+      kind: 'ClusterRole',
+      name: `${release.name}-metrics-reader`,
+    },
+    subjects: [{ kind: 'ServiceAccount', ...reader }],
+  });
+  const issued = listCertificates({ ...release, certManager: true, metrics: 'secure' });
+  // Templates, since Helm never upgrades what is in crds/.
+  const crds = operator.resources.map((resource) =>
+    vary((each) => {
+      const crd = buildCrd(resource, each);
+      crd.metadata.annotations = { ...crd.metadata.annotations, 'helm.sh/resource-policy': 'keep' };
+      return crd;
+    }),
+  );
+  return {
+    crds: [when('$.Values.crds.enabled', crds)],
+    'service-account': [{ objects: [ServiceAccount.make({ metadata: account })] }],
+    roles: buildRoles(release),
+    'user-roles': [
+      when(
+        '$.Values.crds.enabled',
+        operator.resources.flatMap((each) => buildUserRoles(each, release, withLabels)),
+      ),
+    ],
+    certificates: [
+      when(conditions.certManager, [buildIssuer(release)]),
+      ...issued.map((each) =>
+        when(
+          each.server === 'webhook'
+            ? conditions.certManager
+            : `(and ${conditions.certManager} ${conditions.secureMetrics})`,
+          [buildCertificate(release, each)],
+        ),
+      ),
+    ],
+    deployment: buildChartDeployment(vary),
+    webhooks: webhooks
+      ? [
+          {
+            objects: [
+              buildWebhookService(release),
+              ...vary((each) => buildConfigurations(each).map(adaptConfiguration)),
+            ],
+          },
+        ]
+      : [],
+    metrics: [
+      when(conditions.metrics, [monitoring.buildMetricsService(release)]),
+      when(conditions.secureMetrics, [monitoring.buildReaderRole(release)]),
+      {
+        action: `range $reader := ternary (uniq $.Values.metrics.readers) list ${conditions.secureMetrics}`,
+        objects: [readers],
+      },
+      ifEnabled('serviceMonitor', monitoring.buildServiceMonitor),
+      ifEnabled('rules', monitoring.buildPrometheusRule),
+      ifEnabled('dashboard', monitoring.buildDashboardConfigMap, monitoring.dashboardLabel),
+    ],
+  };
+}
+
+/** With `namespaces`, a webhook has no rights elsewhere, and so is not called from there. */
+function adaptConfiguration(configuration: Configuration): object {
+  const isWatched = {
+    key: 'kubernetes.io/metadata.name',
+    operator: 'In',
+    values: expression('$.Values.namespaces'),
+  };
+  const { metadata, webhooks = [] } = configuration;
+  return {
+    ...configuration,
+    metadata: {
+      ...metadata,
+      annotations: call('merge', metadata.annotations, expression('$.Values.annotations')),
+    },
+    webhooks: webhooks.map((webhook) => {
+      const { namespaceSelector } = webhook;
+      const limited = { matchExpressions: [...(namespaceSelector?.matchExpressions ?? []), isWatched] };
+      return {
+        ...webhook,
+        namespaceSelector: choose<unknown>(conditions.namespaces, limited, namespaceSelector),
+      };
+    }),
+  };
+}

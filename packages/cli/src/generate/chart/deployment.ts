@@ -1,0 +1,53 @@
+import type { Draft } from '@keelson/resource';
+import type { Container, Deployment } from '@keelson/resource/kinds';
+import { buildDeployment } from '../deployment.js';
+import type { Release } from '../release.js';
+import { call, expression } from './expressions.js';
+import type { Block } from './template.js';
+
+const value = (path: string): never => expression(`$.Values.${path}`);
+/** An empty text, list or map becomes null, which leaves the field out. */
+const optional = (path: string): never => call('default', undefined, value(path));
+/** `prefix` and the value, or nothing if the value is empty. */
+const prefixed = (prefix: string, source: unknown): never =>
+  call('ternary', '', call('print', prefix, source), call('empty', source));
+
+/** The Deployment of `config/`, with what the values can change. */
+export function buildChartDeployment(vary: <T>(build: (release: Release) => T) => T): Block[] {
+  const deployment = vary(buildDeployment) as Draft<Deployment> & {
+    spec: { template: { spec: { containers: [Container] } } };
+  };
+  const { metadata, spec: pod } = deployment.spec.template;
+  const [container] = pod.containers;
+  const flags = [
+    prefixed('--namespaces=', call('join', ',', value('namespaces'))),
+    prefixed('--log-level=', value('logLevel')),
+  ];
+  Object.assign(container, {
+    image: call(
+      'print',
+      value('image.repository'),
+      prefixed(':', call('toString', value('image.tag'))),
+      prefixed('@', value('image.digest')),
+    ),
+    imagePullPolicy: value('image.pullPolicy'),
+    args: call('concat', container.args, call('compact', flags), value('extraArgs')),
+    env: optional('extraEnv'),
+    resources: value('resources'),
+  });
+  const passedOn = [
+    'imagePullSecrets',
+    'nodeSelector',
+    'tolerations',
+    'affinity',
+    'topologySpreadConstraints',
+    'priorityClassName',
+  ];
+  Object.assign(pod, Object.fromEntries(passedOn.map((field) => [field, optional(field)])));
+  deployment.spec.replicas = value('replicas');
+  deployment.spec.template.metadata = {
+    labels: call('merge', {}, metadata?.labels, value('podLabels')),
+    annotations: optional('podAnnotations'),
+  };
+  return [{ objects: [deployment] }];
+}

@@ -1,0 +1,44 @@
+import { groupOf, versionsOf, type KubeObject, type Resource } from '@keelson/resource';
+import { ClusterRole } from '@keelson/resource/kinds';
+import type { Release } from './release.js';
+
+const read = ['get', 'list', 'watch'];
+const write = [...read, 'create', 'update', 'patch', 'delete', 'deletecollection'];
+
+const roles = [
+  {
+    role: 'admin',
+    standard: 'admin',
+    verbs: write,
+    status: ['get', 'update', 'patch'],
+    scale: ['get', 'update', 'patch'],
+  },
+  { role: 'editor', standard: 'edit', verbs: write, status: ['get'], scale: ['get', 'update', 'patch'] },
+  { role: 'viewer', standard: 'view', verbs: read, status: ['get'], scale: ['get'] },
+];
+
+/** Roles for the people who use a kind. Kubernetes adds their rules to its own admin, edit and view. */
+export function buildUserRoles(
+  resource: Resource,
+  { name, annotations }: Release,
+  withLabels: (more: Record<string, string>) => Record<string, string>,
+): KubeObject[] {
+  const { plural } = resource;
+  const apiGroups = [groupOf(resource)];
+  const subResources = (['status', 'scale'] as const).filter((each) =>
+    versionsOf(resource).some((version) => version[each]),
+  );
+  return roles.map((role) =>
+    ClusterRole.make({
+      metadata: {
+        name: `${name}-${plural}.${groupOf(resource)}-${role.role}`,
+        labels: withLabels({ [`rbac.authorization.k8s.io/aggregate-to-${role.standard}`]: 'true' }),
+        annotations,
+      },
+      rules: [
+        { apiGroups, resources: [plural], verbs: role.verbs },
+        ...subResources.map((each) => ({ apiGroups, resources: [`${plural}/${each}`], verbs: role[each] })),
+      ],
+    }),
+  );
+}
