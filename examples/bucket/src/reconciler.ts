@@ -1,5 +1,6 @@
 import {
   allow,
+  DryRunError,
   formatDuration,
   matchesSelector,
   parseDuration,
@@ -18,6 +19,7 @@ export const credentialsNamespace = 'cloud-credentials';
 
 export class BucketReconciler extends Reconciler<Bucket> {
   readonly kind = Bucket;
+  override readonly dryRunSafe = true;
   override readonly tracks = [Secret, Namespace];
   override readonly permissions = [allow(Secret, ['list', 'watch'], { namespaces: [credentialsNamespace] })];
   override readonly concurrency = 4;
@@ -50,10 +52,14 @@ export class BucketReconciler extends Reconciler<Bucket> {
     // The tag is the record of a create. The status cannot be, as a crash may come between the two.
     const found = await cloud.list(bucket.metadata.uid);
     let kept = found.find(({ id }) => id === bucket.status?.id) ?? found[0];
+    const hasDrifted = kept?.versioning !== settings.versioning || kept.quotaBytes !== settings.quotaBytes;
+    // No dry run covers the cloud, so a plan only reads it.
+    if (context.dryRun && (hasDrifted || found.length > 1))
+      throw new DryRunError(`The bucket would be ${kept ? 'changed' : 'created'} in the cloud`);
     if (!kept) {
       kept = await cloud.create(bucket.metadata.uid, settings);
       this.#changes.inc({ action: 'create' });
-    } else if (kept.versioning !== settings.versioning || kept.quotaBytes !== settings.quotaBytes) {
+    } else if (hasDrifted) {
       await cloud.update(kept.id, settings);
       this.#changes.inc({ action: 'update' });
     }

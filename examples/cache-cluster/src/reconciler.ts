@@ -9,6 +9,7 @@ import * as dependents from './dependents.js';
 
 export class CacheClusterReconciler extends Reconciler<CacheCluster> {
   readonly kind = CacheCluster;
+  override readonly dryRunSafe = true;
   override readonly owns = [
     Secret,
     ConfigMap,

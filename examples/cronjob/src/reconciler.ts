@@ -6,6 +6,7 @@ import { lastDue, nextDue, scheduleErrors } from './schedule.js';
 
 export class CronJobReconciler extends Reconciler<CronJob> {
   readonly kind = CronJob;
+  override readonly dryRunSafe = true;
   override readonly owns = [Job];
   override readonly indexes = [byOwner];
 

@@ -9,6 +9,7 @@ const retryDelay = 10_000;
 
 export class NodeDrainReconciler extends Reconciler<NodeDrain> {
   readonly kind = NodeDrain;
+  override readonly dryRunSafe = true;
   override readonly indexes = [byNode];
   override readonly watches = [
     watch(Node, ({ metadata }, { client }) => drainsOf(client, metadata.name)),

@@ -9,6 +9,7 @@ const retryDelay = 30_000;
 
 export class ScheduledScalerReconciler extends Reconciler<ScheduledScaler> {
   readonly kind = ScheduledScaler;
+  override readonly dryRunSafe = true;
   override readonly permissions: Permission[];
 
   /** `kinds` only gives the RBAC: the code below is the same for every kind. */

@@ -5,6 +5,7 @@ import { pageOf, serverOf, serviceOf } from './dependents.js';
 
 export class WebsiteReconciler extends Reconciler<Website> {
   readonly kind = Website;
+  override readonly dryRunSafe = true;
   // Watched and cached: when one of these changes or goes, its Website is reconciled again.
   override readonly owns = [ConfigMap, Deployment, Service];
 

@@ -2,6 +2,7 @@ import { toError } from '@keelson/timing';
 import { Command, CommanderError } from 'commander';
 import type { CheckCrdsOptions } from './check-crds/check-crds.js';
 import { addImportCommand } from './import/command.js';
+import type { PlanCommandOptions } from './plan.js';
 import { inProjectsOwnKeelson } from './project/delegate.js';
 import { ownInstallation } from './project/installation.js';
 import { findProject } from './project/project.js';
@@ -96,6 +97,25 @@ function makeProgram(args: string[]): Command {
       inProjectsOwnKeelson(args, async (project) => (await import('./dev/dev.js')).dev(project, options)),
     );
 
+  withCluster(program.command('plan'))
+    .description(
+      'Show what the operator would write to a cluster, and store nothing. Exits with 2 if there are changes.',
+    )
+    .argument('[name]', 'plan only the objects of this name')
+    .option('-n, --namespace <namespace>', 'plan only the objects of this namespace')
+    .option('-l, --selector <selector>', 'plan only the objects with these labels')
+    .option(
+      '-f, --filename <path>',
+      'plan as if this file or folder had been applied; it can be repeated',
+      collect,
+    )
+    .option('--json', 'print the report as JSON')
+    .action((name: string | undefined, options: PlanCommandOptions) =>
+      inProjectsOwnKeelson(args, async (project) =>
+        (await import('./plan.js')).plan(project, { ...options, name }),
+      ),
+    );
+
   withCluster(program.command('check-crds'))
     .description('Fail on a change to CRDs that breaks clients or stored objects.')
     .argument('<new>', 'a file or a folder, such as config/crd')
@@ -120,4 +140,8 @@ function withCluster(command: Command): Command {
   return command
     .option('--kubeconfig <path>', 'default: KUBECONFIG, then ~/.kube/config')
     .option('--context <name>', 'default: the current context');
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }

@@ -35,7 +35,7 @@ export interface WriteRequest extends Target, Selection {
   /** A private copy: later changes to the caller's object do not reach it. */
   body: object;
   /** The type of a patch. */
-  contentType?: string;
+  contentType?: string | undefined;
   /** The uid of the caller's copy, if it had one. */
   uid?: string | undefined;
   /** The version of the caller's copy. It may be stale, and is no precondition. */
@@ -91,3 +91,6 @@ export interface Streams {
     sink: BodySink,
   ): Promise<void>;
 }
+
+/** All that can be asked of the API server about objects. */
+export type Server = Backend & Streams;

@@ -38,3 +38,6 @@ export * from './helpers/discover.js';
 export type { OutgoingRequest, RequestMiddleware } from './http/request-middleware.js';
 export * from './pod-streams/exec.js';
 export { portForward } from './pod-streams/port-forward.js';
+export { DryRunError, forbidStoring, isStoringForbidden } from './http/dry-run-only.js';
+export { mergeDiff } from './patch/merge-diff.js';
+export { jsonPatchType, mergePatchType } from './patch/patch.js';

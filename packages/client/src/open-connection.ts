@@ -1,6 +1,6 @@
 import type { Logger } from './log.js';
 import { assertDuration, systemClock, type Clock } from '@keelson/timing';
-import type { Backend, Streams } from './backend.js';
+import type { Backend, Server, Streams } from './backend.js';
 import { loadRestConfig, type KubeconfigOptions } from './connection/locate.js';
 import type { RestConfig } from './connection/rest-config.js';
 import { HttpTransport, type TransportOptions } from './http/http-transport.js';
@@ -32,7 +32,10 @@ export interface ConnectOptions extends KubeconfigOptions {
 }
 
 /** What a manager adds to a connection. */
-export interface ConnectionHooks extends Pick<TransportOptions, 'onResponse' | 'checkInterval'> {
+export interface ConnectionHooks extends Pick<
+  TransportOptions,
+  'onResponse' | 'checkInterval' | 'isDryRunOnly'
+> {
   clock?: Clock | undefined;
   /** For one reconcile in a test: informers keep their first list, and open no watch. */
   listsOnce?: boolean | undefined;
@@ -55,6 +58,9 @@ export interface Connection {
   readonly discovery: Discovery;
   readonly streamingLists: StreamingLists;
   readonly listsOnce: boolean;
+  readonly isDryRunOnly: boolean;
+  /** For a plan: puts what `build` makes in the place of the server, beneath every client and informer. */
+  interpose(build: (server: Server) => Server): void;
   readonly warnings: WarningLog;
   readonly clock: Clock;
   readonly closed: AbortSignal;
@@ -81,6 +87,7 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
   }
   const warnings = new WarningLog(neverThrowing(options.log ?? createLogger()));
   const { config = loadRestConfig(options), clock = systemClock, onResponse, checkInterval } = hooks;
+  const { isDryRunOnly = false } = hooks;
   const transport = new HttpTransport(config, {
     requestTimeout,
     maxRequestsInFlight,
@@ -90,9 +97,19 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
     warnings,
     onResponse,
     checkInterval,
+    isDryRunOnly,
   });
   const discovery = new Discovery(transport, clock);
-  const streams = new RestClient(transport, discovery, { requestTimeout, clock });
+  const restClient = new RestClient(transport, discovery, { requestTimeout, clock });
+  let server: Server = restClient;
+  const streams: Server = {
+    get: (request) => server.get(request),
+    list: (request) => server.list(request),
+    write: (request) => server.write(request),
+    listEach: (...args) => server.listEach(...args),
+    watch: (...args) => server.watch(...args),
+    readText: (...args) => server.readText(...args),
+  };
   const backend = buildConnectionChain(streams, { discovery, warnings, droppedFields });
   const { closed } = transport;
   return {
@@ -106,6 +123,8 @@ export function openConnection(options: ConnectOptions, hooks: ConnectionHooks =
     discovery,
     streamingLists: new StreamingLists(clock),
     listsOnce: hooks.listsOnce ?? false,
+    isDryRunOnly,
+    interpose: (build) => void (server = build(restClient)),
     warnings,
     clock,
     closed,

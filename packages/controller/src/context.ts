@@ -30,7 +30,7 @@ export interface EventInput {
 
 /**
  * The tools for one reconcile of one object. Its members can be destructured. With the object's type, as in
- * `Context<Website>`, it also has `setStatus`, `removeCondition` and `clock`.
+ * `Context<Website>`, it also has `setStatus`, `removeCondition`, `clock` and `dryRun`.
  */
 export type Context<T extends KubeObject | undefined = undefined> = BaseContext &
   (T extends KubeObject ? StatusContext<T> & RuntimeContext : unknown);
@@ -59,6 +59,8 @@ export interface StatusContext<T> {
 export interface RuntimeContext {
   /** The clock on which `requeueAfter` runs. `now` is as `Date.now`, except that a test can move it. */
   readonly clock: { now(): number };
+  /** True in a plan. Writes through the client are then dry runs, but a call to another system is as real as ever. */
+  readonly dryRun: boolean;
 }
 
 /** What every `Context` has. Declaration files name it; in code, use `Context`. */

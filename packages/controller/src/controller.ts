@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Cluster, KindCache, ObjectEvent } from '@keelson/cache';
 import { ApiClient, type Logger } from '@keelson/client';
 import { formatKey, formatKind, groupOf } from '@keelson/resource';
-import { abortable, toError, type Clock } from '@keelson/timing';
+import { abortable, toError, withDeadline, type Clock } from '@keelson/timing';
 import { combineLatest, fromEvent, Subscription, take } from 'rxjs';
 import { Assignments, type Assignment } from './assignment.js';
 import { deleteKeys } from './collections.js';
@@ -196,15 +196,27 @@ export class Controller {
     this.#listening?.sources.queueExisting(() => true, 'resync');
   }
 
-  /** For tests: one reconcile with no queue behind it, of a controller that serves no assignment. */
+  /** For tests and plans: one reconcile with no queue behind it, of a controller that serves no assignment. */
   async reconcileOnce(
     key: string,
     deletedUid: string | undefined,
   ): Promise<{ result: Result; error: Error | undefined }> {
     const assignment = { leads: true, signal: this.#stopping.signal };
     const reconciliation = new Reconciliation(this.#dependencies, key, assignment, deletedUid);
+    const { timeout } = this.definition;
+    const timeOut = (): Error => {
+      const reason = new DOMException(
+        `The reconcile of ${key} timed out after ${timeout} ms.`,
+        'TimeoutError',
+      );
+      reconciliation.abort(reason);
+      return reason;
+    };
     try {
-      return { result: await reconciliation.run(), error: reconciliation.deletedError };
+      const result = await withDeadline(timeout, timeOut, (deadline) =>
+        abortable(reconciliation.run(), deadline),
+      );
+      return { result, error: reconciliation.deletedError };
     } catch (error) {
       return { result: undefined, error: toError(error) };
     }

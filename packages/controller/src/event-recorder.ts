@@ -58,6 +58,7 @@ export class EventRecorder {
   }
 
   record(object: StoredObject, input: EventInput, guard: ClientSettings['guard']): void {
+    if (this.#settings.connection.isDryRunOnly) return;
     const { type = 'Normal', action = 'Reconcile', reason } = input;
     const note = cutToBytes(toError(input.message).message, longestNote);
     const id = JSON.stringify([object.metadata.uid, type, action, reason, note]);

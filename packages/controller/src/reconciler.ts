@@ -74,6 +74,11 @@ export abstract class Reconciler<T extends KubeObject = KubeObject> {
   declare readonly finalizer?: string;
   /** False to reconcile every object in every replica, whatever the leader election or shards. Default: true. */
   declare readonly needsLeadership?: boolean;
+  /**
+   * True if `keelson plan` may run `reconcile`: it changes nothing except through its client, or nothing while
+   * `context.dryRun` is true. Default: false, and a plan skips it.
+   */
+  declare readonly dryRunSafe?: boolean;
   /** How many objects are reconciled at once. One object never is twice at once. Default: 1. */
   declare readonly concurrency?: number;
   /** How soon and how often failed objects are tried again. */

@@ -2,7 +2,7 @@ export { isComponent, type Component } from './components.js';
 export { optionsFromFlags, parseFlags, type FlagOptions } from './flags/options-from-flags.js';
 export { FlagsError, type Flag, type FlagValues } from './flags/parse.js';
 export type { HealthCheck } from './http/checks.js';
-export { getInternals, type Declarations, type ManagerHooks } from './internals.js';
+export { getInternals, type Declarations, type ManagerHooks, type ManagerInternals } from './internals.js';
 export type { LeaderElectionOptions, ShardOptions } from './leases/options.js';
 export { LeaseLostError } from './leases/held-lease.js';
 export { createHookedManager, Manager } from './manager.js';
@@ -13,3 +13,4 @@ export type { CertificateFiles, ClusterOptions, ManagerOptions } from './options
 export { grantsFor, toGrants, type Grant } from './rbac/grants.js';
 export { rbacObjects } from './rbac/objects.js';
 export type { Runnable, RunnableContext } from './runnable.js';
+export type * from './plan/report.js';

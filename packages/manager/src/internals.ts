@@ -1,7 +1,8 @@
 // What Keelson's test kit and command may do with a manager, and users may not.
-import type { Connection, Middleware } from '@keelson/client';
+import type { Connection, Logger, Middleware } from '@keelson/client';
 import type { Controller } from '@keelson/controller';
 import type { Clock } from '@keelson/timing';
+import type { Clusters } from './clusters.js';
 import type { Component } from './components.js';
 import type { ManagerOptions } from './options.js';
 
@@ -27,6 +28,9 @@ export interface ManagerHooks {
 }
 
 export interface ManagerInternals extends Declarations {
+  readonly clusters: Clusters;
+  readonly log: Logger;
+  readonly reconcilerClock: Clock | undefined;
   /** Empty unless the manager is running. */
   readonly controllers: readonly Controller[];
   /** What keeps the manager from being at rest. The lists that reveal a lagging watch are read over `connection`, if given. */

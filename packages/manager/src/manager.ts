@@ -1,6 +1,7 @@
 import type { Cluster } from '@keelson/cache';
 import {
   createLogger,
+  isStoringForbidden,
   loadTracing,
   neverThrowing,
   untraced,
@@ -65,12 +66,15 @@ export class Manager {
     assertManagerOptions(options);
     this.#options = options;
     this.#hooks = hooks;
-    const { log = createLogger(), logLevel: level } = options;
+    const isPlan = options.plan !== undefined;
+    // A plan has stdout to itself.
+    const { log = isPlan ? createLogger('warn', process.stderr) : createLogger(), logLevel: level } = options;
     this.log = level ? log.child({}, { level }) : log;
     this.#log = neverThrowing(this.log);
     this.#clusters = new Clusters({ ...options, cache: resolveCacheOptions(options) }, this.#log, {
       ...hooks,
-      listsOnce: hooks.isIdle,
+      listsOnce: isPlan || hooks.isIdle,
+      isDryRunOnly: isPlan,
       onResponse: this.#onResponse,
     });
     this.#httpServers = new HttpServers(options, this.registry, this.#log);
@@ -85,6 +89,9 @@ export class Manager {
     return {
       options: this.#options,
       components: [...this.#components],
+      clusters: this.#clusters,
+      log: this.#log,
+      reconcilerClock: this.#hooks.reconcilerClock,
       controllers: runtime?.controllers ?? [],
       activity: async (connection, ignoresTimers) => runtime?.activity(connection, ignoresTimers) ?? [],
     };
@@ -169,6 +176,12 @@ export class Manager {
   /** Resolves once the caches are synced, in a standby too. A missing CRD delays only its own reconcilers. */
   async start(): Promise<void> {
     this.#assertNotStopped();
+    if (this.#options.plan)
+      throw new Error('This manager is to make a plan, and cannot be started. Call run().');
+    if (isStoringForbidden())
+      throw new Error(
+        'A plan was asked for, but this manager lacks the "plan" option. Pass it all the options of the flags.',
+      );
     await (this.#starting ??= untraced(() => this.#start()).catch(async (error: unknown) => {
       const wasStopped = this.#phase === 'stopping';
       await this.stop();
@@ -181,8 +194,16 @@ export class Manager {
     return (this.#stopping ??= this.#stop().finally(this.#end));
   }
 
-  /** Runs until SIGTERM, SIGINT or `stop`, and then drains. A second signal ends the process at once. */
+  /**
+   * Runs until SIGTERM, SIGINT or `stop`, and then drains. A second signal ends the process at once.
+   * With the `plan` option it prints the plan instead, and sets `process.exitCode`.
+   */
   async run(): Promise<void> {
+    if (this.#options.plan) {
+      const { printPlan } = await import('./plan/index.js');
+      process.exitCode = await printPlan(this[internals]).finally(() => this.stop());
+      return;
+    }
     const onSignal = (signal: string): void => {
       this.#log.info(`Received ${signal}`);
       void this.stop();

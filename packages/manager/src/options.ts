@@ -5,6 +5,7 @@ import type { CertificateFiles } from '@keelson/tls';
 import { assertWebhookOptions, type WebhookOptions } from '@keelson/webhook';
 import { isLoopback, parseBindAddress, type BindAddress } from './http/bind-address.js';
 import { assertLeaseOptions, type LeaderElectionOptions, type ShardOptions } from './leases/options.js';
+import type { PlanOptions } from './plan/report.js';
 
 export type { CertificateFiles };
 
@@ -40,6 +41,8 @@ export interface ManagerOptions extends ConnectOptions {
   inspectorBindAddress?: string | undefined;
   /** Where CPU and heap profiles are served, such as `':6060'`, always on loopback. Default: `'0'`, which is nowhere. */
   pprofBindAddress?: string | undefined;
+  /** Makes `run` print what the reconcilers would write, and store nothing. Default: off. */
+  plan?: PlanOptions | undefined;
   /** How long a stop waits for running work before it aborts it, in milliseconds. Default: 30 s. */
   shutdownGracePeriod?: number | undefined;
 }
@@ -66,8 +69,10 @@ export function assertWatchNamespaces(what: string, namespaces: readonly string[
     );
 }
 
-export function resolveCacheOptions({ cache, watchNamespaces }: ManagerOptions): CacheOptions {
-  return watchNamespaces ? { ...cache, namespaces: [...new Set(watchNamespaces)] } : (cache ?? {});
+export function resolveCacheOptions({ cache = {}, watchNamespaces, plan }: ManagerOptions): CacheOptions {
+  if (watchNamespaces) return { ...cache, namespaces: [...new Set(watchNamespaces)] };
+  // A plan for one namespace need not list the others.
+  return plan?.namespace && !cache.namespaces ? { ...cache, namespaces: [plan.namespace] } : cache;
 }
 
 /** Anyone who reaches the port can slow the operator down, so it is never open to the network. */

@@ -55,7 +55,7 @@ async function listResources(file: string, warn: Warn): Promise<string[]> {
   const kustomization = values.find(isJsonObject) ?? {};
   for (const field of changingFields.filter((name) => [kustomization[name] ?? []].flat().length > 0)) {
     warn(
-      `${formatPlace(places.find(kustomization, field))}: "${field}" is not applied, so the CRDs may differ from those that are installed. Save the output of "kubectl kustomize ${dirname(file)}" to a file, and give that.`,
+      `${formatPlace(places.find(kustomization, field))}: "${field}" is not applied, so the objects may differ from those that are installed. Save the output of "kubectl kustomize ${dirname(file)}" to a file, and give that.`,
     );
   }
   const paths: string[] = [];

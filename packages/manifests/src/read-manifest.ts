@@ -8,7 +8,7 @@ import { formatSize, limits, tooDeep } from './limits.js';
 import { errorAt } from './place.js';
 
 export function readError(path: string, cause: unknown): Error {
-  const message = `Cannot read CRDs from ${resolve(path)}: ${toError(cause).message}. Check the path.`;
+  const message = `Cannot read ${resolve(path)}: ${toError(cause).message}. Check the path.`;
   return new Error(message, { cause });
 }
 

@@ -24,3 +24,4 @@ export type { ExploreOptions, ExploreReport } from './explore/options.js';
 export type { ReconcileOptions, ReconcileReport } from './reconcile-once.js';
 export type { StoredWrite } from './stored-writes.js';
 export type { TestClock } from './time/test-clock.js';
+export type { TestPlanOptions } from './plan.js';

@@ -8,7 +8,7 @@ import {
 } from '@keelson/client';
 import type { FaultRelay } from '@keelson/control-plane';
 import type { Permission, Reconciler } from '@keelson/controller';
-import { isComponent, toGrants, type Component, type Manager } from '@keelson/manager';
+import { isComponent, toGrants, type Component, type Manager, type PlanReport } from '@keelson/manager';
 import type { KubeObject, StoredObject } from '@keelson/resource';
 import { Event, Namespace } from '@keelson/resource/kinds';
 import type { BackendOptions, SimulatedNodes } from './backends/backend.js';
@@ -21,6 +21,7 @@ import { explore } from './explore/explore.js';
 import type { ExploreOptions, ExploreReport } from './explore/options.js';
 import { checkIdempotence } from './idempotence.js';
 import { Operators, type RunOptions, type SettleOptions } from './operators.js';
+import { plan, type TestPlanOptions } from './plan.js';
 import { reconcileOnce, type ReconcileOptions, type ReconcileReport } from './reconcile-once.js';
 import { assertTimersRun } from './time/real-timers.js';
 import { buildTestClock, type TestClock } from './time/test-clock.js';
@@ -150,15 +151,19 @@ export class TestEnvironment {
 
   /** Starts a new manager for the components, with the options that come last. `stop` stops it. */
   async run(...given: Component[] | [...Component[], RunOptions]): Promise<Manager> {
-    const last = given.at(-1);
-    const options =
-      last && !isComponent(last) && Object.getPrototypeOf(last) === Object.prototype ? last : undefined;
-    const manager = await this.#operators.create(
-      (options ? given.slice(0, -1) : given) as Component[],
-      options ?? {},
-    );
+    const manager = await this.#operators.create(...splitOptions<RunOptions>(given));
     await manager.start();
     return manager;
+  }
+
+  /**
+   * Resolves to what `keelson plan` would report for the components, with the options that come last. It stores nothing.
+   *
+   * @example
+   * const { counts } = await env.plan(new WebsiteReconciler(), { namespace });
+   */
+  plan(...given: Component[] | [...Component[], TestPlanOptions]): Promise<PlanReport> {
+    return plan(this.#operators, ...splitOptions<TestPlanOptions>(given));
   }
 
   /**
@@ -244,4 +249,12 @@ export class TestEnvironment {
       await this.#access.cluster.stop();
     }
   }
+}
+
+function splitOptions<Options>(given: readonly unknown[]): [Component[], Partial<Options>] {
+  const last = given.at(-1);
+  const hasOptions = Boolean(last) && !isComponent(last) && Object.getPrototypeOf(last) === Object.prototype;
+  return hasOptions
+    ? [given.slice(0, -1) as Component[], last as Partial<Options>]
+    : [given as Component[], {}];
 }

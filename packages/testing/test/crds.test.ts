@@ -94,7 +94,7 @@ describe('crds', () => {
       assert.rejects(startOnUsersCluster({ crds: crds as CrdSource[] }), message);
 
     it('names a path that does not exist', async () => {
-      await refuses([join(folderOf({}), 'absent')], /Cannot read CRDs from .*absent.*Check the path/);
+      await refuses([join(folderOf({}), 'absent')], /Cannot read .*absent.*Check the path/);
     });
 
     it('names a folder with no CRD', async () => {

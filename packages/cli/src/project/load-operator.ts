@@ -11,6 +11,7 @@ import { operatorFile, type Project } from './project.js';
 /** What a project's code says of itself. */
 export interface Operator extends Declarations {
   resources: Resource[];
+  manager: Manager;
 }
 
 /** A folder from which compiled code finds the project's dependencies. The caller removes it. */
@@ -71,5 +72,5 @@ async function readExports(
       `${kind.kind} ${isWebhook(component) ? 'has a webhook but is' : 'is reconciled but'} not in "resources", so its CRD would not be installed. Add it there.`,
     );
   }
-  return { ...declarations, resources };
+  return { options: declarations.options, components: declarations.components, resources, manager };
 }

@@ -12,6 +12,7 @@ import { defer, fromEvent, mergeMap, Observable, takeUntil } from 'rxjs';
 import type { ListRequest } from '../backend.js';
 import type { KubeConfigLike } from '../connection/rest-config.js';
 import { isExpired } from '../errors.js';
+import { DryRunError, isStoringForbidden } from '../http/dry-run-only.js';
 import type { Patch, Patched } from '../patch/patch.js';
 import { assertSegment, describeTarget } from '../rest/target.js';
 import { listAndWatch } from '../watch/reflector.js';
@@ -238,6 +239,8 @@ export class ApiClient implements Client {
   }
 
   async kubeConfig<T extends KubeConfigLike>(KubeConfig: new () => T): Promise<T> {
+    if (this.#settings.connection.isDryRunOnly || isStoringForbidden())
+      throw new DryRunError('Cannot make a KubeConfig in a plan, as its requests would be real.');
     const config = new KubeConfig();
     await this.#settings.connection.config.configure(config);
     return config;

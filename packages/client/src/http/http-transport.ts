@@ -12,6 +12,7 @@ import type { Credentials, RestConfig } from '../connection/rest-config.js';
 import { ConnectionError, isUnauthorized } from '../errors.js';
 import { isTracing } from '../tracing.js';
 import { ConnectionPool } from './connection-pool.js';
+import { assertHarmless, isStoringForbidden } from './dry-run-only.js';
 import { Exchange, type ExchangeContext } from './exchange.js';
 import { connectionFailure, unreadable } from './failures.js';
 import { buildHeaders } from './headers.js';
@@ -33,6 +34,8 @@ export interface TransportOptions {
   middleware: readonly RequestMiddleware[];
   clock: Clock;
   warnings: WarningLog;
+  /** For a plan: refuses every request that could have an effect. */
+  isDryRunOnly?: boolean | undefined;
   /** How often an HTTP/2 connection's health is checked, in milliseconds. Default: 3 s. */
   checkInterval?: number | undefined;
   /** `code` is `<error>` when no response came. */
@@ -194,7 +197,8 @@ export class HttpTransport implements Transport {
     request: HttpRequest,
     send: (request: HttpRequest, added?: Credentials['headers']) => Promise<number>,
   ): Promise<number> {
-    const { middleware } = this.#options;
+    const { middleware, isDryRunOnly = false } = this.#options;
+    if (isDryRunOnly || isStoringForbidden()) assertHarmless(request);
     if (middleware.length === 0) return send(request);
     const outgoing = { method: request.method, path: request.path + formatQuery(request.query), headers: {} };
     const abandoned = new Cancellation();

@@ -23,7 +23,12 @@ export function buildFieldsV1(paths: readonly OwnedPath[]): JsonObject {
     for (const step of path) if (step !== '.') tree = (tree[step] ??= {}) as JsonObject;
     tree['.'] = {};
   }
-  return root;
+  // As the server writes it: a node without children needs no `.`.
+  const tidy = (tree: JsonObject): JsonObject =>
+    Object.keys(tree).join() === '.'
+      ? {}
+      : Object.fromEntries(Object.entries(tree).map(([step, child]) => [step, tidy(child as JsonObject)]));
+  return tidy(root);
 }
 
 export function startsWith(path: OwnedPath, prefix: OwnedPath): boolean {

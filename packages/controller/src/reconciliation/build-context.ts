@@ -66,6 +66,7 @@ export function buildContext(
     [scopeKey]: scope,
     client: scope.contextClient,
     clock: scope.clock,
+    dryRun: scope.settings.connection.isDryRunOnly,
     cluster: (name) => {
       const middleware = { inspector: trace?.middlewareFor(name) };
       const settings = { fieldManager: definition.name, signal, guard: assignment.assertHeld, middleware };

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isPartial } from '@keelson/cache';
-import { ApiError, KindNotFoundError, type Logger, type TraceFields } from '@keelson/client';
+import { ApiError, DryRunError, KindNotFoundError, type Logger, type TraceFields } from '@keelson/client';
 import {
   clone,
   describeObject,
@@ -197,6 +197,8 @@ export class Reconciliation implements ReconcileIdentity {
       result = await scope.reconciler[method]?.(clone(object), buildContext(scope, { object, status }));
     } catch (error) {
       scope.hasReturned = true;
+      // The real reconcile would go on from here, so this one's status says nothing.
+      if (error instanceof DryRunError) throw error;
       // The reconciler's error stays the one that is reported.
       await status.write({ isComplete: false }).catch((err: unknown) => {
         this.needsStatusRetry = !willFailAgain(err);

@@ -1,6 +1,9 @@
 import type { ObjectEvent } from '@keelson/cache';
+import type { Logger } from '@keelson/client';
 import {
   assertKind,
+  clone,
+  describeObject,
   formatKind,
   isEqual,
   matchesLabels,
@@ -96,4 +99,23 @@ export function assertOneKind(kind: KindRef<KubeObject>, predicates: readonly Pr
   throw new TypeError(
     `A predicate for ${formatKind(other.kind)} cannot test events of ${formatKind(kind)}. List it by itself in "predicates".`,
   );
+}
+
+/** Tests an event against those of the predicates that are for its kind. */
+export function buildFilter(
+  kind: KindRef<KubeObject>,
+  all: readonly Predicate[],
+  log: Logger,
+): (event: ObjectEvent) => boolean {
+  const predicates = all.filter((each) => formatKind(each.kind) === formatKind(kind));
+  if (predicates.length === 0) return () => true;
+  return (event) => {
+    const copy = clone(event);
+    try {
+      return predicates.every((each) => each.test(copy));
+    } catch (err) {
+      log.error({ err }, `A predicate threw on ${describeObject(event.object)}, so the event passes`);
+      return true;
+    }
+  };
 }

@@ -1,19 +1,10 @@
 import type { InformerEvent, KindCache, ObjectEvent } from '@keelson/cache';
-import {
-  clone,
-  controllerOf,
-  describeObject,
-  formatKey,
-  formatKind,
-  isSameGroupKind,
-  type KindRef,
-  type KubeObject,
-} from '@keelson/resource';
+import { controllerOf, formatKey, isSameGroupKind, type KindRef, type KubeObject } from '@keelson/resource';
 import { jitteredBackoff } from '@keelson/timing';
 import { filter, map, merge, mergeMap, Observable, retry, Subscription } from 'rxjs';
 import type { Definition } from '../definition.js';
 import { Mapper, type MapperDependencies, type MappingFailure } from './mapper.js';
-import type { Predicate } from './predicates.js';
+import { buildFilter, type Predicate } from './predicates.js';
 import { listStates, type ReconcileRequest, type RequestReason } from './request.js';
 import type { WatchDefinition } from './watch.js';
 
@@ -112,22 +103,7 @@ export class Sources {
   }
 
   #filter(kind: KindRef<KubeObject>, extra: readonly Predicate[] = []): (event: ObjectEvent) => boolean {
-    const predicates = [...this.#definition.predicates, ...extra].filter(
-      (each) => formatKind(each.kind) === formatKind(kind),
-    );
-    if (predicates.length === 0) return () => true;
-    return (event) => {
-      const copy = clone(event);
-      try {
-        return predicates.every((each) => each.test(copy));
-      } catch (err) {
-        this.#dependencies.log.error(
-          { err },
-          `A predicate threw on ${describeObject(event.object)}, so the event passes`,
-        );
-        return true;
-      }
-    };
+    return buildFilter(kind, [...this.#definition.predicates, ...extra], this.#dependencies.log);
   }
 
   #toOwnerKeys(owned: KindRef<KubeObject>): Observable<ReconcileRequest> {

@@ -44,6 +44,12 @@ export const managerFlags = {
     type: 'string',
     help: 'the webhook configurations, if an install renames them',
   },
+  plan: { type: 'boolean', help: 'print what the operator would write, store nothing, and exit' },
+  'plan-namespace': { type: 'string', help: 'plan only the objects of this namespace' },
+  'plan-selector': { type: 'string', help: 'plan only the objects with these labels' },
+  'plan-name': { type: 'string', help: 'plan only the objects of this name' },
+  'plan-file': { type: 'string', help: 'plan as if this file or folder had been applied' },
+  'plan-json': { type: 'boolean', help: 'print the plan as JSON' },
   'zap-log-level': {
     type: 'string',
     help: "kubebuilder's name for --log-level, which also takes a verbosity",

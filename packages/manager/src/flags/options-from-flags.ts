@@ -1,4 +1,4 @@
-import { assertLogLevel } from '@keelson/client';
+import { assertLogLevel, forbidStoring } from '@keelson/client';
 import { assertWatchNamespaces, type ManagerOptions } from '../options.js';
 import { managerFlags } from './manager-flags.js';
 import { readFlags, type Flag, type FlagValues } from './parse.js';
@@ -32,23 +32,23 @@ export function optionsFromFlags(options: FlagOptions): ManagerOptions {
  */
 export function parseFlags<const Flags extends Record<string, Flag>>({
   name,
-  args = process.argv.slice(2),
+  args,
   flags,
 }: FlagOptions & { flags: Flags }): { options: ManagerOptions; values: FlagValues<Flags> } {
   // The operator's flag wins, so that a flag which a later Keelson adds cannot break it.
   const isOwn = ([flag]: [string, unknown]): boolean => Object.hasOwn(flags, flag);
-  return readFlags<Record<string, Flag>, { options: ManagerOptions; values: FlagValues<Flags> }>(
-    args,
-    { ...managerFlags, ...flags },
-    (all) => {
-      const given = Object.entries(all);
-      const forManager = Object.fromEntries(given.filter((entry) => !isOwn(entry))) as ManagerValues;
-      return {
-        options: toOptions(name, forManager),
-        values: Object.fromEntries(given.filter(isOwn)) as FlagValues<Flags>,
-      };
-    },
-  );
+  const known: Record<string, Flag> = { ...managerFlags, ...flags };
+  const result = readFlags(args ?? process.argv.slice(2), known, (all) => {
+    const given = Object.entries(all);
+    const forManager = Object.fromEntries(given.filter((entry) => !isOwn(entry))) as ManagerValues;
+    return {
+      options: toOptions(name, forManager),
+      values: Object.fromEntries(given.filter(isOwn)) as FlagValues<Flags>,
+    };
+  });
+  // The whole process is then a plan, even if its code loses this option or connects by itself.
+  if (result.options.plan && !args) forbidStoring();
+  return result;
 }
 
 function toOptions(name: string, values: ManagerValues): ManagerOptions {
@@ -72,6 +72,7 @@ function toOptions(name: string, values: ManagerValues): ManagerOptions {
     leaderElection: values['leader-elect'] ? { name } : undefined,
     watchNamespaces,
     logLevel: readLogLevel(values),
+    plan: readPlan(values),
     healthProbeBindAddress: values['health-probe-bind-address'],
     inspectorBindAddress: values['inspector-bind-address'],
     pprofBindAddress: values['pprof-bind-address'],
@@ -88,6 +89,26 @@ function toOptions(name: string, values: ManagerValues): ManagerOptions {
       enabled: process.env.ENABLE_WEBHOOKS === 'false' ? false : undefined,
     }),
   });
+}
+
+/** Any of the flags asks for a plan, so that a forgotten --plan does not run the operator. */
+function readPlan(values: ManagerValues): ManagerOptions['plan'] {
+  const {
+    plan,
+    'plan-namespace': namespace,
+    'plan-selector': selector,
+    'plan-name': name,
+    'plan-file': file,
+    'plan-json': json,
+  } = values;
+  const options = withoutUndefined({
+    namespace,
+    selector,
+    name,
+    files: file === undefined ? undefined : [file],
+    json,
+  });
+  return plan || Object.keys(options).length > 0 ? options : undefined;
 }
 
 function readLogLevel(values: ManagerValues): string | undefined {

@@ -19,7 +19,7 @@ export type FlagValues<Flags extends Record<string, Flag>> = {
 /** Lists the flags, for `--help` or after a bad one. Print it, and exit with `exitCode`. */
 export class FlagsError extends Error {
   override readonly name = 'FlagsError';
-  /** 0 for `--help`, and otherwise 2. */
+  /** 0 for `--help`, 1 in a plan, and otherwise 2. */
   readonly exitCode: number;
 
   constructor(message: string, exitCode: number) {
@@ -49,7 +49,9 @@ export function readFlags<Flags extends Record<string, Flag>, Result>(
     ([flag, spec]: [string, Omit<Flag, 'type'>]) =>
       `  --${flag.padEnd(27)} ${spec.help}${spec.default === undefined ? '' : ` (default: ${spec.default})`}`,
   );
-  throw new FlagsError(`${problem}Flags:\n${lines.join('\n')}`, problem ? 2 : 0);
+  // For a plan, 2 means that there are changes.
+  const badFlagCode = args.some((arg) => /^--?plan\b/.test(arg)) ? 1 : 2;
+  throw new FlagsError(`${problem}Flags:\n${lines.join('\n')}`, problem ? badFlagCode : 0);
 }
 
 /** Go's flags may have one dash, and a boolean may have a value, as in `-leader-elect=true`. */

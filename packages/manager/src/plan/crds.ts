@@ -1,0 +1,75 @@
+import { isForbidden, type Client } from '@keelson/client';
+import {
+  clone,
+  findBreakingChanges,
+  formatBreakingChange,
+  formatKind,
+  getField,
+  isEqual,
+  isJsonObject,
+  setField,
+  toCrd,
+  type Resource,
+  type StoredObject,
+} from '@keelson/resource';
+import type { JSONSchemaProps } from '@keelson/resource/kinds';
+import { crdKind } from '../migration/migrate.js';
+import type { PlanReport } from './report.js';
+
+/** Compares the project's CRDs with the cluster's. */
+export async function compareCrds(
+  client: Client,
+  resources: readonly Resource[],
+): Promise<PlanReport['crds']> {
+  const found: PlanReport['crds'] = [];
+  for (const crd of resources.map((resource) => toCrd(resource))) {
+    const { name = '' } = crd.metadata;
+    try {
+      const installed = await client.find(crdKind, { name }, { live: true });
+      const breakingChanges = installed ? findBreakingChanges(installed, crd).map(formatBreakingChange) : [];
+      if (!installed) found.push({ name, state: 'missing', breakingChanges });
+      else if (breakingChanges.length > 0 || !isEqual(installed.spec.versions, crd.spec.versions))
+        found.push({ name, state: 'differs', breakingChanges });
+    } catch (error) {
+      if (!isForbidden(error)) throw error;
+      found.push({ name, state: 'unreadable', breakingChanges: [] });
+    }
+  }
+  return found;
+}
+
+/** Once the new CRDs are installed, the server fills their defaults into each object that it reads. This does so now. */
+export function buildDefaulter(resources: readonly Resource[]): (object: StoredObject) => void {
+  const schemas = new Map(
+    resources
+      .map((resource) => toCrd(resource).spec)
+      .flatMap(({ group, names: { kind }, versions }) =>
+        versions.map(
+          ({ name, schema }) =>
+            [
+              formatKind({ apiVersion: `${group}/${name}`, kind }),
+              schema?.openAPIV3Schema?.properties?.spec,
+            ] as const,
+        ),
+      ),
+  );
+  return (object) => {
+    const spec = schemas.get(formatKind(object));
+    if (spec) fillDefaults(object, { properties: { spec } });
+  };
+}
+
+function fillDefaults(
+  value: unknown,
+  { properties = {}, items, additionalProperties }: JSONSchemaProps,
+): void {
+  if (Array.isArray(value) && items) for (const item of value) fillDefaults(item, items);
+  if (!isJsonObject(value)) return;
+  for (const [name, field] of Object.entries(properties)) {
+    if (getField(value, name) === undefined && field.default !== undefined)
+      setField(value, name, clone(field.default));
+    fillDefaults(getField(value, name), field);
+  }
+  if (isJsonObject(additionalProperties))
+    for (const item of Object.values(value)) fillDefaults(item, additionalProperties);
+}

@@ -1,0 +1,139 @@
+import {
+  describeTarget,
+  DryRunError,
+  isBuiltInGroup,
+  type ApiError,
+  type Target,
+  type WriteRequest,
+} from '@keelson/client';
+import {
+  computeReadiness,
+  describeObject,
+  getField,
+  groupOf,
+  type KubeObject,
+  type StoredObject,
+} from '@keelson/resource';
+import { countRestarts, listDangers } from './dangers.js';
+import { listChangedFields } from './fields.js';
+import type { PlannedChange } from './report.js';
+import type { SecretValues } from './secrets.js';
+
+interface Written {
+  identity: Pick<PlannedChange, 'apiVersion' | 'kind' | 'namespace' | 'name' | 'cluster'>;
+  hasStatus: boolean;
+  /** Before the first write of these reconciles, and after the last. */
+  before?: StoredObject | undefined;
+  after?: StoredObject | undefined;
+  refusal?: string | undefined;
+  /** Whether it was deleted in a way that leaves its pods. */
+  isOrphaning?: boolean;
+}
+
+/** What the reconciles of one object have written in a plan. */
+export class ObjectPlan {
+  /** What the last reconcile threw. */
+  error: Error | undefined;
+  /** Whether a write changed something since this was last reset. */
+  hasChanged = false;
+  readonly #written = new Map<string, Written>();
+
+  noteChange(
+    cluster: string | undefined,
+    request: WriteRequest,
+    before: StoredObject | undefined,
+    after: StoredObject | undefined,
+  ): void {
+    const written = this.#find(cluster, request);
+    if (!after) written.isOrphaning = getField(request.body, 'propagationPolicy') === 'Orphan';
+    if (!('after' in written)) written.before = before;
+    Object.assign(written, { after, refusal: undefined });
+    this.hasChanged = true;
+  }
+
+  noteRefusal(cluster: string | undefined, target: Target, { status, message }: ApiError): void {
+    this.#find(cluster, target).refusal = status.message ?? message;
+  }
+
+  /** A request that a plan cannot make ends the plan for this object, and is not the reconciler's fault. */
+  get refusedByPlan(): Error | undefined {
+    const causes = new Set<unknown>([this.error]);
+    for (const cause of causes) {
+      if (cause instanceof DryRunError) return cause;
+      if (cause instanceof Error) causes.add(cause.cause);
+    }
+    return undefined;
+  }
+
+  get restartingWorkloads(): number {
+    return [...this.#written.values()].filter(
+      ({ before, after, isOrphaning }) => before && countRestarts(before, after, isOrphaning) > 0,
+    ).length;
+  }
+
+  listChanges(ownManagers: readonly string[], secrets: SecretValues): PlannedChange[] {
+    return [...this.#written.values()].flatMap(
+      ({ identity, before, after, refusal, isOrphaning }): PlannedChange[] => {
+        const refused: PlannedChange[] = refusal
+          ? [{ action: 'refused', ...identity, fields: [], dangers: [], refusal: secrets.hide(refusal) }]
+          : [];
+        if (!before)
+          return after ? [{ action: 'create', ...identity, fields: [], dangers: [] }, ...refused] : refused;
+        const dangers = listDangers(before, after, ownManagers, isOrphaning);
+        if (!after || (after.metadata.deletionTimestamp && !before.metadata.deletionTimestamp))
+          return [{ action: 'delete', ...identity, fields: [], dangers }, ...refused];
+        const action = after.metadata.uid === before.metadata.uid ? 'update' : 'replace';
+        const withoutStatus = (object: StoredObject): StoredObject =>
+          action === 'replace' ? { ...object, ...{ status: undefined } } : object;
+        const fields = listChangedFields(withoutStatus(before), withoutStatus(after)).map((field) =>
+          secrets.hideField(after, field),
+        );
+        // A write may do no more than have this reconciler share a field, or undo an earlier one.
+        return fields.length + dangers.length > 0
+          ? [{ action, ...identity, fields, dangers }, ...refused]
+          : refused;
+      },
+    );
+  }
+
+  /** `dependents` are those that the object has now. No other controller acts on an object for which `isPlanned` is true. */
+  listStops(dependents: readonly StoredObject[], isPlanned: (object: KubeObject) => boolean): string[] {
+    const stops = new Map<string, string>();
+    const waitFor = (object: StoredObject, what: string): unknown =>
+      stops.set(describeObject(object), `${describeObject(object)} ${what}`);
+    for (const object of dependents)
+      if (!isPlanned(object) && isInProgress(object)) waitFor(object, 'is not ready yet');
+    for (const { before, after, hasStatus } of this.#written.values()) {
+      if (after?.metadata.deletionTimestamp)
+        waitFor(after, after.metadata.finalizers?.length ? 'has to be finalized' : 'has to terminate');
+      else if (
+        !after ||
+        isPlanned(after) ||
+        (before && after.metadata.generation === before.metadata.generation)
+      )
+        continue;
+      else if (isBuiltInGroup(groupOf(after)) ? isInProgress(after) : hasStatus)
+        waitFor(after, after.kind === 'Job' ? 'has to finish' : 'has to become ready');
+    }
+    return [...stops.values(), ...(this.refusedByPlan ? [this.refusedByPlan.message] : [])];
+  }
+
+  #find(cluster: string | undefined, target: Target): Written {
+    const {
+      resource: { apiVersion, kind, group, subResources },
+      namespace,
+      name = '',
+    } = target;
+    const id = `${cluster ?? ''} ${group} ${describeTarget({ ...target, subResource: undefined })}`;
+    const written = this.#written.get(id) ?? {
+      identity: { apiVersion, kind, namespace, name, cluster },
+      hasStatus: subResources.has('status'),
+    };
+    this.#written.set(id, written);
+    return written;
+  }
+}
+
+function isInProgress(object: StoredObject): boolean {
+  return computeReadiness(object).status === 'InProgress';
+}

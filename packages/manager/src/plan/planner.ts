@@ -1,0 +1,245 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Cluster } from '@keelson/cache';
+import { isConflict, isFieldManagerConflict, type Logger } from '@keelson/client';
+import { buildFilter, Controller, ControllerMetrics, readDefinition, Reconciler } from '@keelson/controller';
+import {
+  formatKey,
+  formatKind,
+  isControlledBy,
+  isResource,
+  isSameGroupKind,
+  matchesLabels,
+  parseLabels,
+  type KubeObject,
+  type Resource,
+  type StoredObject,
+} from '@keelson/resource';
+import { Registry } from 'prom-client';
+import type { ManagerInternals } from '../internals.js';
+import { applyGiven, kubectlManagers } from './apply-given.js';
+import { buildDefaulter, compareCrds } from './crds.js';
+import { ObjectPlan } from './object-plan.js';
+import { PlanningServer } from './planning-server.js';
+import type { PlannedObject, PlanReport, PlanSelection } from './report.js';
+import { SecretValues } from './secrets.js';
+
+export interface PlanInput extends PlanSelection {
+  /** Plans as if these had been applied. */
+  apply?: readonly KubeObject[] | undefined;
+  /** The project's. Default: the reconciled kinds that come from `defineResource`. */
+  resources?: readonly Resource[] | undefined;
+  onProgress?: ((progress: { round: number; done: number; total: number }) => void) | undefined;
+}
+
+/** A chain of reconcilers needs a round for each link, and one more to show that all are at rest. */
+const mostRounds = 10;
+
+/** Reconciles every object with dry runs, again and again until a whole round changes nothing. */
+export class Planner {
+  readonly #manager: ManagerInternals;
+  readonly #input: PlanInput;
+  readonly #log: Logger;
+  readonly #reconcilers: Reconciler[];
+  readonly #resources: readonly Resource[];
+  readonly #fillDefaults: (object: StoredObject) => void;
+  readonly #secrets = new SecretValues();
+  /** Whose writes these are, even if they go through the manager's own client. */
+  readonly #current = new AsyncLocalStorage<ObjectPlan>();
+  readonly #interposed = new Set<Cluster>();
+  readonly #plans = new Map<Controller, Map<string, { object: StoredObject; plan: ObjectPlan }>>();
+  /** The uids of the objects that reconciles have written. They are planned even if the selection leaves them out. */
+  readonly #written = new Set<string>();
+  readonly #skipped: PlanReport['skipped'] = [];
+
+  constructor(manager: ManagerInternals, input: PlanInput) {
+    this.#manager = manager;
+    this.#input = input;
+    this.#log = manager.log;
+    this.#reconcilers = manager.components.filter((each) => each instanceof Reconciler);
+    this.#resources =
+      input.resources ?? [...new Set(this.#reconcilers.map(({ kind }) => kind))].filter(isResource);
+    this.#fillDefaults = buildDefaulter(this.#resources);
+  }
+
+  async plan(): Promise<PlanReport> {
+    const { apply = [], name } = this.#input;
+    if (!this.#reconcilers.some(({ dryRunSafe }) => dryRunSafe === true)) {
+      throw new Error(
+        'No reconciler may run in a plan. Add "override readonly dryRunSafe = true" to each one that changes nothing except through its client.',
+      );
+    }
+    parseLabels(this.#input.selector);
+    for (const cluster of this.#manager.clusters.opened) this.#getCluster(cluster.name);
+    const { client } = this.#getCluster();
+    const crds = await compareCrds(client, this.#resources);
+    const given = new ObjectPlan();
+    for (const object of apply) await this.#current.run(given, () => applyGiven(client, object));
+    this.#written.clear();
+    try {
+      await this.#startControllers();
+      for (let round = 1; round <= mostRounds && (await this.#runRound(round));) round++;
+      const objects = await this.#describeObjects();
+      if (name !== undefined && objects.counts.objects === 0)
+        throw new Error(
+          `No reconciler has an object named ${name} to plan. Check the name, the namespace and the selector.`,
+        );
+      return {
+        ...objects,
+        applied: given.listChanges(kubectlManagers, this.#secrets),
+        skipped: this.#skipped,
+        crds,
+      };
+    } finally {
+      await Promise.all([...this.#plans.keys()].map((controller) => controller.stop(AbortSignal.abort())));
+      this.#current.disable();
+    }
+  }
+
+  readonly #getCluster = (name?: string): Cluster => {
+    const cluster = this.#manager.clusters.get(name);
+    if (this.#interposed.has(cluster)) return cluster;
+    this.#interposed.add(cluster);
+    cluster.connection.interpose(
+      (server) =>
+        new PlanningServer(server, {
+          onObject: (object) => {
+            this.#secrets.learn(object);
+            if (name === undefined) this.#fillDefaults(object);
+          },
+          onChange: (request, before, after) => {
+            this.#current.getStore()?.noteChange(name, request, before, after);
+            if (after) this.#written.add(after.metadata.uid);
+          },
+          onRefused: (target, error) => this.#current.getStore()?.noteRefusal(name, target, error),
+        }),
+    );
+    return cluster;
+  };
+
+  async #startControllers(): Promise<void> {
+    const environment = {
+      getCluster: this.#getCluster,
+      log: this.#log,
+      metrics: new ControllerMetrics(new Registry()),
+      isInspected: false,
+      clock: this.#manager.reconcilerClock,
+    };
+    for (const reconciler of this.#reconcilers) {
+      if (reconciler.dryRunSafe === true) this.#plans.set(new Controller(reconciler, environment), new Map());
+      else
+        this.#skipped.push({
+          reconciler: readDefinition(reconciler).name,
+          reason: 'it does not declare dryRunSafe',
+        });
+    }
+    await Promise.all([...this.#plans.keys()].map((controller) => controller.synced()));
+    for (const controller of this.#plans.keys()) {
+      const missing = controller.requiredCaches.find(({ state }) => state.value.name === 'waiting');
+      if (!missing) continue;
+      this.#skipped.push({
+        reconciler: controller.definition.name,
+        reason: `the cluster does not serve ${formatKind(missing.scope.kind)}`,
+      });
+      this.#plans.delete(controller);
+      await controller.stop(AbortSignal.abort());
+    }
+  }
+
+  /** Resolves to whether another round is needed. */
+  async #runRound(round: number): Promise<boolean> {
+    const work = await Promise.all(
+      [...this.#plans].map(async ([controller, plans]) => ({
+        controller,
+        plans,
+        objects: await this.#listObjects(controller),
+      })),
+    );
+    const progress = { round, done: 0, total: work.reduce((sum, { objects }) => sum + objects.length, 0) };
+    let isRestless = false as boolean;
+    for (const { controller, plans, objects } of work) {
+      for (const { plan } of plans.values()) plan.hasChanged = false;
+      const waiting = objects.values();
+      const reconcileEach = async (): Promise<void> => {
+        for (const object of waiting) {
+          const key = formatKey(object.metadata);
+          const { plan = new ObjectPlan() } = plans.get(key) ?? {};
+          plans.set(key, { object, plan });
+          if (!object.metadata.deletionTimestamp)
+            ({ error: plan.error } = await this.#current.run(plan, () =>
+              controller.reconcileOnce(key, undefined),
+            ));
+          // The running operator may have written the object since the plan listed it.
+          isRestless ||= plan.hasChanged || (isConflict(plan.error) && !isFieldManagerConflict(plan.error));
+          this.#input.onProgress?.({ ...progress, done: ++progress.done });
+        }
+      };
+      await Promise.all(Array.from({ length: controller.definition.concurrency }, reconcileEach));
+    }
+    return isRestless;
+  }
+
+  /** Those that the operator would reconcile as it starts. */
+  async #listObjects({ definition: { kind, predicates } }: Controller): Promise<StoredObject[]> {
+    const { namespace, name, selector } = this.#input;
+    const [labels, passes] = [parseLabels(selector), buildFilter(kind, predicates, this.#log)];
+    const isSelected = ({ metadata }: StoredObject): boolean =>
+      (namespace ?? metadata.namespace) === metadata.namespace &&
+      (name ?? metadata.name) === metadata.name &&
+      matchesLabels(labels, metadata.labels);
+    const readers = [...(this.#getCluster().cache.find(kind)?.readers ?? [])];
+    const entries = (await Promise.all(readers.map((reader) => reader.list({}))))
+      .flat()
+      .sort(([a], [b]) => (a < b ? -1 : 1));
+    return entries
+      .map(([, object]) => object)
+      .filter(
+        (object) =>
+          (isSelected(object) || this.#written.has(object.metadata.uid)) && passes({ type: 'added', object }),
+      );
+  }
+
+  async #describeObjects(): Promise<Pick<PlanReport, 'objects' | 'counts'>> {
+    const objects: PlannedObject[] = [];
+    const counts = { objects: 0, unchanged: 0, toChange: 0, failing: 0, restartingWorkloads: 0 };
+    const isPlanned = (object: KubeObject): boolean =>
+      [...this.#plans.keys()].some(
+        ({ definition }) => isSameGroupKind(definition.kind, object) && isResource(definition.kind),
+      );
+    for (const [{ definition }, plans] of this.#plans) {
+      const {
+        name: reconciler,
+        statusFieldManager,
+        kind: { kind },
+        owns,
+      } = definition;
+      for (const { object, plan } of plans.values()) {
+        const { namespace, name, uid, deletionTimestamp } = object.metadata;
+        const lists = await Promise.all(
+          owns.map(
+            async (owned) =>
+              (await this.#getCluster().cache.find(owned)?.list({ namespace, ownerUid: uid })) ?? [],
+          ),
+        );
+        const dependents = lists.flat().filter((each) => isControlledBy(each, object));
+        const stops = deletionTimestamp
+          ? ['It is being deleted, and a plan runs no finalize']
+          : plan.listStops(dependents, isPlanned);
+        const changes = plan.listChanges([reconciler, statusFieldManager], this.#secrets);
+        const thrown = plan.error && !plan.refusedByPlan ? this.#secrets.hide(plan.error.message) : undefined;
+        const error =
+          thrown ??
+          (plan.hasChanged
+            ? `It still changes after ${mostRounds} rounds of reconciles. Look for a value that is new each time.`
+            : undefined);
+        counts.objects++;
+        const isChanging =
+          plan.refusedByPlan !== undefined || changes.some(({ action }) => action !== 'refused');
+        counts[error === undefined ? (isChanging ? 'toChange' : 'unchanged') : 'failing']++;
+        counts.restartingWorkloads += plan.restartingWorkloads;
+        if (error !== undefined || changes.length + stops.length > 0)
+          objects.push({ reconciler, kind, namespace, name, changes, stops, error });
+      }
+    }
+    return { objects, counts };
+  }
+}

@@ -1,0 +1,32 @@
+import { styleText } from 'node:util';
+import { readObjects } from '@keelson/manifests';
+import type { Resource } from '@keelson/resource';
+import type { ManagerInternals } from '../internals.js';
+import { formatReport, type Paint } from './format.js';
+import { Planner, type PlanInput } from './planner.js';
+
+const clearLine = '\r\x1b[K';
+
+/** Makes the plan that the manager's options ask for, prints it, and resolves to the exit code. */
+export async function printPlan(manager: ManagerInternals, resources?: readonly Resource[]): Promise<number> {
+  const { files = [], json, ...selection } = manager.options.plan ?? {};
+  const { stdout, stderr, env } = process;
+  const apply = await readObjects(files, (message) => manager.log.warn(message));
+  let shownAt = 0;
+  const showProgress: PlanInput['onProgress'] = ({ round, done, total }) => {
+    if (performance.now() - shownAt < 100) return;
+    shownAt = performance.now();
+    stderr.write(`${clearLine}Planning ${done} of ${total} objects${round > 1 ? `, round ${round}` : ''}`);
+  };
+  const onProgress = stderr.isTTY && env.TERM !== 'dumb' ? showProgress : undefined;
+  const report = await new Planner(manager, { ...selection, apply, resources, onProgress })
+    .plan()
+    .finally(() => {
+      if (onProgress) stderr.write(clearLine);
+    });
+  // styleText follows NO_COLOR and FORCE_COLOR, and whether the stream is a terminal.
+  const paint: Paint = (colour, text) => styleText(colour, text, { stream: stdout, validateStream: true });
+  console.log(json ? JSON.stringify(report, null, 2) : formatReport(report, paint));
+  const { failing, toChange } = report.counts;
+  return failing > 0 ? 1 : toChange > 0 ? 2 : 0;
+}

@@ -1,0 +1,28 @@
+import { getInternals, type Component, type PlanReport, type PlanSelection } from '@keelson/manager';
+import { Planner } from '@keelson/manager/plan';
+import type { KubeObject } from '@keelson/resource';
+import type { Operators, RunOptions } from './operators.js';
+
+/** For `env.plan`. */
+export interface TestPlanOptions extends PlanSelection, Pick<RunOptions, 'rbac' | 'cache' | 'log'> {
+  /** Plans as if these objects had been applied. Default: none. */
+  apply?: readonly KubeObject[] | undefined;
+}
+
+export async function plan(
+  operators: Operators,
+  components: readonly Component[],
+  { namespace, selector, name, apply, ...options }: TestPlanOptions,
+): Promise<PlanReport> {
+  const selection = { namespace, selector, name };
+  const manager = await operators.create(components, {
+    ...options,
+    plan: selection,
+    webhooks: { enabled: false },
+  });
+  try {
+    return await new Planner(getInternals(manager), { ...selection, apply }).plan();
+  } finally {
+    await operators.stop([manager]);
+  }
+}

@@ -1,0 +1,84 @@
+import assert from 'node:assert/strict';
+import type { Component, PlannedChange, PlanReport } from 'keelson';
+import type { TestEnvironment } from 'keelson/testing';
+import type { StoredObject } from '@keelson/resource';
+import { listChangedFields } from '../../packages/manager/src/plan/fields.js';
+import { isWork } from '../../packages/testing/src/operators.js';
+
+type Effect = Pick<PlannedChange, 'action' | 'kind' | 'name' | 'fields'>;
+
+/** Runs the operator until it rests or only retries, and resolves to the net effect of its writes. */
+export async function runForReal(
+  env: TestEnvironment,
+  components: Component[],
+  namespace: string,
+): Promise<Effect[]> {
+  const { operators } = env.internals;
+  const written = new Map<
+    string,
+    { before: StoredObject | undefined; read: () => Promise<StoredObject | undefined> }
+  >();
+  operators.spy = async (request, send) => {
+    const { resource, namespace, name = '' } = request;
+    const read = () => env.client.find(resource, { namespace, name });
+    const id = `${resource.kind} ${name}`;
+    if (isWork(request) && !written.has(id)) written.set(id, { before: await read(), read });
+    return send();
+  };
+  const manager = await env.run(...components, { cache: { namespaces: [namespace] } });
+  await operators.settled({}, () =>
+    operators.activity(false).then((lines) => lines.filter((line) => !line.includes('waits for a retry'))),
+  );
+  await operators.stop([manager]);
+  operators.spy = undefined;
+
+  const effects: Effect[] = [];
+  for (const { before, read } of written.values()) {
+    const after = await read();
+    const object = before ?? after;
+    if (!object) continue;
+    const identity = { kind: object.kind, name: object.metadata.name, fields: [] };
+    if (!before) effects.push({ action: 'create', ...identity });
+    else if (!after || after.metadata.deletionTimestamp) effects.push({ action: 'delete', ...identity });
+    else {
+      const action = before.metadata.uid === after.metadata.uid ? 'update' : 'replace';
+      const fields = listChangedFields(
+        action === 'replace' ? { ...before, ...{ status: (after as { status?: object }).status } } : before,
+        after,
+      );
+      if (fields.length > 0) effects.push({ action, ...identity, fields });
+    }
+  }
+  return effects;
+}
+
+/** What the plan says equals what the operator then does. Where a step has no dry run, the plan is a part of it. */
+export function assertPredicts(report: PlanReport, effects: Effect[], story: string): void {
+  const planned = report.objects
+    .flatMap(({ changes }) => changes)
+    .filter(({ action, fields }) => action !== 'refused' && (action !== 'update' || fields.length > 0));
+  const toLines = (list: Effect[]) =>
+    list
+      .flatMap(({ action, kind, name, fields }) => [
+        `${action} ${kind} ${name}`,
+        ...fields.map(
+          ({ path, before, after }) =>
+            `${kind} ${name} ${path}: ${kind === 'Secret' ? '' : JSON.stringify([before, after])}`,
+        ),
+      ])
+      .map((line) =>
+        line
+          .replace(/\\?"lastTransitionTime\\?":\\?"[^"]*"/g, '')
+          .replace(/[0-9a-f]{8}-[0-9a-f-]{27}/g, '<uid>'),
+      )
+      .sort();
+  const [expected, actual] = [toLines(effects), toLines(planned)];
+  const isCutShort = report.objects.some(({ stops }) =>
+    stops.some((stop) => /in a plan|in the cloud/.test(stop)),
+  );
+  assert.deepEqual(
+    actual,
+    isCutShort ? expected.filter((line) => actual.includes(line)) : expected,
+    `${story}\n${JSON.stringify(report.objects)}`,
+  );
+}

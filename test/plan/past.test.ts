@@ -1,0 +1,294 @@
+import assert from 'node:assert/strict';
+import {
+  allow,
+  defineResource,
+  jsonPatch,
+  mergePatch,
+  strategicMergePatch,
+  Reconciler,
+  toCrd,
+  withOwner,
+} from 'keelson';
+import type { Context, ObjectOf, PlanReport } from 'keelson';
+import { ConfigMap, Deployment, Job, Namespace, Secret } from 'keelson/kinds';
+import { shareEnvironment, type TestPlanOptions } from 'keelson/testing';
+import { z } from 'zod';
+import { formatReport } from '../../packages/manager/src/plan/format.js';
+import { assertPredicts, runForReal } from './oracle.js';
+
+const common = {
+  group: 'plan.example.com',
+  version: 'v1',
+  status: z.object({ note: z.string().optional() }),
+} as const;
+const App = defineResource({ ...common, kind: 'App', spec: z.object({ size: z.int().default(3) }) });
+const Part = defineResource({ ...common, kind: 'Part', spec: z.object({ size: z.int().default(3) }) });
+type App = ObjectOf<typeof App>;
+type Body = (app: App, context: Context<App>) => Promise<unknown>;
+
+function operator(body: Body, fields = {}): Reconciler<App> {
+  class Planned extends Reconciler<App> {
+    readonly kind = App;
+    override readonly dryRunSafe = true;
+    override readonly owns = [ConfigMap, Deployment, Job, Secret, Part];
+    override readonly permissions = [allow(ConfigMap, ['update'])];
+    async reconcile(app: App, context: Context<App>) {
+      await body(app, context);
+    }
+  }
+  return Object.assign(new Planned(), fields);
+}
+
+const page = (name: string, data: Record<string, string> = { a: '1' }) =>
+  ConfigMap.make({ metadata: { name }, data });
+function server(name: string, container = {}, { replicas = 3, app = name } = {}) {
+  const containers = [{ name: 'nginx', image: 'nginx:1.28', ...container }];
+  const template = { metadata: { labels: { app } }, spec: { containers } };
+  return Deployment.make({
+    metadata: { name },
+    spec: { replicas, selector: { matchLabels: { app } }, template },
+  });
+}
+
+describe('a plan, on objects with a past', () => {
+  const shared = shareEnvironment({ crds: [App, Part] });
+  before(shared.hooks.beforeAll);
+  beforeEach(shared.hooks.beforeEach);
+  afterEach(shared.hooks.afterEach);
+  after(shared.hooks.afterAll);
+
+  const create = (name = 'shop', labels = {}) =>
+    shared.env.client.apply(App.make({ metadata: { namespace: shared.namespace, name, labels } }));
+  const run = (...reconcilers: Reconciler<App>[]) => runForReal(shared.env, reconcilers, shared.namespace);
+  const plan = (reconciler: Reconciler<App>, options: TestPlanOptions = {}) =>
+    shared.env.plan(reconciler, { namespace: shared.namespace, ...options });
+  const show = (report: PlanReport) =>
+    formatReport(
+      JSON.parse(JSON.stringify(report).replaceAll(shared.namespace, 'default')) as PlanReport,
+      (_, text) => text,
+    );
+  /** Plans, runs, compares the two, and resolves to the plan's text. */
+  async function foresee(body: Body, fields = {}): Promise<string> {
+    const report = await plan(operator(body, fields));
+    assertPredicts(report, await run(operator(body, fields)), show(report));
+    return show(report);
+  }
+
+  it('shows an upgrade, and groups the objects for which it is the same', async () => {
+    const release =
+      (image: string, version: string): Body =>
+      async ({ metadata: { name } }, { own, prune }) => {
+        await own(server(name, { image: name === 'old' ? 'nginx:1.28' : image }));
+        await own(page(`${name}-${name === 'old' ? 'v1' : version}`));
+        await prune();
+      };
+    for (const name of ['blog', 'old', 'shop']) await create(name);
+    await run(operator(release('nginx:1.28', 'v1')));
+    const old = await shared.env.client.get(Deployment, { namespace: shared.namespace, name: 'old' });
+    const ready = {
+      observedGeneration: 1,
+      replicas: 3,
+      updatedReplicas: 3,
+      readyReplicas: 3,
+      availableReplicas: 3,
+    };
+    const conditions = [
+      { type: 'Available', status: 'True' },
+      { type: 'Progressing', status: 'True', reason: 'NewReplicaSetAvailable' },
+    ] as const;
+    await shared.env.client.status().update({ ...old, status: { ...ready, conditions: [...conditions] } });
+    assert.equal(
+      await foresee(release('nginx:1.29', 'v2')),
+      `default/blog (App)
+  ~ Deployment default/blog                       restarts 3 pods
+      spec.template.spec.containers[nginx].image  nginx:1.28 → nginx:1.29
+  + ConfigMap default/blog-v2
+  - ConfigMap default/blog-v1                     is deleted
+  The plan stops here: Deployment default/blog has to become ready.
+  The same for default/shop.
+3 objects: 1 unchanged, 2 to change, 0 failing. 2 workloads restart.`,
+    );
+  });
+
+  it('previews the takeover from a Go operator, with what it removes', async () => {
+    const [app, { client }] = [await create(), shared.env];
+    const theirs = {
+      env: [
+        { name: 'A', value: '1' },
+        { name: 'OLD', value: '1' },
+      ],
+      readinessProbe: { tcpSocket: { port: 80 } },
+    };
+    const inNamespace = <T extends { metadata: object }>(object: T) => ({
+      ...object,
+      metadata: { ...object.metadata, namespace: shared.namespace },
+    });
+    await client.create(withOwner(inNamespace(server('shop', theirs)), app), { fieldManager: 'manager' });
+    await client.create(withOwner(inNamespace(server('same', theirs)), app), { fieldManager: 'manager' });
+    await client.status().update({ ...app, status: { note: 'from Go' } }, { fieldManager: 'manager' });
+    const body: Body = async (_, { own, setStatus }) => {
+      await own(server('same', theirs));
+      // Beside the old probe's handler, the server would refuse this one.
+      await own(server('shop', { env: theirs.env.slice(0, 1), readinessProbe: { httpGet: { port: 80 } } }));
+      setStatus({});
+    };
+    assert.match(
+      show(await plan(operator(body))),
+      /! Deployment default\/shop +refused: .*more than 1 handler[^]*It fails: [^]*1 failing/,
+    );
+    const text = await foresee(body, { previousFieldManagers: ['manager'] });
+    assert.match(text, /Deployment default\/same +takes .* from "manager"\n/);
+    assert.match(text, /Deployment default\/shop +takes .* from "manager", restarts 3 pods\n/);
+    assert.match(text, /env\[OLD\] +\{"name":"OLD","value":"1"\} → \(none\)/);
+    assert.match(text, /status.note +"from Go" → \(none\)/);
+    assert.match(text, /1 workload restarts/);
+  });
+
+  it('calls out a replacement, a scale-down and a field that is taken back', async () => {
+    await create();
+    await run(operator((_, { own }) => Promise.all([own(server('a')), own(server('b')), own(page('c'))])));
+    const edited = await shared.env.client.get(ConfigMap, { namespace: shared.namespace, name: 'c' });
+    await shared.env.client.patch(edited, mergePatch({ data: { a: '\x1b[2J' } }), {
+      fieldManager: 'kubectl-edit',
+    });
+    const text = await foresee(async (_, { own }) => {
+      await own(server('a', {}, { app: 'other' }), { onImmutable: 'replace' });
+      await own(server('b', {}, { replicas: 1 }));
+      await own(page('c'));
+    });
+    assert.match(
+      text,
+      /± Deployment default\/a +is deleted and created again, restarts 3 pods\n +spec.selector.matchLabels.app +a → other/,
+    );
+    assert.match(text, /~ Deployment default\/b +scales down from 3 to 1\n/);
+    assert.match(text, /ConfigMap default\/c +takes data.a from "kubectl-edit"\n +data.a +\\u001b\[2J → 1/);
+  });
+
+  it('lets each write and read see the earlier ones, whatever their verbs', async () => {
+    await create();
+    await run(
+      operator((_, { own }) =>
+        Promise.all(['kept', 'doomed'].map((name) => own(page(name))).concat(own(server('a')) as never)),
+      ),
+    );
+    const text = await foresee(async (app, { client, setStatus }) => {
+      if (app.status?.note) return;
+      const { namespace } = app.metadata;
+      const inNamespace = client.inNamespace(namespace);
+      for (const first of [
+        await inNamespace.get(ConfigMap, { name: 'kept' }),
+        await inNamespace.create(page('new')),
+      ]) {
+        const second = await client.patch(first, mergePatch({ data: { b: '2' } }));
+        await assert.rejects(client.update(first), { code: 409 });
+        const third = await client.patch(second, jsonPatch([{ op: 'remove', path: '/data/a' }]));
+        await client.update({ ...third, data: { ...third.data, c: '3' } });
+      }
+      const scaled = await client.patch(
+        await inNamespace.get(Deployment, { name: 'a' }),
+        mergePatch({ spec: { replicas: 4 } }),
+      );
+      await client.patch(
+        scaled,
+        strategicMergePatch({
+          spec: { template: { spec: { containers: [{ name: 'side', image: 'side' }] } } },
+        }),
+      );
+      await client.delete(await inNamespace.get(ConfigMap, { name: 'doomed' }));
+      const seen = await Promise.all(
+        [false, true].map(async (live) =>
+          (await client.list(ConfigMap, { namespace, live })).map(({ metadata, data }) => [
+            metadata.name,
+            data,
+          ]),
+        ),
+      );
+      setStatus({ note: JSON.stringify(seen) });
+    });
+    assert.match(text, /0 failing/);
+  });
+
+  it('follows a chain of reconcilers, and stops at a Job and at one that it may not run', async () => {
+    await create();
+    const job = Job.make({
+      metadata: { name: 'a' },
+      spec: { template: { spec: { restartPolicy: 'Never', containers: [{ name: 'a', image: 'a' }] } } },
+    });
+    const parent = () =>
+      operator((_, { own }) => Promise.all([own(job), own(Part.make({ metadata: { name: 'part' } }))]));
+    const child = (dryRunSafe: boolean) =>
+      operator((_, { own }) => own(page('leaf')), { kind: Part, dryRunSafe });
+    const select = { namespace: shared.namespace, name: 'shop' };
+    assert.match(
+      show(await shared.env.plan(parent(), child(false), select)),
+      /^The part reconciler is skipped: it does not declare dryRunSafe\.[^]*Job default\/a has to finish\.\n.*Part default\/part has to become ready/,
+    );
+    const report = await shared.env.plan(parent(), child(true), select);
+    assert.match(show(report), /default\/part \(Part\)\n {2}\+ ConfigMap default\/leaf/);
+    assertPredicts(report, await run(parent(), child(true)), 'a chain');
+    await assert.rejects(plan(child(false)), /No reconciler may run in a plan/);
+  });
+
+  it('plans the objects of a namespace that it has yet to create', async () => {
+    await create();
+    const name = `${shared.namespace}-new`;
+    const body: Body = async (_, { client }) => {
+      await client.apply(Namespace.make({ metadata: { name } }));
+      await client.inNamespace(name).apply(page('a'));
+    };
+    assert.match(
+      show(await plan(operator(body))),
+      /\+ Namespace default-new\n {2}\+ ConfigMap default-new\/a\n[^]*0 failing/,
+    );
+  });
+
+  it("never shows a Secret's value, not even where it is copied to or thrown", async () => {
+    await create();
+    const body =
+      (password: string): Body =>
+      async (_, { own }) => {
+        await own(
+          Secret.make({ metadata: { name: 'a' }, stringData: { password, pin: password.slice(-3) } }),
+        );
+        await own(page('a', { url: `db://me:${password}@db`, encoded: btoa(password) }));
+        if (password.startsWith('new')) throw new Error(`Cannot log in with ${password}`);
+      };
+    await run(operator(body('old-hunter2x')));
+    const report = await plan(operator(body('new-hunter3y')));
+    assert.match(
+      show(report),
+      /data.password +\(hidden\) → \(hidden\)[^]*It fails: Cannot log in with \[redacted\]/,
+    );
+    assert.doesNotMatch(
+      JSON.stringify(report),
+      new RegExp(['hunter', btoa('old-hunter2x'), btoa('new-hunter3y'), btoa('r3y')].join('|')),
+    );
+  });
+
+  it('gives up on an object that never rests, and narrows by label and by name', async () => {
+    await Promise.all([create('a', { tier: 'gold' }), create('b')]);
+    let calls = 0;
+    const restless = () => operator((_, { own }) => own(page('a', { calls: String(++calls) })));
+    assert.match(
+      show(await plan(restless(), { selector: 'tier=gold' })),
+      /still changes after 10 rounds[^]*1 object: 0 unchanged, 0 to change, 1 failing/,
+    );
+    assert.equal(calls, 10);
+    await assert.rejects(plan(restless(), { name: 'c' }), /No reconciler has an object named c/);
+  });
+
+  it("says how the project's CRD differs, and gives the reconciler its new defaults", async () => {
+    await create();
+    const spec = z.object({ size: z.int().max(5).default(3), tier: z.string().default('gold') });
+    const body: Body = (app, { own }) => own(page((app.spec as { tier?: string }).tier ?? 'none'));
+    const Next = defineResource({ ...common, kind: 'App', spec });
+    assert.match(
+      show(await plan(operator(body, { kind: Next }))),
+      /^The CRD apps.plan.example.com differs.*\n.*spec.size: maximum went from \d+ to 5 \[bound\][^]*\+ ConfigMap default\/gold/,
+    );
+    const Absent = defineResource({ ...common, kind: 'Absent', spec });
+    assert.deepEqual((await plan(operator(body, { kind: Absent }))).crds, [
+      { name: toCrd(Absent).metadata.name, state: 'missing', breakingChanges: [] },
+    ]);
+  });
+});
