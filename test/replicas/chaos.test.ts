@@ -25,26 +25,29 @@ const script = fc
   .flatMap(([order, picks]) => order.map((fault, n) => ({ fault, pick: picks[n]! })));
 
 const lease = { name: 'chaos', leaseDuration: 4000 };
+const shardOf = (name: string) =>
+  `chaos-shard-${hash('sha256', `${namespace}/${name}`, 'buffer').readUInt32BE() % count}`;
 const modes = {
-  leader: { options: { leaderElection: lease }, leaseFor: () => 'chaos' },
+  leader: { optionsOf: () => ({ leaderElection: lease }), leaseFor: () => 'chaos' },
+  // Two of every three replicas partition their caches, beside one that does not.
   shard: {
-    options: { shards: { ...lease, count } },
-    leaseFor: (name: string) =>
-      `chaos-shard-${hash('sha256', `${namespace}/${name}`, 'buffer').readUInt32BE() % count}`,
+    optionsOf: (n: number) => ({ shards: { ...lease, count, partitionCache: n % 3 < 2 } }),
+    leaseFor: shardOf,
   },
 };
 
 describe(`three replicas over ${names.length} objects (seed ${seed})`, function () {
   this.timeout((script.length + 2) * patience);
 
-  for (const [mode, { options, leaseFor }] of Object.entries(modes)) {
+  for (const [mode, { optionsOf, leaseFor }] of Object.entries(modes)) {
     it(`converge in ${mode} mode, and begin no write without the Lease`, async () => {
       const everyone: Replica[] = [];
+      let started = 0;
       const start = async () =>
         void everyone.push(
           await Replica.start({
             latency: 20,
-            options: { ...options, requestTimeout: 10_000, cache: { stallTimeout: 5000 } },
+            options: { ...optionsOf(started++), requestTimeout: 10_000, cache: { stallTimeout: 5000 } },
           }),
         );
       const followed = followThings();

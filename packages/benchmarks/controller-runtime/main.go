@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,6 +30,7 @@ type settings struct {
 	ReconcileMs   int
 	ResyncMs      int
 	PriorityQueue bool
+	Apply         bool
 }
 
 func main() {
@@ -54,14 +56,20 @@ func main() {
 	check(err, "create the manager")
 
 	probe := newProbe()
-	check(ctrl.NewControllerManagedBy(mgr).
-		For(&Widget{}).
-		Owns(&corev1.ConfigMap{}).
+	owned := []client.Object{&corev1.ConfigMap{}}
+	if s.Mode == "website" {
+		owned = append(owned, &appsv1.Deployment{}, &corev1.Service{})
+	}
+	builder := ctrl.NewControllerManagedBy(mgr).For(&Widget{})
+	for _, kind := range owned {
+		builder = builder.Owns(kind)
+	}
+	check(builder.
 		WithOptions(controller.Options{MaxConcurrentReconciles: s.Workers, UsePriorityQueue: &s.PriorityQueue}).
 		Complete(&reconciler{Client: mgr.GetClient(), settings: s, probe: probe}), "create the controller")
 
 	// A runnable starts once the informers that exist by then have synced, which is what ready means here.
-	for _, kind := range []client.Object{&Widget{}, &corev1.ConfigMap{}} {
+	for _, kind := range append(owned, &Widget{}) {
 		_, err := mgr.GetCache().GetInformer(ctx, kind)
 		check(err, "create an informer")
 	}

@@ -26,6 +26,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	r.probe.countReconcile(widget.Spec.Ordinal)
 	switch {
+	case r.settings.Mode == "website":
+		return ctrl.Result{}, r.reconcileWebsite(ctx, &widget)
 	case r.settings.Mode == "converge":
 		if err := r.writeChild(ctx, &widget); err != nil {
 			return ctrl.Result{}, err
@@ -40,10 +42,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 }
 
 func (r *reconciler) writeChild(ctx context.Context, widget *Widget) error {
-	data := map[string]string{
-		"message":  widget.Spec.Message,
-		"revision": strconv.FormatInt(widget.Spec.Revision, 10),
-	}
+	data := dataOf(widget)
 	var child corev1.ConfigMap
 	err := r.Get(ctx, client.ObjectKeyFromObject(widget), &child)
 	if apierrors.IsNotFound(err) {
@@ -63,7 +62,7 @@ func (r *reconciler) writeChild(ctx context.Context, widget *Widget) error {
 
 func (r *reconciler) writeStatus(ctx context.Context, widget *Widget) error {
 	status := WidgetStatus{Revision: widget.Spec.Revision, ConfigMap: widget.Name}
-	if widget.Status == status {
+	if widget.Status.Revision == status.Revision && widget.Status.ConfigMap == status.ConfigMap {
 		return nil
 	}
 	widget.Status = status
@@ -72,4 +71,11 @@ func (r *reconciler) writeStatus(ctx context.Context, widget *Widget) error {
 	}
 	ctrl.LoggerFrom(ctx).Info("Converged", "revision", status.Revision)
 	return nil
+}
+
+func dataOf(widget *Widget) map[string]string {
+	return map[string]string{
+		"message":  widget.Spec.Message,
+		"revision": strconv.FormatInt(widget.Spec.Revision, 10),
+	}
 }

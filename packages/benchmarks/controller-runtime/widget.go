@@ -27,6 +27,8 @@ type WidgetSpec struct {
 type WidgetStatus struct {
 	Revision  int64  `json:"revision,omitempty"`
 	ConfigMap string `json:"configMap,omitempty"`
+	// Only the website mode sets these.
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 type Widget struct {
@@ -47,6 +49,7 @@ func (w *Widget) DeepCopyInto(out *Widget) {
 	w.ObjectMeta.DeepCopyInto(&out.ObjectMeta)
 	out.Spec.Args = slices.Clone(w.Spec.Args)
 	out.Spec.Ports = slices.Clone(w.Spec.Ports)
+	out.Status.Conditions = slices.Clone(w.Status.Conditions)
 }
 
 func (w *Widget) DeepCopyObject() runtime.Object {

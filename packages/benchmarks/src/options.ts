@@ -2,14 +2,23 @@ import { resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { contestantNames, type ContestantName } from './contestants/contestant.js';
 
-const usualWorkloads = ['start', 'converge', 'resync', 'sync', 'backlog', 'tsc'] as const;
+const usualWorkloads = ['start', 'converge', 'website', 'resync', 'sync', 'backlog', 'tsc'] as const;
 /** sync-large is judged against the first two. */
-const largeWorkloads = ['start', 'sync', 'churn', 'sync-large'] as const;
-export const workloadNames = [...usualWorkloads, 'churn', 'sync-large'] as const;
+const largeWorkloads = ['start', 'sync', 'converge-large', 'partition', 'churn', 'sync-large'] as const;
+export const workloadNames = [
+  ...usualWorkloads,
+  'converge-large',
+  'partition',
+  'churn',
+  'sync-large',
+] as const;
 export type WorkloadName = (typeof workloadNames)[number];
 
 const fullSizes = {
   converge: 2000,
+  convergeLarge: 10_000,
+  website: 1000,
+  partition: 30_000,
   edits: 50,
   resync: 100,
   sync: 10_000,
@@ -22,6 +31,9 @@ export type Sizes = typeof fullSizes;
 
 const tinySizes: Sizes = {
   converge: 20,
+  convergeLarge: 30,
+  website: 10,
+  partition: 320,
   edits: 3,
   resync: 5,
   sync: 160,
@@ -62,7 +74,11 @@ export function parseOptions(args: string[]): Options {
     .option('--only <workloads>', `some of ${workloadNames.join(', ')}`, listOf(workloadNames))
     .option('--contestants <list>', `some of ${contestantNames.join(', ')}`, listOf(contestantNames))
     .option('--runs <n>', 'runs of each contestant in each workload', count)
-    .option('--objects <n>', 'objects in converge, sync and backlog; sync-large has ten times as many', count)
+    .option(
+      '--objects <n>',
+      'objects in converge, website, sync and backlog; sync-large has ten times as many',
+      count,
+    )
     .option('--large', `run ${largeWorkloads.join(', ')} instead of the usual workloads`)
     .option('--churn-seconds <n>', 'how long churn lasts, if not 600', count)
     .addOption(
@@ -85,7 +101,7 @@ export function parseOptions(args: string[]): Options {
     runs: flags.runs ?? (tiny ? 1 : undefined),
     sizes: {
       ...base,
-      ...(objects && { converge: objects, sync: objects, syncLarge: objects * 10 }),
+      ...(objects && { converge: objects, website: objects, sync: objects, syncLarge: objects * 10 }),
       churnSeconds: flags.churnSeconds ?? base.churnSeconds,
     },
     tiny,

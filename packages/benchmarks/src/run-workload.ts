@@ -5,13 +5,27 @@ import type { Results } from './report/results.js';
 import { workloadTable } from './report/tables.js';
 import { backlog } from './workloads/backlog.js';
 import { churn } from './workloads/churn.js';
-import { converge } from './workloads/converge.js';
+import { converge, convergeLarge } from './workloads/converge.js';
+import { partition } from './workloads/partition.js';
 import { resync } from './workloads/resync.js';
 import { start } from './workloads/start.js';
 import { sync, syncLarge } from './workloads/sync.js';
 import { tsc } from './workloads/tsc.js';
+import { website } from './workloads/website.js';
 
-const workloads = { start, converge, resync, sync, backlog, tsc, churn, 'sync-large': syncLarge };
+const workloads = {
+  start,
+  converge,
+  website,
+  resync,
+  sync,
+  backlog,
+  tsc,
+  churn,
+  partition,
+  'converge-large': convergeLarge,
+  'sync-large': syncLarge,
+};
 
 /** Runs the contestants in turns, and prints the workload's table. */
 export async function runWorkload(

@@ -39,8 +39,8 @@ export class CacheMiddleware implements Middleware {
     const object = await reader.get(request, request.signal);
     if (object) return clone(object);
     // A store with a selector cannot tell an absent object from one that does not match.
-    const { labels, fields } = reader.informer.scope;
-    if (labels.length > 0 || fields.length > 0) return next.get(request);
+    const { labels, fields, partition } = reader.informer.scope;
+    if (labels.length > 0 || fields.length > 0 || partition) return next.get(request);
     if (request.optional) return undefined;
     throw notFound(request);
   }

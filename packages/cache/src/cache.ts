@@ -13,6 +13,7 @@ import { CacheMiddleware } from './cache-middleware.js';
 import { FieldManagers } from './field-managers.js';
 import type { InformerContext } from './informer.js';
 import { KindCache } from './kind-cache.js';
+import type { Partition } from './partition.js';
 import type { Reader } from './reader.js';
 import { isPartial, type KindScope, type Namespaces } from './scope.js';
 import { Sequence } from './sequence.js';
@@ -70,6 +71,8 @@ export class Cache {
   readonly #options: CacheOptions;
   readonly fieldManagers = new FieldManagers();
   readonly middleware: CacheMiddleware;
+  /** For `shards.partitionCache`. Set it before any kind is acquired. */
+  findPartition: ((kind: KindRef<KubeObject>) => Partition | undefined) | undefined;
   readonly #context: InformerContext;
   readonly #entries = new Map<string, { kindCache: KindCache; users: number }>();
   /** By group and kind, and then by the name of the one object that a cache holds, or `''`. */
@@ -92,7 +95,7 @@ export class Cache {
     const id = formatKind(kind);
     const given = this.#options.scopes?.find((entry) => formatKind(entry.kind) === id);
     const scope = { ...given, kind, namespaces: given?.namespaces ?? this.#options.namespaces };
-    return this.#acquire(id, () => new KindCache(this.#context, scope));
+    return this.#acquire(id, () => new KindCache(this.#context, scope, this.findPartition?.(kind)));
   }
 
   /** Caches one whole object. It shares the kind's informer if that is sure to have the object. */
@@ -153,8 +156,8 @@ export class Cache {
 }
 
 /** Namespaces that are selected by label do not count, as one may leave the scope at any time. */
-function holdsWholeNamespaces({ scope, followsLabels }: KindCache): boolean {
-  return !followsLabels && !scope.labels && !scope.fields && !isPartial(scope);
+function holdsWholeNamespaces({ scope, followsLabels, partition }: KindCache): boolean {
+  return !followsLabels && !partition && !scope.labels && !scope.fields && !isPartial(scope);
 }
 
 function groupKind(kind: KindRef<KubeObject>): string {

@@ -98,7 +98,7 @@ export class DirtyKeyFetcher {
     const fetched = new Map<string, StoredObject>();
     const { resourceVersion } = await this.#context.connection.streams.listEach(request, {}, (object) => {
       const key = formatKey(object.metadata);
-      fetched.set(key, store.intern(key, informer.trim(object)));
+      if (informer.keeps(object)) fetched.set(key, store.intern(key, informer.trim(object)));
     });
     if (name !== undefined) {
       const key = formatKey({ namespace, name });

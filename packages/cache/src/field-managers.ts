@@ -1,4 +1,11 @@
-import { getField, isEqual, type KubeObject, type ManagedFieldsEntry } from '@keelson/resource';
+import {
+  controllerOf,
+  getField,
+  isEqual,
+  type JsonObject,
+  type KubeObject,
+  type ManagedFieldsEntry,
+} from '@keelson/resource';
 
 /** One entry of an object's `managedFields`, without most of its fields. */
 export interface FieldManager {
@@ -8,7 +15,12 @@ export interface FieldManager {
   readonly subresource: string;
   /** The top-level fields of `status` in which it owns something. */
   readonly statusFields: readonly string[];
+  /** For the applies of this manager's own reconcilers: `fieldsV1` as JSON, with `controllerUid` for the owner's uid. */
+  readonly applied?: string | undefined;
 }
+
+/** The uid is all that tells the entries of most dependents apart, so without it they can share one. */
+export const controllerUid = '(controller)';
 
 const maxSharedSummaries = 1000;
 
@@ -17,35 +29,69 @@ const maxSharedSummaries = 1000;
  * size. A summary is small, and objects that have the same one share it.
  */
 export class FieldManagers {
+  /** The field managers whose applies are kept whole. */
+  readonly appliers = new Set<string>();
   readonly #byObject = new WeakMap<KubeObject, readonly FieldManager[]>();
   readonly #shared = new Map<string, readonly FieldManager[]>();
-  #last: readonly FieldManager[] = [];
+  /** By kind. */
+  readonly #last = new Map<string, readonly FieldManager[]>();
 
   add(cached: KubeObject, managedFields: readonly ManagedFieldsEntry[] | undefined): void {
     if (!managedFields) return;
-    const summary = managedFields.map(summarize);
+    const summary = managedFields.map((entry) =>
+      summarize(entry, this.#keepApplied(cached, entry, managedFields)),
+    );
+    let shared = this.#last.get(cached.kind);
     // Objects of one list mostly have the same writers, and comparing costs less than making an id.
-    if (!isEqual(summary, this.#last)) {
+    if (!shared || !isEqual(summary, shared)) {
       const id = JSON.stringify(summary);
       if (this.#shared.size >= maxSharedSummaries) this.#shared.clear();
-      this.#shared.set(id, (this.#last = this.#shared.get(id) ?? summary));
+      this.#shared.set(id, (shared = this.#shared.get(id) ?? summary));
+      this.#last.set(cached.kind, shared);
     }
-    this.#byObject.set(cached, this.#last);
+    this.#byObject.set(cached, shared);
   }
 
   /** Takes the cache's own object, or one that came from the server. */
   get(object: KubeObject): readonly FieldManager[] {
-    return object.metadata.managedFields?.map(summarize) ?? this.#byObject.get(object) ?? [];
+    return (
+      object.metadata.managedFields?.map((entry) => summarize(entry)) ?? this.#byObject.get(object) ?? []
+    );
+  }
+
+  #keepApplied(
+    object: KubeObject,
+    entry: ManagedFieldsEntry,
+    all: readonly ManagedFieldsEntry[],
+  ): string | undefined {
+    const { manager = '', operation, apiVersion, fieldsV1 } = entry;
+    if (operation !== 'Apply' || !fieldsV1 || !this.appliers.has(manager) || apiVersion !== object.apiVersion)
+      return undefined;
+    if (all.some((other) => other !== entry && ownsPartOfLeaf(other.fieldsV1 ?? {}, fieldsV1)))
+      return undefined;
+    const uid = controllerOf(object)?.uid;
+    return uid ? JSON.stringify(fieldsV1).replace(uid, controllerUid) : JSON.stringify(fieldsV1);
   }
 }
 
-function summarize({
-  manager = '',
-  operation = '',
-  subresource = '',
-  fieldsV1,
-}: ManagedFieldsEntry): FieldManager {
+/** A leaf stands for a whole value, or for an empty map. If someone owns a part of it, it would be taken for the wrong one. */
+function ownsPartOfLeaf(other: object, own: object): boolean {
+  for (const step in own) {
+    const [theirs, ours] = [
+      (other as JsonObject)[step] as object | undefined,
+      (own as JsonObject)[step] as object,
+    ];
+    if (!theirs || Object.keys(theirs).length === 0) continue;
+    if (Object.keys(ours).length === 0 || ownsPartOfLeaf(theirs, ours)) return true;
+  }
+  return false;
+}
+
+function summarize(
+  { manager = '', operation = '', subresource = '', fieldsV1 }: ManagedFieldsEntry,
+  applied?: string,
+): FieldManager {
   const steps = subresource === 'status' ? Object.keys(getField(fieldsV1, 'f:status') ?? {}) : [];
   const statusFields = steps.filter((step) => step.startsWith('f:')).map((step) => step.slice(2));
-  return { name: manager, operation, subresource, statusFields };
+  return { name: manager, operation, subresource, statusFields, applied };
 }

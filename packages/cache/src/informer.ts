@@ -11,7 +11,7 @@ import {
 } from '@keelson/client';
 import { describeObject, formatKey, formatKind, isOptional, type StoredObject } from '@keelson/resource';
 import { jitteredBackoff, pause, shareNextRun, toError, type Clock, type Signal } from '@keelson/timing';
-import { BehaviorSubject, Subject, type Subscription } from 'rxjs';
+import { BehaviorSubject, fromEvent, Subject, takeUntil, type Subscription } from 'rxjs';
 import type { FieldManagers } from './field-managers.js';
 import { Indexes } from './indexes.js';
 import { isKeyField, type InformerScope } from './scope.js';
@@ -50,10 +50,15 @@ export class Informer {
   readonly state = new BehaviorSubject<InformerState>({ name: 'syncing' });
   /** When its first sync last got further than ever before, by `clock.monotonic()`. */
   progressedAt = -Infinity;
+  /** The generation of its partition when the list began that the store holds. */
+  listedGeneration = 0;
   readonly #context: InformerContext;
   #subscription: Subscription;
+  #itemsListed = 0;
   #mostListed = 0;
-  #listing: { objects: Map<string, StoredObject>; askedAt: number } | undefined;
+  #listing: { objects: Map<string, StoredObject>; askedAt: number; generation: number } | undefined;
+  /** Tells `#reload` how the list that it began has ended. */
+  #onListed: ((isListed: boolean) => void) | undefined;
   #hasListed = false;
   #recheckRetries = 0;
   readonly #stopped = new AbortController();
@@ -71,6 +76,9 @@ export class Informer {
     );
     this.store = new Store({ sequence, indexes, hasSelector: this.hasSelector });
     this.#subscription = this.#subscribe();
+    scope.partition?.shrunk
+      .pipe(takeUntil(fromEvent(this.#stopped.signal, 'abort')))
+      .subscribe(() => this.#shrink());
   }
 
   /** Whether the store can answer reads. It does through an outage, with what it last knew. */
@@ -80,7 +88,13 @@ export class Informer {
 
   /** Whether an object can leave the store and still exist. */
   get hasSelector(): boolean {
-    return this.scope.labels.length > 0 || this.scope.fields.some(({ field }) => !isKeyField(field));
+    const { labels, fields, partition } = this.scope;
+    return labels.length > 0 || fields.some(({ field }) => !isKeyField(field)) || partition !== undefined;
+  }
+
+  /** False for an object of another replica's shard. */
+  keeps(object: StoredObject): boolean {
+    return this.scope.partition?.includes(object) ?? true;
   }
 
   describe(): string {
@@ -92,6 +106,7 @@ export class Informer {
     this.#stopped.abort();
     this.#subscription.unsubscribe();
     this.#isFilled = false;
+    this.#onListed?.(true);
     this.events.complete();
     this.listings.complete();
     this.state.complete();
@@ -141,6 +156,7 @@ export class Informer {
   async #recheck(retries: number): Promise<boolean> {
     const { connection, log } = this.#context;
     this.#recheckRetries = retries;
+    if (this.listedGeneration < (this.scope.partition?.generation ?? 0)) return this.#reload();
     try {
       const keys = this.#isFilled ? await this.findDifferences(() => this.store.entries()) : [];
       for (const key of keys) this.store.markDirty(key);
@@ -154,6 +170,27 @@ export class Informer {
     }
   }
 
+  /** Lists again, for a partition that has grown. Meanwhile the store goes on answering for the part that it has. */
+  #reload(): Promise<boolean> {
+    if (this.#stopped.signal.aborted) return Promise.resolve(true);
+    const earlier = this.#onListed;
+    this.#subscription.unsubscribe();
+    this.#subscription = this.#subscribe();
+    return new Promise((resolve) => {
+      this.#onListed = (isListed): void => {
+        this.#onListed = undefined;
+        earlier?.(isListed);
+        resolve(isListed);
+      };
+    });
+  }
+
+  #shrink(): void {
+    this.store.forget((object) => !this.keeps(object));
+    for (const [key, object] of this.#listing?.objects ?? [])
+      if (!this.keeps(object)) this.#listing?.objects.delete(key);
+  }
+
   /** Lists the server's versions, and then resolves to the keys for which `getCached` gives another, or none. */
   async findDifferences(
     getCached: () => Iterable<[string, StoredObject]>,
@@ -163,9 +200,9 @@ export class Informer {
       `${metadata.uid} ${metadata.resourceVersion}`;
     const listed = new Map<string, string>();
     const request = { ...(await this.listRequest()), metadataOnly: true, flow: informerFlow };
-    await streams.listEach(request, {}, (object) =>
-      listed.set(formatKey(object.metadata), formatVersion(object)),
-    );
+    await streams.listEach(request, {}, (object) => {
+      if (this.keeps(object)) listed.set(formatKey(object.metadata), formatVersion(object));
+    });
     const keys = new Set(listed.keys());
     for (const [key, object] of getCached()) {
       if (listed.get(key) === formatVersion(object)) keys.delete(key);
@@ -190,13 +227,19 @@ export class Informer {
   #receive(event: ReflectorEvent): void {
     switch (event.type) {
       case 'listing':
-        this.#listing = { objects: new Map(), askedAt: this.#context.sequence.tick() };
+        this.#listing = {
+          objects: new Map(),
+          askedAt: this.#context.sequence.tick(),
+          generation: this.scope.partition?.generation ?? 0,
+        };
+        this.#itemsListed = 0;
         this.listings.next();
         break;
       case 'item': {
         const key = formatKey(event.object.metadata);
-        this.#listing?.objects.set(key, this.store.intern(key, this.trim(event.object)));
-        this.#noteProgress(this.#listing?.objects.size ?? 0);
+        if (this.keeps(event.object))
+          this.#listing?.objects.set(key, this.store.intern(key, this.trim(event.object)));
+        this.#noteProgress(++this.#itemsListed);
         break;
       }
       case 'listed':
@@ -213,9 +256,19 @@ export class Informer {
         this.#fail(event.error);
         break;
       default:
-        for (const change of this.store.observe(this.trim(event.object), event.type === 'DELETED'))
-          this.events.next(change);
+        this.#observe(event.object, event.type === 'DELETED');
     }
+  }
+
+  #observe(object: StoredObject, isDeletion: boolean): void {
+    if (this.keeps(object)) {
+      for (const change of this.store.observe(this.trim(object), isDeletion)) this.events.next(change);
+      return;
+    }
+    // As the server does for a label selector, an object that leaves is reported as deleted, in its last state inside.
+    const previous = this.store.watched.get(formatKey(object.metadata));
+    this.store.observe(object, true);
+    if (previous) this.events.next({ type: 'deleted', object: previous });
   }
 
   #replace(version: string): void {
@@ -226,12 +279,14 @@ export class Informer {
       this.#listing.askedAt,
     );
     const initial = !this.#hasListed;
+    this.listedGeneration = this.#listing.generation;
     this.#listing = undefined;
     this.#hasListed = this.#isFilled = true;
     for (const change of changes) {
       if (initial) change.initial = true;
       this.events.next(change);
     }
+    this.#onListed?.(true);
   }
 
   #recover(): void {
@@ -262,6 +317,8 @@ export class Informer {
       else log.warn(`Waiting for ${this.describe()}. ${error.message}`);
     }
     this.state.next(state);
+    // A kind that is not served has no object to load.
+    this.#onListed?.(state.name === 'waiting');
   }
 }
 

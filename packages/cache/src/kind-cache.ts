@@ -16,6 +16,7 @@ import {
   type InformerEvent,
   type InformerState,
 } from './informer.js';
+import type { Partition } from './partition.js';
 import { Reader, type Query } from './reader.js';
 import { toSelection, type KindScope } from './scope.js';
 
@@ -25,6 +26,7 @@ const precedence: InformerState['name'][] = ['refused', 'waiting', 'broken', 'sy
 /** All that is cached of one kind: an informer for each namespace in scope, or one for the whole cluster. */
 export class KindCache {
   readonly scope: KindScope;
+  readonly partition: Partition | undefined;
   /** Whether its namespaces are followed by label. They are then tenants, and the failure of one is its own. */
   readonly followsLabels: boolean;
   /** The least healthy state among this kind's informers, leaving out the failures of tenants. */
@@ -43,8 +45,9 @@ export class KindCache {
   /** The state to report until the informers exist. */
   #opening: InformerState | undefined = { name: 'syncing' };
 
-  constructor(context: InformerContext, scope: KindScope) {
+  constructor(context: InformerContext, scope: KindScope, partition?: Partition) {
     this.scope = scope;
+    this.partition = partition;
     this.followsLabels = typeof scope.namespaces === 'object' && 'labels' in scope.namespaces;
     this.#context = context;
     void this.#open();
@@ -219,7 +222,11 @@ export class KindCache {
   }
 
   #startInformer(namespace: string): void {
-    const scope = { ...toSelection(this.scope), namespace: namespace || undefined };
+    const scope = {
+      ...toSelection(this.scope),
+      namespace: namespace || undefined,
+      partition: this.partition,
+    };
     const informer = new Informer(this.#context, scope);
     for (const index of this.#indexUsers.keys()) informer.store.indexes.add(index, []);
     this.#readers.set(namespace, new Reader(this.#context, informer));

@@ -39,10 +39,12 @@ export class Reader {
   }
 
   /** Whether the store holds every object that the query could match. */
-  covers({ labels = [], fields = [] }: Query): boolean {
-    const { scope, isFilled } = this.informer;
+  covers({ labels = [], fields = [], owner }: Query): boolean {
+    const { scope, isFilled, listedGeneration } = this.informer;
     return (
       isFilled &&
+      (!scope.partition ||
+        (owner !== undefined && scope.partition.includesDependentsOf(owner, listedGeneration))) &&
       impliesLabels(labels, scope.labels) &&
       scope.fields.every((required) => fields.some((asked) => isEqual(asked, required))) &&
       fields.every(
@@ -53,7 +55,8 @@ export class Reader {
 
   /** The store's own objects, by key, in no order. */
   async list(query: Query): Promise<[string, StoredObject][]> {
-    const { namespace, labels = [], fields = [], ownerUid, index } = query;
+    const { namespace, labels = [], fields = [], owner, index } = query;
+    const ownerUid = owner?.metadata.uid;
     const { store } = this.informer;
     const fetching = this.#fetcher.fetchAll(namespace);
     if (fetching) await abortable(fetching, query.signal);

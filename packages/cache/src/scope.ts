@@ -10,6 +10,7 @@ import {
   type Requirement,
   type StoredObject,
 } from '@keelson/resource';
+import type { Partition } from './partition.js';
 
 /** Namespaces by name, or those whose labels match, followed as they come and go. */
 export type Namespaces = readonly string[] | { labels: LabelSelection };
@@ -49,6 +50,8 @@ export function scope<T extends KubeObject>(kind: KindRef<T>, options: ScopeOpti
 /** What one informer asks the server for. */
 export interface InformerScope extends Pick<KindScope, 'kind' | 'metadataOnly' | 'transform'> {
   namespace?: string | undefined;
+  /** The server cannot select by it, so the informer drops the other objects as they arrive. */
+  partition?: Partition | undefined;
   labels: Requirement[];
   fields: FieldRequirement[];
 }

@@ -103,6 +103,16 @@ export class Store {
     return object ? changes(previous, object) : [{ type: 'deleted', object: received }];
   }
 
+  /** Drops objects with no event, as nothing has happened to them. */
+  forget(isDropped: (object: StoredObject) => boolean): void {
+    for (const [key, object] of this.#watched) {
+      if (!isDropped(object)) continue;
+      const visible = this.get(key);
+      this.#watched.delete(key);
+      this.indexes.update(key, visible, this.get(key));
+    }
+  }
+
   /** Takes a bookmark. */
   advance(version: string): void {
     this.#position = version;

@@ -81,7 +81,7 @@ export function noteOutcome(
     store.markDirty(key);
   else {
     const { managedFields, ...metadata } = outcome.object.metadata;
-    const isInScope = matchesLabels(scope.labels, metadata.labels);
+    const isInScope = matchesLabels(scope.labels, metadata.labels) && informer.keeps(outcome.object);
     const object = isInScope
       ? informer.trim(clone({ ...outcome.object, metadata }), managedFields)
       : undefined;

@@ -24,7 +24,8 @@ export interface Selection {
 }
 
 export interface ListRequest extends Read, Selection {
-  ownerUid?: string | undefined;
+  /** Only objects that have an owner reference to this one. */
+  owner?: StoredObject | undefined;
   index?: IndexQuery | undefined;
 }
 

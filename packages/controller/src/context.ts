@@ -75,7 +75,7 @@ export interface BaseContext {
   readonly signal: AbortSignal;
   /**
    * Applies a dependent of a kind in `owns`, with the object as its controller. Its namespace defaults to
-   * the owner's. No request is made when neither the body nor the stored object changed since the last apply.
+   * the owner's. No request is made when the cache shows that the apply would change nothing.
    */
   readonly own: <T extends KubeObject>(dependent: T, options?: OwnOptions) => Promise<Stored<T>>;
   /** Deletes what this reconciler owned for the object before, and did not pass to `own` in this reconcile. Await it. */

@@ -82,6 +82,7 @@ export class Controller {
     const cluster = (this.#cluster = getCluster());
     const { clock = cluster.connection.clock } = environment;
     setMaxListeners(0, this.#stopping.signal, this.#stopped.signal);
+    cluster.cache.fieldManagers.appliers.add(name);
     this.#caches = new ControllerCaches(definition, getCluster);
 
     const tracker = new Tracker(cluster.cache, (request) => this.#loop.enqueue(request));

@@ -8,6 +8,7 @@ import {
   type Client,
   type Logger,
 } from '@keelson/client';
+import { Reconciler } from '@keelson/controller';
 import { formatKind } from '@keelson/resource';
 import { definitionsOf, isWebhook, WebhookService, type Webhook } from '@keelson/webhook';
 import { Registry } from 'prom-client';
@@ -129,6 +130,10 @@ export class Manager {
     this.#assertNotStopped();
     assertComponent(component, this.#components);
     if (this.#components.has(component)) throw new Error('That runnable is in the manager already.');
+    if (component instanceof Reconciler && this.#phase !== 'new' && this.#options.shards?.partitionCache)
+      throw new Error(
+        'With shards.partitionCache, the reconcilers decide what is cached. Add them all before the start.',
+      );
     if (isWebhook(component)) this.#assertWebhooksUnfixed();
     else if (this.#phase === 'running') untraced(() => this.#runtime?.add(component));
     this.#components.add(component);
@@ -228,6 +233,7 @@ export class Manager {
     };
     const runtime = (this.#runtime = new Runtime({
       options: this.#options,
+      components: [...this.#components],
       clusters: this.#clusters,
       onResponse: this.#onResponse,
       log: this.#log,

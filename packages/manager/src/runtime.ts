@@ -9,11 +9,14 @@ import { ComponentGroup } from './component-group.js';
 import { activateRunnable, type ActiveComponent, type Component } from './components.js';
 import { Coordination } from './coordination.js';
 import type { Drain } from './leases/held-lease.js';
+import { ShardPartitions } from './leases/shard-partitions.js';
 import { parseInspectorAddress, type ManagerOptions } from './options.js';
 import type { Runnable } from './runnable.js';
 
 export interface RuntimeDependencies {
   options: ManagerOptions;
+  /** Those that the manager has as it starts. */
+  components: readonly Component[];
   clusters: Clusters;
   onResponse: ConnectionHooks['onResponse'];
   log: Logger;
@@ -27,6 +30,7 @@ export class Runtime {
   readonly coordination: Coordination | undefined;
   readonly #dependencies: RuntimeDependencies;
   readonly #metrics: ControllerMetrics;
+  readonly #partitions: ShardPartitions | undefined;
   readonly #active = new Map<Component, ActiveComponent>();
   /** The components that work only under a Lease, and those that work in every replica. */
   readonly #elected = new ComponentGroup();
@@ -40,7 +44,12 @@ export class Runtime {
     this.#dependencies = dependencies;
     this.#metrics = new ControllerMetrics(dependencies.registry);
     setMaxListeners(0, this.#stopped.signal);
-    const { connection } = clusters.get();
+    const { connection, cache } = clusters.get();
+    if (options.shards?.partitionCache) {
+      const reconcilers = dependencies.components.filter((each) => each instanceof Reconciler);
+      this.#partitions = new ShardPartitions(options.shards.count, reconcilers, connection.discovery);
+      cache.findPartition = this.#partitions.find;
+    }
     const assign = (assignment: Assignment): Drain => this.#assign(assignment);
     if (options.leaderElection ?? options.shards)
       this.coordination = new Coordination(options, { ...dependencies, connection, assign });
@@ -128,6 +137,7 @@ export class Runtime {
   }
 
   #assign(given: Assignment): Drain {
+    if (given.shard) this.#partitions?.hold(given.shard.number, given.signal);
     // A Lease that arrives during a stop gets no work, and is only released again.
     const caches = this.#dependencies.clusters.opened.map(({ cache }) => cache);
     const barrier = this.#drained ? undefined : new CacheBarrier(caches, given.signal);

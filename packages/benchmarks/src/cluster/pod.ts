@@ -52,7 +52,9 @@ async function createAccount(client: Client): Promise<string> {
   const verbs = ['get', 'list', 'watch', 'create', 'update', 'patch'];
   const rules = [
     { apiGroups: ['bench.keelson.dev'], resources: ['widgets', 'widgets/status'], verbs },
-    { apiGroups: [''], resources: ['configmaps'], verbs },
+    { apiGroups: [''], resources: ['configmaps', 'services'], verbs },
+    { apiGroups: ['apps'], resources: ['deployments'], verbs },
+    { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [...verbs, 'delete'] },
   ];
   await client.create(ClusterRole.make({ metadata: { name }, rules }));
   await client.create(

@@ -3,7 +3,7 @@ import { get } from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { ControlPlane } from '@keelson/control-plane';
 
-/** Requests for Widgets and ConfigMaps, refused ones included. */
+/** Requests for Widgets and their dependents, refused ones included. */
 export interface Requests {
   writes: number;
   /** Gets and lists. */
@@ -15,7 +15,7 @@ export async function countRequests(plane: ControlPlane): Promise<Requests> {
   const counts = { writes: 0, reads: 0 };
   const metrics = await getText(plane, '/metrics');
   for (const [, labels = '', value] of metrics.matchAll(/^apiserver_request_total\{(.*)\} (\S+)$/gm)) {
-    if (!/\bresource="(widgets|configmaps)"/.test(labels)) continue;
+    if (!/\bresource="(widgets|configmaps|deployments|services)"/.test(labels)) continue;
     if (/\bverb="(POST|PUT|PATCH|APPLY|DELETE)"/.test(labels)) counts.writes += Number(value);
     if (/\bverb="(GET|LIST)"/.test(labels)) counts.reads += Number(value);
   }

@@ -31,6 +31,7 @@ export async function buildContestants(
     keelson && { name: 'keelson-apply', ...keelson, settings: { apply: true } },
     go && { name: 'go-priority', ...go, settings: { priorityQueue: true } },
     go && { name: 'go-fifo', ...go, settings: { priorityQueue: false } },
+    go && { name: 'go-apply', ...go, settings: { priorityQueue: false, apply: true } },
     clientNode && { name: 'client-node', ...clientNode, settings: {} },
     bareNode && { name: 'bare-node', ...bareNode, settings: {} },
   ];

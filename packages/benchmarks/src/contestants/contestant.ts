@@ -5,6 +5,7 @@ export const contestantNames = [
   'keelson-apply',
   'go-priority',
   'go-fifo',
+  'go-apply',
   'client-node',
   'bare-node',
 ] as const;

@@ -1,10 +1,11 @@
 // The benchmark's operator, written with Keelson.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Manager, optionsFromFlags, Reconciler, withOwner, type Context, type Result } from 'keelson';
-import { ConfigMap } from 'keelson/kinds';
+import { ConfigMap, Deployment, Service } from 'keelson/kinds';
 import { dataOf, hasData, hasFreshEdit, hasStatus, statusOf } from './desired.js';
 import { Probe } from './probe.js';
 import { readSettings } from './settings.js';
+import { reconcileWebsite } from './website.js';
 import { Widget } from './widget.js';
 
 const settings = readSettings();
@@ -12,13 +13,14 @@ const probe = new Probe(settings);
 
 class WidgetReconciler extends Reconciler<Widget> {
   readonly kind = Widget;
-  override readonly owns = [ConfigMap];
+  override readonly owns = settings.mode === 'website' ? [ConfigMap, Deployment, Service] : [ConfigMap];
   override readonly concurrency = settings.workers;
   override readonly resyncPeriod = settings.resyncMs;
 
-  async reconcile(widget: Widget, context: Context): Promise<Result> {
+  async reconcile(widget: Widget, context: Context<Widget>): Promise<Result> {
     probe.countReconcile(widget.spec.ordinal);
     if (settings.mode === 'sync') return;
+    if (settings.mode === 'website') return reconcileWebsite(widget, context);
     if (settings.mode === 'backlog') {
       return hasFreshEdit(widget) ? updateStatus(widget, context) : sleep(settings.reconcileMs);
     }
@@ -52,6 +54,7 @@ async function applyBoth(widget: Widget, { client, own, log }: Context): Promise
 }
 
 const options = optionsFromFlags({ name: 'widget-operator' });
-const manager = new Manager({ ...options, cache: { namespaces: [settings.namespace] } });
+const shards = settings.shards ? { name: settings.shards, count: 12, partitionCache: true } : undefined;
+const manager = new Manager({ ...options, shards, cache: { namespaces: [settings.namespace] } });
 await manager.add(new WidgetReconciler()).start();
 probe.serve();

@@ -5,15 +5,18 @@ export interface Settings {
   /**
    * `converge` writes a ConfigMap and a status for each Widget. `sync` only counts reconciles.
    * `backlog` writes the status of a Widget that was edited, and waits `reconcileMs` for any other.
+   * `website` also writes a Deployment, a Service and conditions.
    */
-  mode: 'converge' | 'sync' | 'backlog';
+  mode: 'converge' | 'website' | 'sync' | 'backlog';
   workers: number;
   reconcileMs?: number;
   resyncMs?: number;
   /** A measurement inside Node.js that costs CPU, and so is on only where a row needs it. */
   observe?: 'event-loop' | 'timers';
-  /** For Keelson: write with `own` and `status().apply`. */
+  /** Writes with `own` and `status().apply`, or in Go with apply configurations. */
   apply?: boolean;
+  /** For Keelson: the name of its shards, whose cache is partitioned. */
+  shards?: string;
   /** For controller-runtime. */
   priorityQueue?: boolean;
 }

@@ -1,4 +1,4 @@
-import { defineResource, type ObjectOf } from 'keelson';
+import { conditionsSchema, defineResource, type ObjectOf } from 'keelson';
 import { z } from 'zod';
 
 export const Widget = defineResource({
@@ -13,6 +13,10 @@ export const Widget = defineResource({
     args: z.array(z.string()),
     ports: z.array(z.object({ name: z.string(), port: z.int() })),
   }),
-  status: z.object({ revision: z.int().optional(), configMap: z.string().optional() }),
+  status: z.object({
+    revision: z.int().optional(),
+    configMap: z.string().optional(),
+    conditions: conditionsSchema,
+  }),
 });
 export type Widget = ObjectOf<typeof Widget>;

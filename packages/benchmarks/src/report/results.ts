@@ -1,9 +1,9 @@
-import type { ContestantName } from '../contestants/contestant.js';
+import { contestantNames, isGo, type ContestantName } from '../contestants/contestant.js';
 import type { WorkloadName } from '../options.js';
 import type { Figures } from '../workloads/workload.js';
 import { median } from './statistics.js';
 
-/** `go` is controller-runtime with its priority queue on or off, whichever did better in that figure. */
+/** `go` is whichever of controller-runtime's variants did best in that figure. */
 export type Column = ContestantName | 'go';
 
 type Samples = Partial<Record<ContestantName, number[]>>;
@@ -21,9 +21,26 @@ export class Results {
 
   /** NaN, which spreads through any ratio, if it was not run. */
   median(workload: WorkloadName, figure: string, column: Column): number {
-    if (column !== 'go') return median(this.#valuesOf(workload, figure, column));
-    const both = [this.median(workload, figure, 'go-priority'), this.median(workload, figure, 'go-fifo')];
-    return both.filter(Number.isFinite).sort((a, b) => a - b)[0] ?? NaN;
+    return median(this.#valuesOf(workload, figure, this.#choose(workload, figure, column)));
+  }
+
+  /** Keelson's figure over the peer's, for each round in which both ran. A peer that ran once is held against every run. */
+  ratios(workload: WorkloadName, figure: string, peer: Column): number[] {
+    const theirs = this.#valuesOf(workload, figure, this.#choose(workload, figure, peer));
+    return this.#valuesOf(workload, figure, 'keelson')
+      .map((value, round) => value / (theirs[round] ?? median(theirs)))
+      .filter(Number.isFinite);
+  }
+
+  #choose(workload: WorkloadName, figure: string, column: Column): ContestantName {
+    if (column !== 'go') return column;
+    const measured = contestantNames.filter(
+      (name) => isGo(name) && this.#valuesOf(workload, figure, name).length > 0,
+    );
+    return (
+      measured.sort((a, b) => this.median(workload, figure, a) - this.median(workload, figure, b))[0] ??
+      'go-fifo'
+    );
   }
 
   worst(workload: WorkloadName, figure: string, contestant: ContestantName): number {

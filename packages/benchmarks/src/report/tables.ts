@@ -14,25 +14,28 @@ export function workloadTable(results: Results, name: WorkloadName, { without = 
   const rows = Object.entries(results.samples[name] ?? {}).map(([figure, samples]) => [
     figure,
     ...columns.map((column) => cell(samples[column])),
-    ...peers.map((peer) => {
-      const ratio = results.median(name, figure, 'keelson') / results.median(name, figure, peer);
-      return Number.isFinite(ratio) ? ratio.toFixed(2) : '';
-    }),
+    ...peers.map((peer) => cell(results.ratios(name, figure, peer))),
   ]);
   return table(['', ...columns, ...peers.map((peer) => `keelson / ${peer}`)], rows);
 }
 
 export function targetTable(targets: readonly Target[]): string {
-  const rows = targets.map(({ name, value, limit }) =>
+  const rows = targets.map(({ name, value, limit, spread }) =>
     Number.isNaN(value)
       ? [name, '', format(limit), 'not run']
-      : [name, format(value), format(limit), value <= limit ? 'holds' : 'MISSED'],
+      : [
+          name,
+          format(value) + (spread ? ` (${spread.map(format).join('–')})` : ''),
+          format(limit),
+          value <= limit ? 'holds' : 'MISSED',
+        ],
   );
   return table(['Target', 'Value', 'Limit', ''], rows);
 }
 
 function cell(values: number[] | undefined): string {
   if (!values) return 'not run';
+  if (values.length === 0) return '';
   const [least, most] = [Math.min(...values), Math.max(...values)];
   return format(median(values)) + (least === most ? '' : ` (${format(least)}–${format(most)})`);
 }

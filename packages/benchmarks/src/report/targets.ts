@@ -1,11 +1,14 @@
 import type { Sizes, WorkloadName } from '../options.js';
 import type { Column, Results } from './results.js';
+import { median } from './statistics.js';
 
 /** Holds when `value` is at most `limit`. `value` is NaN if something that it needs was not run. */
 export interface Target {
   name: string;
   value: number;
   limit: number;
+  /** For a ratio: the least and the greatest of the pairs. */
+  spread?: [number, number];
 }
 
 const variants = ['keelson', 'keelson-apply'] as const;
@@ -22,6 +25,11 @@ export function requestTargets(results: Results): Target[] {
     ...worst('converge', 'writes per object', 2),
     ...worst('converge', 'reads after the first lists', 0),
     ...worst('resync', 'writes', 0),
+    {
+      name: 'website: restart: writes',
+      value: results.worst('website', 'restart: writes', 'keelson'),
+      limit: 0,
+    },
   ];
 }
 
@@ -31,11 +39,15 @@ export function performanceTargets(results: Results, sizes: Sizes): Target[] {
     value: results.median(workload, figure, 'keelson'),
     limit,
   });
-  const against = (workload: WorkloadName, figure: string, peer: Column, limit: number): Target => ({
-    name: `${workload}: ${figure}, keelson / ${peer}`,
-    value: results.median(workload, figure, 'keelson') / results.median(workload, figure, peer),
-    limit,
-  });
+  const against = (workload: WorkloadName, figure: string, peer: Column, limit: number): Target => {
+    const ratios = results.ratios(workload, figure, peer);
+    return {
+      name: `${workload}: ${figure}, keelson / ${peer}`,
+      value: median(ratios),
+      limit,
+      spread: [Math.min(...ratios), Math.max(...ratios)],
+    };
+  };
   // Less the empty process, whose share would flatter the larger run.
   const perObject = (workload: WorkloadName, figure: string, count: number): number =>
     (results.median(workload, figure, 'keelson') - results.median('start', figure, 'keelson')) / count;
@@ -48,10 +60,18 @@ export function performanceTargets(results: Results, sizes: Sizes): Target[] {
   return [
     absolute('start', 'CPU s', 0.4),
     against('start', 'RSS MiB', 'client-node', 0.65),
-    against('converge', 'CPU ms per object', 'go', 0.9),
+    against('converge', 'CPU ms per object', 'go', 1.15),
+    against('converge', 'peak RSS MiB', 'go', 1.6),
     against('converge', 'CPU ms per object', 'client-node', 0.2),
     against('converge', 'wall s', 'go', 1),
     against('converge', 'spec to status p50 ms', 'go', 1),
+    ...(['website', 'converge-large'] as const).flatMap((workload) =>
+      ['CPU ms per object', 'wall s'].map((figure) => against(workload, figure, 'go', 1)),
+    ),
+    against('website', 'restart: CPU s', 'go', 1),
+    against('website', 'restart: s to rest', 'go', 1),
+    absolute('partition', 'share of the cache heap', 0.45),
+    against('backlog', 'spec to status ms', 'go', 1.5),
     against('sync', 'wall s', 'go', 1),
     against('sync', 'heap MiB', 'go', 1),
     against('sync', 'peak RSS MiB', 'go', 1.25),

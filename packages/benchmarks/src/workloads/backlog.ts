@@ -2,13 +2,13 @@ import { Observer } from '../cluster/observer.js';
 import { nameOf } from '../cluster/widgets.js';
 import { Widget } from '../operators/widget.js';
 import { timeEdit } from './edit.js';
-import type { Workload } from './workload.js';
+import { pairs, type Workload } from './workload.js';
 
 export const backlog: Workload = {
   title: (sizes) => `A fresh change during the restart backlog of ${sizes.sync}`,
   // Without priorities, a run only waits the backlog out.
-  runs: (name) => (name === 'go-fifo' || name === 'client-node' ? 1 : 3),
-  without: ['keelson-apply', 'bare-node'],
+  runs: (name) => (name === 'go-fifo' || name === 'client-node' ? 1 : pairs),
+  without: ['keelson-apply', 'go-apply', 'bare-node'],
 
   async measure(bench, contestant) {
     const { client } = bench;

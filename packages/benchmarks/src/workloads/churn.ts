@@ -16,7 +16,7 @@ export const churn: Workload = {
   title: (sizes) => `${sizes.churnSeconds} s of churn`,
   runs: () => 1,
   // The row compares a process with itself, so peers would only add load.
-  without: ['go-priority', 'go-fifo', 'client-node', 'bare-node'],
+  without: ['go-priority', 'go-fifo', 'go-apply', 'client-node', 'bare-node'],
   together: true,
 
   async measure(bench, contestant) {

@@ -3,19 +3,19 @@ import { countRequests } from '../cluster/requests.js';
 import { assertConverged, loadWidgets } from '../cluster/widgets.js';
 import { median } from '../report/statistics.js';
 import { timeEdit } from './edit.js';
-import type { Workload } from './workload.js';
+import { pairs, type Workload } from './workload.js';
 
 /** Every contestant lists Widgets and ConfigMaps once, to fill its cache. */
 const firstLists = 2;
 
-export const converge: Workload = {
-  title: (sizes) => `Converge ${sizes.converge} objects, then edit ${Math.min(sizes.edits, sizes.converge)}`,
-  // One run of client-node takes about as long as one of all the others.
-  runs: (name) => (name === 'client-node' ? 1 : 3),
+const convergeOf = (size: 'converge' | 'convergeLarge', without: Workload['without']): Workload => ({
+  title: (sizes) => `Converge ${sizes[size]} objects, then edit ${Math.min(sizes.edits, sizes[size])}`,
+  runs: (name) => (['keelson', 'go-priority', 'go-fifo'].includes(name) ? pairs : 1),
+  without,
 
   async measure(bench, contestant) {
     const { client, plane } = bench;
-    const { converge: count, edits } = bench.options.sizes;
+    const { [size]: count, edits } = bench.options.sizes;
     const namespace = await loadWidgets(client, count);
     const observer = await Observer.start(client, { namespace }, count);
     const before = await countRequests(plane);
@@ -53,4 +53,14 @@ export const converge: Workload = {
     await assertConverged(client, namespace, count);
     return figures;
   },
-};
+});
+
+export const converge = convergeOf('converge', ['go-apply']);
+/** Go is run as it does best in `converge`, since each run takes a minute. */
+export const convergeLarge = convergeOf('convergeLarge', [
+  'keelson-apply',
+  'go-priority',
+  'go-apply',
+  'client-node',
+  'bare-node',
+]);

@@ -12,7 +12,7 @@ const rounds = 3;
 
 export const resync: Workload = {
   title: (sizes) => `Resync of ${sizes.resync} converged objects`,
-  without: ['bare-node'],
+  without: ['go-apply', 'bare-node'],
   runs: () => 1,
 
   async measure(bench, contestant) {

@@ -1,10 +1,10 @@
-import { mebibyte, type Workload } from './workload.js';
+import { mebibyte, pairs, type Workload } from './workload.js';
 
 function syncOf(size: 'sync' | 'syncLarge'): Workload {
   return {
     title: (sizes) => `Sync ${sizes[size]} objects`,
-    runs: (name) => (name === 'client-node' && size === 'syncLarge' ? 1 : 3),
-    without: ['keelson-apply', 'bare-node'],
+    runs: (name) => (name === 'client-node' ? 1 : pairs),
+    without: ['keelson-apply', 'go-apply', 'bare-node'],
 
     async measure(bench, contestant) {
       const count = bench.options.sizes[size];

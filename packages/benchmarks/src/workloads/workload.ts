@@ -17,4 +17,7 @@ export interface Workload {
   measure(bench: Bench, contestant: Contestant): Promise<Figures>;
 }
 
+/** Of each contestant that is compared. The machine's speed drifts, so only runs that are next to each other make a ratio. */
+export const pairs = 5;
+
 export const mebibyte = 2 ** 20;

@@ -86,11 +86,16 @@ export class ApiClient implements Client {
         `An index of ${formatKind(index.index.kind)} cannot list ${formatKind(kind)}. Define one for that kind.`,
       );
     }
+    const identity = owner && {
+      apiVersion: owner.apiVersion,
+      kind: owner.kind,
+      metadata: { ...owner.metadata },
+    };
     const request = await this.#select(kind, options.namespace, options);
     return (await chainFor(this.#settings).list({
       live,
       index,
-      ownerUid: owner?.metadata.uid,
+      owner: identity,
       ...request,
     })) as KubeObject[] as T[];
   }

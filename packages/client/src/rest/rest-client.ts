@@ -75,7 +75,7 @@ export class RestClient implements Backend, Streams {
   };
 
   readonly listEach: Streams['listEach'] = (request, { query, retry }, onObject) => {
-    const { resource, ownerUid, index, signal, flow } = request;
+    const { resource, owner, index, signal, flow } = request;
     const call: Call = {
       method: 'GET',
       query: { ...selectorQuery(request), ...query },
@@ -88,7 +88,7 @@ export class RestClient implements Backend, Streams {
     return this.#call('list', request, call, async (http) => {
       const splitter = new ListSplitter((item) => {
         const object = withKind(item as StoredObject, resource);
-        if (ownerUid !== undefined && !isOwnedByUid(object, ownerUid)) return;
+        if (owner && !isOwnedByUid(object, owner.metadata.uid)) return;
         if (!index || matchesIndex(index, object)) onObject(object);
       });
       await this.#transport.stream(http, splitter);

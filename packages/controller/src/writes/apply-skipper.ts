@@ -1,7 +1,8 @@
-import { isPartial, type Cache, type CacheBarrier } from '@keelson/cache';
+import { isPartial, type Cache, type CacheBarrier, type FieldManager } from '@keelson/cache';
 import { describeTarget, type Backend, type Middleware, type WriteRequest } from '@keelson/client';
 import { isSameVersion } from '@keelson/client';
 import { clone, getField, type KubeObject, type StoredObject } from '@keelson/resource';
+import { isApplied } from '../managed-fields/is-applied.js';
 import { hashJson, type AppliedBodies } from './applied-bodies.js';
 import { describeRecreation, describeRepair } from './describe-fight.js';
 import type { Change, FightDetector } from './fight-detector.js';
@@ -18,7 +19,7 @@ interface SkipperOptions {
   observeChange: (change: Change) => void;
 }
 
-/** Leaves out the applies of one reconcile that would repeat the last one, and records all its writes. */
+/** Leaves out the applies of one reconcile that would change nothing, and records all its writes. */
 export class ApplySkipper implements Middleware {
   readonly #options: SkipperOptions;
 
@@ -45,13 +46,23 @@ export class ApplySkipper implements Middleware {
     }
     if (request.dryRun) return this.#send(next, request);
 
-    const slot = `${request.fieldManager ?? ''}/${subResource}`;
-    // Preconditions are no part of the intent.
-    const digest = hashJson({ ...body, metadata });
     const wouldConflict =
       isOtherObject ||
       (resourceVersion !== undefined && resourceVersion !== cached?.metadata.resourceVersion);
-    if (cached && !wouldConflict && applied.repeats(cached, slot, digest)) {
+    const current = wouldConflict ? undefined : cached;
+    const isOurs = ({ name, operation, subresource }: FieldManager): boolean =>
+      name === request.fieldManager && operation === 'Apply' && subresource === subResource;
+    const manager = current && !isPartial(kindCache.scope) && cache.fieldManagers.get(current).find(isOurs);
+    if (manager && isApplied(body, current, manager)) {
+      writes.push({ request, skipped: true, version: undefined });
+      return clone(current);
+    }
+
+    // The server rewrites some values, such as quantities. Then only the memory of the last apply can tell.
+    const slot = `${request.fieldManager ?? ''}/${subResource}`;
+    // Preconditions are no part of the intent.
+    const digest = hashJson({ ...body, metadata });
+    if (cached && current && applied.repeats(cached, slot, digest)) {
       // A write resolves to the whole object, which a trimmed cache lacks.
       const whole = isPartial(kindCache.scope) ? await findLive(next, request) : clone(cached);
       if (isSameVersion(whole, cached)) {

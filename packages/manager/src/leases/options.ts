@@ -20,6 +20,8 @@ export interface ShardOptions extends Omit<LeaderElectionOptions, 'name'> {
   name?: string | undefined;
   /** From 1 to 256, and the same in every replica. Some multiple of the number of replicas balances best. */
   count: number;
+  /** Caches only the objects of this replica's shards, and their dependents. Other reads go to the server. Default: false. */
+  partitionCache?: boolean | undefined;
 }
 
 export interface LeaseTiming {

@@ -112,7 +112,7 @@ export class Overlay {
 }
 
 function matches(
-  { namespace, labels = [], fields = [], ownerUid, index }: ListRequest,
+  { namespace, labels = [], fields = [], owner, index }: ListRequest,
   object: StoredObject,
 ): boolean {
   const read = (path: string): string => {
@@ -123,7 +123,7 @@ function matches(
     (namespace === undefined || object.metadata.namespace === namespace) &&
     matchesLabels(labels, object.metadata.labels) &&
     fields.every(({ field, operator, value }) => (read(field) === value) === (operator === '=')) &&
-    (ownerUid === undefined || isOwnedByUid(object, ownerUid)) &&
+    (!owner || isOwnedByUid(object, owner.metadata.uid)) &&
     (!index || matchesIndex(index, clone(object)))
   );
 }

@@ -213,11 +213,11 @@ export class Planner {
         owns,
       } = definition;
       for (const { object, plan } of plans.values()) {
-        const { namespace, name, uid, deletionTimestamp } = object.metadata;
+        const { namespace, name, deletionTimestamp } = object.metadata;
         const lists = await Promise.all(
           owns.map(
             async (owned) =>
-              (await this.#getCluster().cache.find(owned)?.list({ namespace, ownerUid: uid })) ?? [],
+              (await this.#getCluster().cache.find(owned)?.list({ namespace, owner: object })) ?? [],
           ),
         );
         const dependents = lists.flat().filter((each) => isControlledBy(each, object));
