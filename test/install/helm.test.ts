@@ -125,6 +125,17 @@ describe("a scaffold's Helm chart", () => {
     assert.doesNotMatch(JSON.stringify(objects), /metrics|tokenreviews/);
   });
 
+  it('reads a long number as a tag, and a key with nothing under it as empty', async () => {
+    const empty = ['extraArgs', 'namespaces', 'labels', 'annotations', 'podLabels']
+      .map((key) => `${key}:\n`)
+      .join('');
+    const text = `${empty}serviceAccount: { annotations: }\nmetrics: { readers: , rules: { enabled: true, labels: } }\nimage: { tag: 20261229 }`;
+    assert.match(
+      JSON.stringify(await render('--values', join(folderOf({ 'v.yaml': text }), 'v.yaml'))),
+      /"image":"shop:20261229"/,
+    );
+  });
+
   it('installs under any name, runs for the whole cluster, and is scraped by Prometheus', async () => {
     await helm('install', release, 'dist/chart', '--create-namespace', ...monitoring, readers);
     assert.equal((await readMessageSchema()).description, description);
@@ -228,5 +239,33 @@ describe("a scaffold's Helm chart", () => {
     ])
       assert.deepEqual(await admin.list<KubeObject>(kind, ofRelease), []);
     assert.equal((await admin.list(Website)).length, 3);
+  });
+
+  it('takes over an install by kubectl, and has a second release that leaves its CA alone', async () => {
+    const { admin, kubectl } = cluster;
+    await kubectl('delete', 'crd', 'websites.web.example.com');
+    await kubectl('apply', '--server-side', '-f', 'dist/install.yaml');
+    await kubectl('delete', 'deployment', 'shop', '--namespace=shop-system');
+    await helm(
+      'upgrade',
+      '--install',
+      'shop',
+      'dist/chart',
+      '--namespace=shop-system',
+      '--take-ownership',
+      '--force-conflicts',
+    );
+    await helm('install', 'second', 'dist/chart', '--set=crds.enabled=false');
+    await asDeployed(cluster, { project, namespace }, async () => {
+      await eventually(
+        async () =>
+          (await admin.get(ValidatingWebhookConfiguration, { name: 'second-shop' })).webhooks![0]!
+            .clientConfig.caBundle !== undefined,
+      );
+      await eventually(() =>
+        admin.get(kinds.Lease, { namespace, name: 'shop' }).then(({ spec }) => Boolean(spec?.holderIdentity)),
+      );
+    });
+    assert.equal((await getCrd(admin)).spec.conversion!.webhook!.clientConfig!.caBundle, undefined);
   });
 });

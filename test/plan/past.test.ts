@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import {
   allow,
   defineResource,
+  DryRunError,
   jsonPatch,
   mergePatch,
   strategicMergePatch,
@@ -259,10 +260,52 @@ describe('a plan, on objects with a past', () => {
       show(report),
       /data.password +\(hidden\) → \(hidden\)[^]*It fails: Cannot log in with \[redacted\]/,
     );
+    const rotated = await plan(
+      operator(async (_, { own }) => {
+        await own(page('a', { url: 'db://me:new-hunter3y@db' }));
+        throw new DryRunError('It would log in with new-hunter3y');
+      }),
+      { apply: [Secret.make({ metadata: { name: 'a' }, stringData: { password: 'new-hunter3y' } })] },
+    );
+    assert.doesNotMatch(JSON.stringify(rotated.objects[0]!.stops), /hunter/);
     assert.doesNotMatch(
       JSON.stringify(report),
       new RegExp(['hunter', btoa('old-hunter2x'), btoa('new-hunter3y'), btoa('r3y')].join('|')),
     );
+  });
+
+  it('raises no false alarm with narrow rights, a field manager of its own, or a Job that it patches', async () => {
+    await create();
+    const job = Job.make({
+      metadata: { name: 'a' },
+      spec: { template: { spec: { restartPolicy: 'Never', containers: [{ name: 'a', image: 'a' }] } } },
+    });
+    const body =
+      (data: Record<string, string>, hasJob: boolean): Body =>
+      async ({ metadata }, { client, own }) => {
+        await client.inNamespace(metadata.namespace).apply(server('a'));
+        await client.inNamespace(metadata.namespace).apply(page('a', data), { fieldManager: 'shop' });
+        if (hasJob) await client.patch(await own(job), mergePatch({ metadata: { annotations: { a: 'b' } } }));
+      };
+    const fields = { owns: [Job], permissions: [allow(Deployment, ['patch']), allow(ConfigMap, ['patch'])] };
+    await run(operator(body({ a: '1', b: '2' }, false), fields));
+    const report = await plan(operator(body({ a: '1' }, true), fields), { rbac: true });
+    assert.deepEqual(
+      report.objects[0]!.changes.map(({ action, kind, dangers }) => [action, kind, ...dangers]),
+      [
+        ['update', 'ConfigMap'],
+        ['create', 'Job'],
+      ],
+    );
+  });
+
+  it('counts the pods that the end of a pause restarts, and puts a file into the chosen namespace', async () => {
+    await create();
+    const body: Body = ({ spec }, { own }) =>
+      own({ ...server('a'), spec: { ...server('a').spec, paused: spec.size === 3 } });
+    await run(operator(body));
+    const apply = [App.make({ metadata: { name: 'shop' }, spec: { size: 4 } })];
+    assert.match(show(await plan(operator(body), { apply })), /Deployment default\/a +restarts 3 pods/);
   });
 
   it('gives up on an object that never rests, and narrows by label and by name', async () => {

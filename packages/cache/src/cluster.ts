@@ -44,6 +44,7 @@ export class Cluster {
       cacheBarrier: barrier?.middlewareFor(this.cache),
       cache: this.cache.middleware,
       interceptor: this.#interceptor,
+      chain: undefined,
     };
     return { connection: this.connection, middleware, fieldManager, signal, guard, forceStatusApply };
   }

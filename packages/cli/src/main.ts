@@ -128,6 +128,10 @@ function makeProgram(args: string[]): Command {
   withCluster(program.command('migrate'))
     .description('Store every object of a CRD in its storage version, so that the old ones can be removed.')
     .argument('<crds...>', 'such as websites.web.example.com')
+    .option(
+      '--dependents <resources...>',
+      'where to look for owner references, such as jobs.batch configmaps (default: everywhere)',
+    )
     .action(async (names: string[], options: object) =>
       (await import('./migrate.js')).migrate(names, options),
     );

@@ -5,7 +5,10 @@ import { CustomResourceDefinition } from '@keelson/resource/kinds';
 
 export async function migrate(
   names: string[],
-  options: Pick<KubeconfigOptions, 'kubeconfig' | 'context'>,
+  {
+    dependents: chosen,
+    ...options
+  }: Pick<KubeconfigOptions, 'kubeconfig' | 'context'> & { dependents?: string[] },
 ): Promise<void> {
   const client = await connect({ ...options, fieldManager: 'keelson-migrate', log: createLogger('error') });
   try {
@@ -22,9 +25,16 @@ export async function migrate(
     const usable = kinds.filter(
       ({ kind, verbs }) => kind !== 'Event' && verbs.includes('list') && verbs.includes('patch'),
     );
-    const dependents = [
-      ...new Map(usable.toReversed().map((kind) => [`${kind.plural}.${groupOf(kind)}`, kind])).values(),
-    ];
+    const byName = new Map(
+      usable.toReversed().map((kind) => [[kind.plural, groupOf(kind)].filter(Boolean).join('.'), kind]),
+    );
+    const dependents = (chosen ?? [...byName.keys()]).map((name) => {
+      const kind = byName.get(name);
+      if (kind) return kind;
+      throw new Error(
+        `--dependents has ${name}, which the cluster does not serve. Give a plural with its group, such as jobs.batch.`,
+      );
+    });
     for (const name of names) {
       const result = await migrateStorageVersion(client, name, { dependents });
       console.log(

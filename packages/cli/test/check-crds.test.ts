@@ -117,6 +117,11 @@ describe('keelson check-crds', () => {
 
       const migrate = (crd: string) => `migrate ${crd} --kubeconfig ${env.kubeconfig}`;
       await assertRefused(folder, migrate('disks'), /no CRD named disks/);
+      await assertRefused(
+        folder,
+        migrate('disks.check.example.com --dependents configmaps job'),
+        /--dependents has job,/,
+      );
       assert.match(
         await keelson(folder, migrate('disks.check.example.com')),
         /as v2 alone. Objects written: 4. Dependents updated: 1/,

@@ -22,10 +22,12 @@ export interface ClientMiddleware {
   cache?: Middleware | undefined;
   /** Lets the test kit watch writes, and simulate a crash. */
   interceptor?: Middleware | undefined;
+  /** These, once `chainFor` has composed them. */
+  chain?: Backend | undefined;
 }
 
 /** The upper part of the chain, which differs from one client to the next. */
-export function buildClientChain(connectionChain: Backend, middleware: ClientMiddleware = {}): Backend {
+export function buildClientChain(connectionChain: Backend, middleware: ClientMiddleware): Backend {
   const { inspector, applySkipper, cacheBarrier, cache, interceptor } = middleware;
   return compose([inspector, applySkipper, cacheBarrier, cache, interceptor], connectionChain);
 }

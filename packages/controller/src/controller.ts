@@ -103,6 +103,7 @@ export class Controller {
       tracker,
       recorder,
       clock,
+      validGenerations: new Map(),
       log,
     };
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { connect, mergePatch, type RequestMiddleware } from '@keelson/client';
+import { connect, jsonPatch, mergePatch, type RequestMiddleware } from '@keelson/client';
 import { defineResource, defineVersions, toCrd, withOwner } from '@keelson/resource';
 import { ConfigMap, CustomResourceDefinition } from '@keelson/resource/kinds';
 import { z } from 'zod';
@@ -106,6 +106,17 @@ describe('migrateStorageVersion', () => {
       v2.apiVersion,
     );
     assert.equal((await admin.apply(configMap('a'))).metadata.ownerReferences, undefined);
+  });
+
+  it('refuses where the storage version would drop a field', async () => {
+    const { v1, metadata, migrate } = await prepare(1);
+    const path = '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/b';
+    await admin.patch(
+      await admin.get(CustomResourceDefinition, metadata),
+      jsonPatch([{ op: 'remove', path }]),
+    );
+    await assert.rejects(migrate(), /would erase data \(v1 → v2 spec.b\)/);
+    assert.equal(relay.count({ verb: 'patch', resource: v1.plural }), 0);
   });
 
   it('keeps storedVersions if an object is refused, or if the CRD changes meanwhile', async () => {

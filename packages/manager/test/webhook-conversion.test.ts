@@ -44,10 +44,12 @@ describe("a cache that needs the operator's own conversion webhook", () => {
     // As a Service would, this sends traffic only to a replica that is ready. It leaves the CA to the operator.
     const clientConfig = { service: null, url: `${manager.urls.webhooks!}/convert` };
     const crd = await admin.get(CustomResourceDefinition, { name: 'disks.conversion.example.com' });
-    assert.equal(crd.spec.conversion?.webhook?.clientConfig?.caBundle, (await getSecret()).data!['ca.crt']);
+    assert.equal(crd.spec.conversion?.webhook?.clientConfig?.caBundle, undefined, "the Service is another's");
     await admin.patch(crd, mergePatch({ spec: { conversion: { webhook: { clientConfig } } } }));
     await starting;
     await until(() => reconciler.sizes.length > 0);
     assert.equal(reconciler.sizes[0], 7);
+    const { spec } = await admin.get(CustomResourceDefinition, crd.metadata);
+    assert.equal(spec.conversion?.webhook?.clientConfig?.caBundle, (await getSecret()).data!['ca.crt']);
   });
 });

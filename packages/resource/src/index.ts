@@ -57,7 +57,11 @@ export { checksum } from './values/checksum.js';
 export { formatDuration, parseDuration } from './values/duration.js';
 export { compareQuantities, formatQuantity, parseQuantity, sumQuantities } from './values/quantity.js';
 export { shortenName } from './values/shorten-name.js';
-export { findBreakingChanges, formatBreakingChange } from './compatibility/compare-crds.js';
+export {
+  findBreakingChanges,
+  findDroppedFields,
+  formatBreakingChange,
+} from './compatibility/compare-crds.js';
 export { crdChecks, type BreakingChange } from './compatibility/checks.js';
 export { findCostlyRules } from './crd/cel-cost.js';
 export { findEmbeddedType } from './schema/find-embedded-type.js';

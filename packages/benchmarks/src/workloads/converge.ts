@@ -5,8 +5,8 @@ import { median } from '../report/statistics.js';
 import { timeEdit } from './edit.js';
 import { pairs, type Workload } from './workload.js';
 
-/** Every contestant lists Widgets and ConfigMaps once, to fill its cache. */
-const firstLists = 2;
+/** Every contestant lists Widgets and ConfigMaps once, to fill its cache, in pages of 500 at the least. */
+const countFirstLists = (widgets: number): number => Math.ceil(widgets / 500) + 1;
 
 const convergeOf = (size: 'converge' | 'convergeLarge', without: Workload['without']): Workload => ({
   title: (sizes) => `Converge ${sizes[size]} objects, then edit ${Math.min(sizes.edits, sizes[size])}`,
@@ -44,7 +44,7 @@ const convergeOf = (size: 'converge' | 'convergeLarge', without: Workload['witho
           'wall s': (doneAt - readyAt) / 1000,
           'peak RSS MiB': peakRssMiB,
           'writes per object': (after.writes - before.writes) / count,
-          'reads after the first lists': Math.max(0, after.reads - before.reads - firstLists),
+          'reads after the first lists': Math.max(0, after.reads - before.reads - countFirstLists(count)),
           'spec to status p50 ms': median(latencies),
         };
       },

@@ -29,7 +29,7 @@ export async function* findRefusedObjects(
     for await (const page of cluster.pages(kind, { limit: pageSize })) {
       // Without subresources, a create validates the status too.
       const all = versions.map(({ subresources, ...each }) => ({
-        ...each,
+        ...withoutTransitionRules(each),
         served: true,
         deprecated: false,
         deprecationWarning: undefined,
@@ -52,4 +52,12 @@ export async function* findRefusedObjects(
       yield* (await Promise.all(verdicts)).flat();
     }
   }
+}
+
+/** A stored object meets only updates, in which such a rule can let its old value pass. In a create it could not. */
+function withoutTransitionRules<T>(version: T): T {
+  const isKept = (rule: { optionalOldSelf?: boolean }): boolean => !rule.optionalOldSelf;
+  return JSON.parse(JSON.stringify(version), (name, value: unknown) =>
+    name === 'x-kubernetes-validations' && Array.isArray(value) ? value.filter(isKept) : value,
+  ) as T;
 }

@@ -28,7 +28,8 @@ export interface ClientSettings extends Flow {
 }
 
 export function chainFor({ connection, middleware }: ClientSettings): Backend {
-  return buildClientChain(connection.backend, middleware);
+  if (!middleware) return connection.backend;
+  return (middleware.chain ??= buildClientChain(connection.backend, middleware));
 }
 
 export function signalFor(

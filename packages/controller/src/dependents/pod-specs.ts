@@ -15,7 +15,7 @@ const containerLists = ['containers', 'initContainers', 'ephemeralContainers'];
 /** Changes every pod spec within `value` in place, without changing what the pod gets. `object` is the dependent. */
 export function normalizePodSpecs(value: unknown, object: KubeObject): void {
   if (typeof value !== 'object' || value === null) return;
-  for (const child of Object.values(value)) normalizePodSpecs(child, object);
+  for (const name in value) normalizePodSpecs((value as JsonObject)[name], object);
   if (!isJsonObject(value) || !containerLists.some((name) => Array.isArray(value[name]))) return;
 
   // The server copies each of these two fields to the other. The copy, left without an owner, would bring a removed name back.

@@ -64,9 +64,9 @@ export function buildContext(
 
   const context: EagerContext = {
     [scopeKey]: scope,
-    client: scope.contextClient,
+    client: scope.buildContextClient(),
     clock: scope.clock,
-    dryRun: scope.settings.connection.isDryRunOnly,
+    dryRun: scope.getCluster().connection.isDryRunOnly,
     cluster: (name) => {
       const middleware = { inspector: trace?.middlewareFor(name) };
       const settings = { fieldManager: definition.name, signal, guard: assignment.assertHeld, middleware };

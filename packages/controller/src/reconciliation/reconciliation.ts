@@ -5,6 +5,7 @@ import {
   clone,
   describeObject,
   parseKey,
+  setRecent,
   type KubeObject,
   type ObjectKey,
   type StoredObject,
@@ -18,12 +19,9 @@ import { needsStatusTakeover, takeOverStatus } from '../status/status-takeover.j
 import { StatusWriter } from '../status/status-writer.js';
 import type { SentWrite } from '../writes/own-writes.js';
 import { buildContext } from './build-context.js';
-import {
-  buildScope,
-  type ControllerDependencies,
-  type ReconcileIdentity,
-  type ReconcileScope,
-} from './scope.js';
+import { type ControllerDependencies, type ReconcileIdentity, ReconcileScope } from './scope.js';
+
+const generationsRemembered = 1000;
 
 /** The stored object does not fit its zod schema. */
 class SchemaError extends TerminalError {}
@@ -97,7 +95,7 @@ export class Reconciliation implements ReconcileIdentity {
   async run(): Promise<Result> {
     // After the process was frozen, the queue may run before the timer that ends a Lease.
     this.assignment.assertHeld?.();
-    const scope = buildScope(this.#dependencies, this, {
+    const scope = new ReconcileScope(this.#dependencies, this, {
       signal: this.#signal,
       statusSignal: this.#statusSignal,
     });
@@ -156,12 +154,7 @@ export class Reconciliation implements ReconcileIdentity {
 
   async #reconcile(scope: ReconcileScope, found: StoredObject): Promise<Result> {
     const { reconciler, definition, primary } = scope;
-    const problems = isPartial(primary.scope) ? [] : (definition.kind.validate?.(found) ?? []);
-    if (problems.length > 0) {
-      throw new SchemaError(
-        `${describeObject(found)} does not fit its schema (${problems.join('; ')}). Correct the object, and update the CRD so that the server refuses such values.`,
-      );
-    }
+    assertFitsSchema(scope, found);
     const finalizer = reconciler.finalize && definition.finalizer;
     const lacksFinalizer = ({ metadata }: StoredObject): boolean =>
       finalizer !== undefined && !metadata.finalizers?.includes(finalizer);
@@ -210,6 +203,23 @@ export class Reconciliation implements ReconcileIdentity {
     await status.write({ isComplete: method === 'reconcile' });
     return result;
   }
+}
+
+/** A write to the status or a dependent soon brings the same spec back, and that needs no second check. */
+function assertFitsSchema(
+  { definition, primary, validGenerations }: ReconcileScope,
+  object: StoredObject,
+): void {
+  const { uid, generation = NaN } = object.metadata;
+  if (!definition.kind.validate || isPartial(primary.scope) || validGenerations.get(uid) === generation)
+    return;
+  const problems = definition.kind.validate(object);
+  if (problems.length > 0) {
+    throw new SchemaError(
+      `${describeObject(object)} does not fit its schema (${problems.join('; ')}). Correct the object, and update the CRD so that the server refuses such values.`,
+    );
+  }
+  setRecent(validGenerations, uid, generation, generationsRemembered);
 }
 
 /** Whether the same write is sure to fail again. A RangeError is the client's own refusal of a value. */

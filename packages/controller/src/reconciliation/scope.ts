@@ -25,6 +25,8 @@ export interface ControllerDependencies {
   tracker: Tracker;
   recorder: EventRecorder;
   clock: Clock;
+  /** By uid, the generations that were lately found to fit the schema. */
+  validGenerations: Map<string, number>;
   log: Logger;
 }
 
@@ -39,68 +41,98 @@ export interface ReconcileIdentity {
   readonly trace: ReconcileTrace | undefined;
 }
 
-/** What the context, the dependents and the status work with in one reconcile. */
-export interface ReconcileScope extends Omit<ControllerDependencies, 'log'> {
-  reconciliation: ReconcileIdentity;
-  cache: Cache;
-  signal: Cancellation;
-  /** For the reconciler's own calls. */
-  contextClient: Client;
-  /** For what Keelson writes to dependents, with its settings. */
-  client: Client;
-  settings: ClientSettings;
-  /** For status and finalizers. It outlasts the reconcile's timeout. */
-  statusClient: Client;
-  /** Tells the fight detector of a write that changed an object. */
-  observeChange: (change: Change) => void;
+/**
+ * What the context, the dependents and the status work with in one reconcile. It is a class, as V8 builds one far
+ * faster than an object from a spread, and its clients are made on first use.
+ */
+export class ReconcileScope implements Omit<ControllerDependencies, 'log'> {
+  readonly reconciler: Reconciler;
+  readonly definition: Definition;
+  readonly getCluster: ControllerDependencies['getCluster'];
+  readonly primary: KindCache;
+  readonly applied: AppliedBodies;
+  readonly fights: FightDetector;
+  readonly tracker: Tracker;
+  readonly recorder: EventRecorder;
+  readonly clock: Clock;
+  readonly validGenerations: Map<string, number>;
+  readonly reconciliation: ReconcileIdentity;
+  readonly cache: Cache;
+  readonly signal: Cancellation;
   /** The ids of the objects that were passed to `track`. */
-  tracked: Set<string>;
+  readonly tracked = new Set<string>();
   /** The messages of the Warning Events that the reconciler recorded. */
-  warningEvents: string[];
+  readonly warningEvents: string[] = [];
   /** Whether `reconcile` or `finalize` has returned or thrown. */
-  hasReturned: boolean;
-}
+  hasReturned = false;
+  readonly #statusSignal: Cancellation;
+  readonly #skipper: ApplySkipper;
+  #settings: ClientSettings | undefined;
+  #statusClient: Client | undefined;
 
-export function buildScope(
-  dependencies: ControllerDependencies,
-  reconciliation: ReconcileIdentity,
-  { signal, statusSignal }: { signal: Cancellation; statusSignal: Cancellation },
-): ReconcileScope {
-  const { definition, getCluster, applied, fights } = dependencies;
-  const { key, assignment, writes, trace } = reconciliation;
-  const { assertHeld: guard, barrier } = assignment;
-  const cluster = getCluster();
-  const { cache } = cluster;
-  const observeChange = (change: Change): void => {
-    const warning = fights.observe(key, change);
-    if (warning) reconciliation.log.warn(warning);
+  constructor(
+    dependencies: ControllerDependencies,
+    reconciliation: ReconcileIdentity,
+    { signal, statusSignal }: { signal: Cancellation; statusSignal: Cancellation },
+  ) {
+    ({
+      reconciler: this.reconciler,
+      definition: this.definition,
+      getCluster: this.getCluster,
+      primary: this.primary,
+      applied: this.applied,
+      fights: this.fights,
+      tracker: this.tracker,
+      recorder: this.recorder,
+      clock: this.clock,
+      validGenerations: this.validGenerations,
+    } = dependencies);
+    this.reconciliation = reconciliation;
+    this.cache = this.getCluster().cache;
+    this.signal = signal;
+    this.#statusSignal = statusSignal;
+    const { cache, applied, fights, observeChange } = this;
+    const {
+      assignment: { barrier },
+      writes,
+    } = reconciliation;
+    this.#skipper = new ApplySkipper({ cache, barrier, applied, fights, writes, observeChange });
+  }
+
+  /** Tells the fight detector of a write that changed an object. */
+  readonly observeChange = (change: Change): void => {
+    const warning = this.fights.observe(this.reconciliation.key, change);
+    if (warning) this.reconciliation.log.warn(warning);
   };
-  const skipper = new ApplySkipper({ cache, barrier, applied, fights, writes, observeChange });
-  const inspector = trace?.middlewareFor(undefined);
-  const settingsFor = (abortSignal: Cancellation, applySkipper: Middleware): ClientSettings =>
-    cluster.buildSettings(
-      {
-        fieldManager: definition.name,
-        signal: abortSignal,
-        guard,
-        forceStatusApply: true,
-        middleware: { inspector, applySkipper },
-      },
+
+  /** For what Keelson writes to dependents. */
+  get settings(): ClientSettings {
+    return (this.#settings ??= this.#buildSettings(this.signal, this.#skipper));
+  }
+
+  get client(): Client {
+    return new ApiClient(this.settings);
+  }
+
+  /** For status and finalizers. It outlasts the reconcile's timeout. */
+  get statusClient(): Client {
+    return (this.#statusClient ??= new ApiClient(this.#buildSettings(this.#statusSignal, this.#skipper)));
+  }
+
+  /** For the reconciler's own calls. */
+  buildContextClient(): Client {
+    return new ApiClient(this.#buildSettings(this.signal, this.fights.excuseWrites(this.#skipper)));
+  }
+
+  #buildSettings(signal: Cancellation, applySkipper: Middleware): ClientSettings {
+    const {
+      assignment: { assertHeld: guard, barrier },
+      trace,
+    } = this.reconciliation;
+    const middleware = { inspector: trace?.middlewareFor(undefined), applySkipper };
+    return this.getCluster().buildSettings(
+      { fieldManager: this.definition.name, signal, guard, forceStatusApply: true, middleware },
       barrier,
     );
-  const settings = settingsFor(signal, skipper);
-  return {
-    reconciliation,
-    cache,
-    signal,
-    contextClient: new ApiClient(settingsFor(signal, fights.excuseWrites(skipper))),
-    client: new ApiClient(settings),
-    settings,
-    statusClient: new ApiClient(settingsFor(statusSignal, skipper)),
-    observeChange,
-    tracked: new Set(),
-    warningEvents: [],
-    hasReturned: false,
-    ...dependencies,
-  };
+  }
 }

@@ -13,6 +13,14 @@ import {
   type LabelSelection,
 } from '@keelson/resource';
 
+/** The predicates that run none of the user's code, and so can be given the cache's own objects. */
+const readOnly = new WeakSet<object>();
+
+function markReadOnly<T extends KubeObject>(own: Predicate<T>): Predicate<T> {
+  readOnly.add(own);
+  return own;
+}
+
 /** Decides which events of one kind lead to a reconcile. */
 export interface Predicate<T extends KubeObject = KubeObject> {
   readonly kind: KindRef<T>;
@@ -51,23 +59,23 @@ export function changed<T extends KubeObject>(
 
 /** Drops updates that leave the spec alone. For a kind without generations, such as ConfigMap, every update passes. */
 export function generationChanged<T extends KubeObject>(kind: KindRef<T>): Predicate<T> {
-  return changed(kind, ({ metadata }) => metadata.generation ?? metadata.resourceVersion);
+  return markReadOnly(changed(kind, ({ metadata }) => metadata.generation ?? metadata.resourceVersion));
 }
 
 /** Drops updates that leave the labels alone. */
 export function labelsChanged<T extends KubeObject>(kind: KindRef<T>): Predicate<T> {
-  return changed(kind, ({ metadata }) => metadata.labels ?? {});
+  return markReadOnly(changed(kind, ({ metadata }) => metadata.labels ?? {}));
 }
 
 /** Drops updates that leave the annotations alone. */
 export function annotationsChanged<T extends KubeObject>(kind: KindRef<T>): Predicate<T> {
-  return changed(kind, ({ metadata }) => metadata.annotations ?? {});
+  return markReadOnly(changed(kind, ({ metadata }) => metadata.annotations ?? {}));
 }
 
 /** Passes the events of objects that match a label selector. */
 export function hasLabels<T extends KubeObject>(kind: KindRef<T>, labels: LabelSelection): Predicate<T> {
   const requirements = parseLabels(labels);
-  return predicate(kind, ({ object }) => matchesLabels(requirements, object.metadata.labels));
+  return markReadOnly(predicate(kind, ({ object }) => matchesLabels(requirements, object.metadata.labels)));
 }
 
 /** Passes what all of them pass. */
@@ -109,8 +117,9 @@ export function buildFilter(
 ): (event: ObjectEvent) => boolean {
   const predicates = all.filter((each) => formatKind(each.kind) === formatKind(kind));
   if (predicates.length === 0) return () => true;
+  const needsCopy = predicates.some((each) => !readOnly.has(each));
   return (event) => {
-    const copy = clone(event);
+    const copy = needsCopy ? clone(event) : event;
     try {
       return predicates.every((each) => each.test(copy));
     } catch (err) {

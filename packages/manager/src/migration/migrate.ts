@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { getSettings, mergePatch, retryOnConflict, type Client } from '@keelson/client';
 import { patchMetadata, relabelEntries } from '@keelson/controller';
-import type { KindRef, KubeObject, StoredObject } from '@keelson/resource';
+import { findDroppedFields, type KindRef, type KubeObject, type StoredObject } from '@keelson/resource';
 import type { CustomResourceDefinition } from '@keelson/resource/kinds';
 import { sleep } from '@keelson/timing';
 import { forEachObject } from './for-each-object.js';
@@ -41,6 +41,7 @@ export async function migrateStorageVersion(
     client.get(crdKind, { name }, { live: true, signal });
   const crd = await readCrd();
   const { kind, storageVersion, isOld, isTrimmed } = readVersions(crd);
+  assertLossless(crd);
   if (!isTrimmed) await untilStoring(client, crd, kind.apiVersion, storageVersion, signal);
 
   // A patch that changes nothing still makes the server store the object again, if its version is an old one.
@@ -71,6 +72,22 @@ export async function migrateStorageVersion(
     await client.status().patch(latest, patch, { signal });
   });
   return result;
+}
+
+/** Without a webhook, the server drops each field that the storage version lacks. */
+function assertLossless({
+  metadata,
+  spec: { versions, conversion },
+  status,
+}: CustomResourceDefinition): void {
+  const storage = versions.find((version) => version.storage);
+  if (!storage || conversion?.strategy === 'Webhook') return;
+  const stored = versions.filter(({ name }) => status?.storedVersions?.includes(name));
+  const [dropped] = stored.flatMap((version) => findDroppedFields(version, storage));
+  if (!dropped) return;
+  throw new Error(
+    `Migrating ${metadata.name} would erase data (${dropped.place}), as no conversion webhook moves it. Nothing was written. Add the field to ${storage.name}, or a webhook.`,
+  );
 }
 
 interface Versions {

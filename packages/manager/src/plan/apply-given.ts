@@ -5,9 +5,14 @@ import type { KubeObject } from '@keelson/resource';
 export const kubectlManagers = ['kubectl', 'kubectl-client-side-apply'];
 
 /** Does to the planned cluster what `kubectl apply --server-side --force-conflicts` would. */
-export async function applyGiven(client: Client, given: KubeObject): Promise<void> {
+export async function applyGiven(
+  client: Client,
+  given: KubeObject,
+  namespace: string | undefined,
+): Promise<void> {
   // The file may be the output of `kubectl get`.
   const { uid, resourceVersion, ...metadata } = toApplyBody(given).metadata;
+  metadata.namespace ??= namespace;
   const object = { ...given, metadata, status: undefined };
   const stored = await client.find(object, { ...metadata, name: metadata.name ?? '' }, { live: true });
   // kubectl takes over what a client-side apply set, so that a field which has left the file is removed.

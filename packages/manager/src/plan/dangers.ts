@@ -32,18 +32,25 @@ export function countRestarts(
 ): number {
   if (!after || groupOf(after) !== 'apps' || !['Deployment', 'StatefulSet', 'DaemonSet'].includes(after.kind))
     return 0;
-  const rolls =
-    !isEqual(read(before, 'spec.template'), read(after, 'spec.template')) &&
-    read(after, 'spec.updateStrategy.type') !== 'OnDelete' &&
-    !read(after, 'spec.paused');
-  if (!rolls && (isOrphaning || after.metadata.uid === before.metadata.uid)) return 0;
-  const count = (object: StoredObject): number => Number(read(object, 'spec.replicas') ?? Infinity);
-  const pods = Math.min(
-    count(before),
-    count(after),
-    after.kind === 'DaemonSet' ? Number(read(before, 'status.currentNumberScheduled') ?? 0) : Infinity,
+  const count = (object: StoredObject): number =>
+    Number(
+      after.kind === 'DaemonSet'
+        ? (read(before, 'status.currentNumberScheduled') ?? 0)
+        : read(object, 'spec.replicas'),
+    );
+  const pods = Math.min(count(before), count(after));
+  if (after.metadata.uid !== before.metadata.uid && !isOrphaning) return pods;
+  const countUpdatable = (object: StoredObject): number =>
+    read(object, 'spec.updateStrategy.type') === 'OnDelete' || read(object, 'spec.paused')
+      ? 0
+      : Math.max(0, pods - Number(read(object, 'spec.updateStrategy.rollingUpdate.partition') ?? 0));
+  if (!isEqual(read(before, 'spec.template'), read(after, 'spec.template'))) return countUpdatable(after);
+  // A lower partition, or the end of a pause, lets an earlier change reach the pods that it has not reached yet.
+  const updated = read(
+    before,
+    after.kind === 'DaemonSet' ? 'status.updatedNumberScheduled' : 'status.updatedReplicas',
   );
-  return Math.max(0, pods - Number(read(after, 'spec.updateStrategy.rollingUpdate.partition') ?? 0));
+  return Math.max(0, countUpdatable(after) - Math.max(countUpdatable(before), Number(updated ?? 0)));
 }
 
 function listTakenFields(

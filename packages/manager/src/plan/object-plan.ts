@@ -37,6 +37,8 @@ export class ObjectPlan {
   /** Whether a write changed something since this was last reset. */
   hasChanged = false;
   readonly #written = new Map<string, Written>();
+  /** The field managers of its writes. */
+  readonly #writers = new Set<string>();
 
   noteChange(
     cluster: string | undefined,
@@ -48,6 +50,7 @@ export class ObjectPlan {
     if (!after) written.isOrphaning = getField(request.body, 'propagationPolicy') === 'Orphan';
     if (!('after' in written)) written.before = before;
     Object.assign(written, { after, refusal: undefined });
+    this.#writers.add(request.fieldManager ?? '');
     this.hasChanged = true;
   }
 
@@ -79,7 +82,7 @@ export class ObjectPlan {
           : [];
         if (!before)
           return after ? [{ action: 'create', ...identity, fields: [], dangers: [] }, ...refused] : refused;
-        const dangers = listDangers(before, after, ownManagers, isOrphaning);
+        const dangers = listDangers(before, after, [...ownManagers, ...this.#writers], isOrphaning);
         if (!after || (after.metadata.deletionTimestamp && !before.metadata.deletionTimestamp))
           return [{ action: 'delete', ...identity, fields: [], dangers }, ...refused];
         const action = after.metadata.uid === before.metadata.uid ? 'update' : 'replace';

@@ -73,7 +73,8 @@ export class Planner {
     const { client } = this.#getCluster();
     const crds = await compareCrds(client, this.#resources);
     const given = new ObjectPlan();
-    for (const object of apply) await this.#current.run(given, () => applyGiven(client, object));
+    for (const object of apply)
+      await this.#current.run(given, () => applyGiven(client, object, this.#input.namespace));
     this.#written.clear();
     try {
       await this.#startControllers();
@@ -223,7 +224,7 @@ export class Planner {
         const dependents = lists.flat().filter((each) => isControlledBy(each, object));
         const stops = deletionTimestamp
           ? ['It is being deleted, and a plan runs no finalize']
-          : plan.listStops(dependents, isPlanned);
+          : plan.listStops(dependents, isPlanned).map((stop) => this.#secrets.hide(stop));
         const changes = plan.listChanges([reconciler, statusFieldManager], this.#secrets);
         const thrown = plan.error && !plan.refusedByPlan ? this.#secrets.hide(plan.error.message) : undefined;
         const error =

@@ -263,19 +263,30 @@ export class PlanningServer implements Server {
     return this.#server.write({ ...request, dryRun: true });
   }
 
-  #read({
+  /** An account that may patch but not get learns the object from the dry run of an empty patch. */
+  async #read({
     resource,
     namespace,
     name = '',
     signal,
     flow,
   }: WriteRequest): Promise<StoredObject | undefined | 'forbidden'> {
-    return this.#overlay
-      .getStored({ resource, namespace, name, signal, flow, optional: true })
-      .catch((error: unknown) => {
-        if (isForbidden(error)) return 'forbidden' as const;
-        throw error;
+    const target = { resource, namespace, name, signal, flow };
+    try {
+      return await this.#overlay.getStored({ ...target, optional: true }).catch(async (error: unknown) => {
+        if (!isForbidden(error)) throw error;
+        return (await this.#dryRun({
+          ...target,
+          verb: 'patch',
+          contentType: mergePatchType,
+          body: {},
+        })) as StoredObject;
       });
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      if (isForbidden(error)) return 'forbidden';
+      throw error;
+    }
   }
 }
 

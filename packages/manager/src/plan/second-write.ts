@@ -172,8 +172,10 @@ async function check(
       dryRun: true,
     })) as StoredObject;
   }
-  // The server has no such object, and so no subresource of it to ask.
-  if (request.subResource) return wanted;
+  // The server has no such object, and so no subresource of it to ask. A second create gets another uid, which a
+  // Job's generated selector would not match, so a change to the metadata alone is not checked either.
+  if (request.subResource || isEqual({ ...wanted, metadata: {} }, { ...planned, metadata: {} }))
+    return wanted;
   const { namespace, name, labels, annotations, ownerReferences, finalizers } = wanted.metadata;
   const body = { ...wanted, metadata: { namespace, name, labels, annotations, ownerReferences, finalizers } };
   return createAgain(server, { ...request, verb: 'create', contentType: undefined, body });

@@ -1,5 +1,5 @@
 import { hideSecrets, listSecretValues } from '@keelson/client';
-import { isJsonObject, type KubeObject } from '@keelson/resource';
+import { isEqual, isJsonObject, type KubeObject } from '@keelson/resource';
 import type { PlannedField } from './report.js';
 
 /** A shorter value, such as "true" or a port, would be hidden all over the report. */
@@ -21,8 +21,10 @@ export class SecretValues {
 
   hideField({ kind, apiVersion }: KubeObject, { path, before, after }: PlannedField): PlannedField {
     const isSecret = kind === 'Secret' && apiVersion === 'v1' && confidential.test(path);
-    const hide = (value: unknown): unknown =>
-      isSecret && value !== undefined ? '(hidden)' : this.#hideAll(value);
+    const [old, next] = [this.#hideAll(before), this.#hideAll(after)];
+    // Where one side holds a Secret's value, the other may hold the value that it had before.
+    const isHidden = isSecret || !isEqual([old, next], [before, after]);
+    const hide = (value: unknown): unknown => (isHidden && value !== undefined ? '(hidden)' : value);
     return { path, before: hide(before), after: hide(after) };
   }
 

@@ -96,10 +96,21 @@ function* compareVersions(before: Version, after: Version, place: string): Gener
     yield at(`${place} ${path}`.trim(), check, message);
 }
 
+/** What is lost if an object of one version is stored as the other, with no webhook to convert it. */
+export function findDroppedFields(from: Version, to: Version): BreakingChange[] {
+  const changes = [...compareVersions(from, to, `${from.name} → ${to.name}`)];
+  return changes.filter(({ check }) => check === 'field-removed' || check === 'pruning');
+}
+
 /** Without a webhook, an object that is written in one version is read unchanged in the others. */
 function* compareUnconverted({ spec }: Crd): Generator<BreakingChange> {
   if (spec.conversion?.strategy === 'Webhook') return;
   const served = spec.versions.filter((version) => version.served).sort((a, b) => rank(a) - rank(b));
+  const storage = spec.versions.find((version) => version.storage);
+  // The loop below covers a storage version that is served and newer.
+  if (storage)
+    for (const each of served)
+      if (!storage.served || rank(each) > rank(storage)) yield* findDroppedFields(each, storage);
   for (const [position, older] of served.entries())
     for (const newer of served.slice(position + 1))
       yield* compareVersions(older, newer, `${older.name} → ${newer.name}`);

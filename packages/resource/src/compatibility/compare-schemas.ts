@@ -48,6 +48,7 @@ export function* compareSchemas(
     // The server knows these fields of the root without a schema.
     else if (!path && ['apiVersion', 'kind', 'metadata'].includes(name))
       yield* compareRootField(old, next, name);
+    else if (old && isOpen(after)) continue;
     else if (old) yield { check: 'field-removed', path: join(name), message: 'the field was removed' };
     else if (isOpen(before))
       yield {
@@ -95,7 +96,19 @@ function* compareEnums(before: JSONSchemaProps, after: JSONSchemaProps): Generat
     yield ['enum-added', `it now also takes ${after.enum ? show(added) : 'any value'}`];
 }
 
-function* compareBounds(before: JSONSchemaProps, after: JSONSchemaProps): Generator<Finding> {
+/** For an integer, "above 0" and "at least 1" are the same. */
+function withInclusiveBounds(schema: JSONSchemaProps): JSONSchemaProps {
+  const { type, minimum, maximum, exclusiveMinimum, exclusiveMaximum, ...rest } = schema;
+  if (type !== 'integer') return schema;
+  return {
+    ...rest,
+    minimum: exclusiveMinimum && minimum !== undefined ? minimum + 1 : minimum,
+    maximum: exclusiveMaximum && maximum !== undefined ? maximum - 1 : maximum,
+  };
+}
+
+function* compareBounds(old: JSONSchemaProps, next: JSONSchemaProps): Generator<Finding> {
+  const [before, after] = [withInclusiveBounds(old), withInclusiveBounds(next)];
   for (const name of ['maximum', 'maxLength', 'maxItems', 'maxProperties'] as const)
     if ((after[name] ?? Infinity) < (before[name] ?? Infinity))
       yield ['bound', went(name, before[name], after[name])];
@@ -130,8 +143,10 @@ function* compareValidations(before: JSONSchemaProps, after: JSONSchemaProps): G
     yield ['validation', went('anyOf', before.anyOf, after.anyOf)];
   // Every integer is stored as an int64, and every number as a double.
   const isWidest = after.format === (after.type === 'integer' ? 'int64' : 'double');
-  if (after.format && after.format !== before.format && !(isWidest && !before.format))
+  if (after.format && after.format !== before.format && !isWidest)
     yield ['validation', went('format', before.format, after.format)];
+  if (before['x-kubernetes-embedded-resource'] && !after['x-kubernetes-embedded-resource'] && !isOpen(after))
+    yield ['pruning', 'it no longer keeps apiVersion, kind and metadata'];
   if (before.nullable && !after.nullable) yield ['validation', 'it no longer takes null'];
   if (!isEqual(before.default, after.default))
     yield ['default', went('the default', before.default, after.default)];

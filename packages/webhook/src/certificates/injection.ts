@@ -8,9 +8,14 @@ export interface TrustTarget {
   name: string;
 }
 
+interface ClientConfig {
+  caBundle?: string;
+  service?: { name: string; namespace: string };
+}
+
 interface Trusting extends StoredObject {
-  webhooks?: { clientConfig: { caBundle?: string } }[];
-  spec?: { conversion?: { webhook?: { clientConfig?: { caBundle?: string } } } };
+  webhooks?: { clientConfig: ClientConfig }[];
+  spec?: { conversion?: { webhook?: { clientConfig?: ClientConfig } } };
 }
 
 export function trustTargetsOf(
@@ -42,11 +47,19 @@ export function trustTargetsOf(
 export const certificatesManager = 'keelson-certificates';
 
 /** Sets `caBundle` wherever it differs, under an optimistic lock, and touches nothing else. */
-export function injection({ metadata, webhooks = [], spec }: Trusting, bundle: string): Patch | undefined {
+export function injection(
+  { metadata, webhooks = [], spec }: Trusting,
+  bundle: string,
+  hosts: readonly string[],
+): Patch | undefined {
   const value = Buffer.from(bundle).toString('base64');
+  const conversion = spec?.conversion?.webhook?.clientConfig;
+  // Two installations can share a CRD. Only the one whose Service converts it may inject its CA.
+  const isOthers =
+    conversion?.service && !hosts.includes(`${conversion.service.name}.${conversion.service.namespace}.svc`);
   const places = [
     ...webhooks.map(({ clientConfig }, position) => ({ parent: `/webhooks/${position}`, clientConfig })),
-    { parent: '/spec/conversion/webhook', clientConfig: spec?.conversion?.webhook?.clientConfig },
+    { parent: '/spec/conversion/webhook', clientConfig: isOthers ? undefined : conversion },
   ];
   const changes = places.flatMap(({ parent, clientConfig }): JsonPatchOperation[] =>
     clientConfig && clientConfig.caBundle !== value
@@ -55,7 +68,7 @@ export function injection({ metadata, webhooks = [], spec }: Trusting, bundle: s
   );
   // While another manager owns a CRD's caBundle, the server refuses the apply that removes its conversion webhook.
   const owned = (metadata.managedFields ?? []).findIndex(({ manager }) => manager === certificatesManager);
-  if (changes.length === 0 && spec?.conversion && owned >= 0)
+  if (changes.length === 0 && conversion && !isOthers && owned >= 0)
     changes.push({ op: 'remove', path: `/metadata/managedFields/${owned}` });
   const lock: JsonPatchOperation = {
     op: 'replace',

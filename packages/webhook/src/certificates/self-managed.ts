@@ -93,7 +93,7 @@ export class SelfManagedCertificate {
 
     for (const [position, target] of targets.entries()) {
       const object = objects[position];
-      const patch = object && injection(object, state.bundle);
+      const patch = object && injection(object, state.bundle, this.#options.hosts);
       if (object && patch) {
         this.#trusted = undefined;
         await client.patch(object, patch, options);

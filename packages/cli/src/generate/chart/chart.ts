@@ -10,7 +10,7 @@ import { toYaml } from '../yaml.js';
 import { buildChartDeployment } from './deployment.js';
 import { call, choose, expression } from './expressions.js';
 import { buildRoles } from './roles.js';
-import { conditions, renderTemplate, when, type Block } from './template.js';
+import { conditions, optionalMap, renderTemplate, when, type Block } from './template.js';
 import { renderValues } from './values.js';
 
 /** The text of each file of the Helm chart, by its path in the project. */
@@ -55,19 +55,14 @@ function buildTemplates(release: Release): Record<string, Block[]> {
   };
   const withLabels = (more: Record<string, string>): never => call('merge', more, labels);
   const ifEnabled = (part: string, build: (release: Release) => KubeObject, more = {}): Block => {
-    const own = call('merge', {}, expression(`$.Values.metrics.${part}.labels`), more, labels);
+    const own = call('merge', {}, optionalMap(`metrics.${part}.labels`), more, labels);
     return when(`(and ${conditions.metrics} $.Values.metrics.${part}.enabled)`, [
       vary((each) => build({ ...each, labels: own })),
     ]);
   };
   const account = {
     ...buildMetadata(release),
-    annotations: call(
-      'merge',
-      {},
-      expression('$.Values.serviceAccount.annotations'),
-      expression('$.Values.annotations'),
-    ),
+    annotations: call('merge', {}, optionalMap('serviceAccount.annotations'), optionalMap('annotations')),
   };
   const reader: Record<'namespace' | 'name', string> = {
     namespace: expression('$reader.namespace'),
@@ -131,7 +126,7 @@ function buildTemplates(release: Release): Record<string, Block[]> {
       when(conditions.metrics, [monitoring.buildMetricsService(release)]),
       when(conditions.secureMetrics, [monitoring.buildReaderRole(release)]),
       {
-        action: `range $reader := ternary (uniq $.Values.metrics.readers) list ${conditions.secureMetrics}`,
+        action: `range $reader := ternary (uniq (default list $.Values.metrics.readers)) list ${conditions.secureMetrics}`,
         objects: [readers],
       },
       ifEnabled('serviceMonitor', monitoring.buildServiceMonitor),
@@ -153,7 +148,7 @@ function adaptConfiguration(configuration: Configuration): object {
     ...configuration,
     metadata: {
       ...metadata,
-      annotations: call('merge', metadata.annotations, expression('$.Values.annotations')),
+      annotations: call('merge', metadata.annotations, optionalMap('annotations')),
     },
     webhooks: webhooks.map((webhook) => {
       const { namespaceSelector } = webhook;

@@ -3,7 +3,7 @@ import type { Container, Deployment } from '@keelson/resource/kinds';
 import { buildDeployment } from '../deployment.js';
 import type { Release } from '../release.js';
 import { call, expression } from './expressions.js';
-import type { Block } from './template.js';
+import { optionalList, optionalMap, type Block } from './template.js';
 
 const value = (path: string): never => expression(`$.Values.${path}`);
 /** An empty text, list or map becomes null, which leaves the field out. */
@@ -11,6 +11,10 @@ const optional = (path: string): never => call('default', undefined, value(path)
 /** `prefix` and the value, or nothing if the value is empty. */
 const prefixed = (prefix: string, source: unknown): never =>
   call('ternary', '', call('print', prefix, source), call('empty', source));
+
+/** A values file gives a number as a float, which would be printed with an exponent. */
+const tag =
+  '(ternary (toString (int64 $.Values.image.tag)) (toString (default "" $.Values.image.tag)) (kindIs "float64" $.Values.image.tag))';
 
 /** The Deployment of `config/`, with what the values can change. */
 export function buildChartDeployment(vary: <T>(build: (release: Release) => T) => T): Block[] {
@@ -20,18 +24,18 @@ export function buildChartDeployment(vary: <T>(build: (release: Release) => T) =
   const { metadata, spec: pod } = deployment.spec.template;
   const [container] = pod.containers;
   const flags = [
-    prefixed('--namespaces=', call('join', ',', value('namespaces'))),
+    prefixed('--namespaces=', call('join', ',', optionalList('namespaces'))),
     prefixed('--log-level=', value('logLevel')),
   ];
   Object.assign(container, {
     image: call(
       'print',
       value('image.repository'),
-      prefixed(':', call('toString', value('image.tag'))),
+      prefixed(':', expression(tag)),
       prefixed('@', value('image.digest')),
     ),
     imagePullPolicy: value('image.pullPolicy'),
-    args: call('concat', container.args, call('compact', flags), value('extraArgs')),
+    args: call('concat', container.args, call('compact', flags), optionalList('extraArgs')),
     env: optional('extraEnv'),
     resources: value('resources'),
   });
@@ -46,7 +50,7 @@ export function buildChartDeployment(vary: <T>(build: (release: Release) => T) =
   Object.assign(pod, Object.fromEntries(passedOn.map((field) => [field, optional(field)])));
   deployment.spec.replicas = value('replicas');
   deployment.spec.template.metadata = {
-    labels: call('merge', {}, metadata?.labels, value('podLabels')),
+    labels: call('merge', {}, metadata?.labels, optionalMap('podLabels')),
     annotations: optional('podAnnotations'),
   };
   return [{ objects: [deployment] }];

@@ -31,7 +31,7 @@ export function buildRoles(release: Release): Block[] {
     when(`(not ${conditions.namespaces})`, buildUnwatched(everywhere)),
     when(conditions.namespaces, buildUnwatched(limited)),
     {
-      action: 'range $namespace := uniq $.Values.namespaces',
+      action: 'range $namespace := uniq (default list $.Values.namespaces)',
       objects: build(
         '-watched',
         limited.filter((grant) => grant.namespace === watched),

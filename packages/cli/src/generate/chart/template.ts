@@ -1,5 +1,5 @@
 import { notice } from '../yaml.js';
-import { toTemplate } from './expressions.js';
+import { expression, toTemplate } from './expressions.js';
 
 /** Objects, inside an `if` or a `range` where there is an action. */
 export interface Block {
@@ -14,6 +14,10 @@ export const conditions = {
   namespaces: '(not (empty $.Values.namespaces))',
 };
 
+// A key whose entries are all commented out is null.
+export const optionalList = (path: string): never => expression(`(default list $.Values.${path})`);
+export const optionalMap = (path: string): never => expression(`(default dict $.Values.${path})`);
+
 export const when = (condition: string, objects: object[]): Block => ({ action: `if ${condition}`, objects });
 
 /**
@@ -27,7 +31,7 @@ const variables = `{{- /* ${notice} */}}
 {{- end }}
 {{- $name = default $name .Values.fullnameOverride }}
 {{- $selector := dict "app.kubernetes.io/name" .Chart.Name "app.kubernetes.io/instance" .Release.Name }}
-{{- $labels := merge (dict "app.kubernetes.io/managed-by" .Release.Service) $selector .Values.labels }}
+{{- $labels := merge (dict "app.kubernetes.io/managed-by" .Release.Service) $selector (default dict .Values.labels) }}
 `;
 
 /** `undefined` if there is no object. */
