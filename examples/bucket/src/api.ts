@@ -6,7 +6,7 @@ import {
   quantitySchema,
   type ObjectOf,
 } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const Bucket = defineResource({
   group: 'storage.example.com',

@@ -1,5 +1,5 @@
 import { conditionsSchema, defineResource, embedded, quantitySchema, type ObjectOf } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** While this annotation is "true", the operator changes nothing. */
 export const pauseAnnotation = 'cache.example.com/paused';

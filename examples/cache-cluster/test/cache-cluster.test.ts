@@ -10,7 +10,7 @@ import {
   StorageClass,
 } from 'keelson/kinds';
 import { eventually, shareEnvironment } from 'keelson/testing';
-import { z } from 'zod';
+import * as z from 'zod';
 import { needsControllerManager } from '../../../test/support/needs-controller-manager.js';
 import { CacheCluster, pauseAnnotation } from '../src/api.js';
 import { ServiceMonitor } from '../src/dependents.js';

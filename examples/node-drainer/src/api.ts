@@ -1,5 +1,5 @@
 import { conditionsSchema, defineResource, immutable, type ObjectOf } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const NodeDrain = defineResource({
   group: 'drain.example.com',

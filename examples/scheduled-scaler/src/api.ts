@@ -1,5 +1,5 @@
 import { conditionsSchema, defineResource, type ObjectOf } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const ScheduledScaler = defineResource({
   group: 'scaling.example.com',

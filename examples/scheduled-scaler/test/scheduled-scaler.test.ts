@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { defineResource, findCondition, mergePatch, type Draft, type KubeObject } from 'keelson';
 import { ConfigMap, Deployment, StatefulSet } from 'keelson/kinds';
 import { shareEnvironment } from 'keelson/testing';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ScheduledScaler } from '../src/api.js';
 import { ScheduledScalerReconciler } from '../src/reconciler.js';
 

@@ -1,5 +1,5 @@
 import { conditionsSchema, defineResource, type ObjectOf } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** One declaration gives the TypeScript type, the CRD and the server's validation. */
 export const Website = defineResource({

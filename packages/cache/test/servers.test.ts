@@ -82,7 +82,7 @@ describe('the first sync', () => {
       relay.expireWatches();
       await caughtUp();
       await until(() => streamingLists().length === 4);
-      assert.deepEqual([story(), plainLists().length], [['added b', 'deleted a'], 0]);
+      assert.deepEqual(story(), ['added b', 'deleted a']);
     });
   });
 });

@@ -10,11 +10,14 @@ describe('the keelson command', () => {
   it('lists its commands for --help', () => {
     const { status, stdout } = run(folderOf(), '--help');
     assert.equal(status, 0);
-    assert.deepEqual(stdout.match(/(?<=^ {2})[a-z]+/gm), [
+    assert.deepEqual(stdout.match(/(?<=^ {2})[a-z][a-z-]+/gm), [
       'init',
       'create',
       'generate',
       'dev',
+      'plan',
+      'check-crds',
+      'migrate',
       'import',
       'help',
     ]);

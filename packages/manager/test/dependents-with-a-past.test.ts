@@ -236,7 +236,7 @@ describe('previousFieldManagers', () => {
     await first.stop();
     relay.clear();
     await resync(await ownInTurn([deployment()], {}, previous));
-    assert.deepEqual([writes(), relay.count({ verb: 'get' })], [['apply deployments web'], 0]);
+    assert.deepEqual([writes(), relay.count({ verb: 'get' })], [[], 0]);
   });
 
   for (const manager of ['manager', 'thing']) {

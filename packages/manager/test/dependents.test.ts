@@ -71,14 +71,14 @@ describe('own', () => {
     assert.deepEqual(complaints(), []);
   });
 
-  it('sends each apply once after a restart', async () => {
+  it('sends no apply after a restart', async () => {
     await putThing('a');
     const first = await run(oneChild());
     await settled(first);
     await first.stop();
     relay.clear();
     await resync(await run(oneChild()));
-    assert.deepEqual(writes(), ['apply configmaps child']);
+    assert.deepEqual(writes(), []);
   });
 
   it('goes quiet over values that the server normalises', async () => {

@@ -1,6 +1,6 @@
 // What both versions have in common.
 import { conditionsSchema, embedded, type PrinterColumn } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const status = z.object({
   active: z.array(z.string()).optional().describe('The names of the Jobs that have not finished.'),

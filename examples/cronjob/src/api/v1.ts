@@ -1,5 +1,5 @@
 import { defineResource, type ObjectOf } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 import { columns, common, commonSpec, cron, deadline, keptFailed, keptSucceeded } from './shared.js';
 
 /** The first version: flat, and without a time zone. */

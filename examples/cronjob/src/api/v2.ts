@@ -1,5 +1,5 @@
 import { defineResource } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 import { columns, common, commonSpec, cron, deadline, keptFailed, keptSucceeded } from './shared.js';
 
 /** The current version: it groups related fields, and adds a time zone. */

@@ -1,5 +1,5 @@
 import { conditionsSchema, defineResource, type ObjectOf } from 'keelson';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const Widget = defineResource({
   group: 'bench.keelson.dev',

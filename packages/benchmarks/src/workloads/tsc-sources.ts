@@ -4,7 +4,7 @@ export function resourceSource(kind: string): string {
 import { changed, conditionsSchema, defineResource, index, mergePatch, Reconciler, watch } from 'keelson';
 import type { Context, ObjectOf, Result } from 'keelson';
 import { ConfigMap, Deployment, Secret } from 'keelson/kinds';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const ${kind} = defineResource({
   group: 'bench.keelson.dev',

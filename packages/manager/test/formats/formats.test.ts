@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { mock } from 'node:test';
 import { mergePatch } from '@keelson/client';
 import type { StoredObject } from '@keelson/resource';
 import { ConfigMap, Lease, Secret } from '@keelson/resource/kinds';
@@ -13,7 +14,7 @@ import {
 } from '../../../../test/support/cluster.js';
 import { formatFolder, formatVersions } from '../../../../test/support/formats.js';
 import { until } from '../../../../test/support/until.js';
-import { run, settled, writes } from '../support/operator.js';
+import { run, settled } from '../support/operator.js';
 import { post, reviewOf, TestValidator, validatePath } from '../support/webhooks.js';
 import {
   createFixedNamespace,
@@ -75,8 +76,10 @@ for (const version of formatVersions) {
       beforeEach(async () => ({ owner, dependents } = await restoreWithDependents(captured, namespace)));
 
       it('changes none of them, and makes none again', async () => {
-        await settled(await run(new DatabaseReconciler()));
-        assert.ok(writes().includes('apply configmaps orders-settings'), 'The owner was not reconciled.');
+        const reconciler = new DatabaseReconciler();
+        const reconcile = mock.method(reconciler, 'reconcile');
+        await settled(await run(reconciler));
+        assert.ok(reconcile.mock.callCount() > 0, 'The owner was not reconciled.');
         assert.deepEqual(await listDependents(), dependents);
         assert.deepEqual(await admin.get(Database, owner.metadata), owner);
         assert.deepEqual(complaints(), []);
