@@ -33,7 +33,7 @@ try {
   await shoot('inspector-overview', true);
   await page.getByRole('link', { name: 'default/shop' }).click();
   await page.getByRole('article').first().waitFor();
-  await page.setViewportSize({ width: 1100, height: 540 });
+  await page.setViewportSize({ width: 1100, height: 760 });
   await shoot('inspector-object', false);
   await browser.close();
 } finally {

@@ -3,6 +3,7 @@ import { findBinaries } from '@keelson/control-plane';
 import { TestEnvironment } from 'keelson/testing';
 import { Website } from '../../examples/website/src/api.js';
 import { WebsiteReconciler } from '../../examples/website/src/reconciler.js';
+import { stablePort } from '../../packages/cli/src/dev/ports.js';
 import { giveTour } from './tour.js';
 
 const quote = (word: string): string =>
@@ -21,7 +22,8 @@ export async function runDemo(): Promise<void> {
   // Named, so that no variable can point the demo at a real cluster.
   const env = await TestEnvironment.start({ backend: 'local', crds: [Website], workloads });
   try {
-    const { urls } = await env.run(new WebsiteReconciler(), { inspectorBindAddress: ':0' });
+    const inspectorBindAddress = `:${await stablePort(process.cwd())}`;
+    const { urls } = await env.run(new WebsiteReconciler(), { inspectorBindAddress });
     console.log(`The inspector is at ${urls.inspector ?? ''}`);
     if (!interrupt.signal.aborted) await Promise.race([interrupted, giveTour(env, workloads)]);
     if (interrupt.signal.aborted) process.exitCode = 130;

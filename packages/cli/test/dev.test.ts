@@ -1,11 +1,14 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { connect, type Client } from '@keelson/client';
 import { getField } from '@keelson/resource';
 import { ConfigMap, CustomResourceDefinition } from '@keelson/resource/kinds';
 import { eventually, TestEnvironment } from '@keelson/testing';
+import { stablePort } from '../src/dev/ports.js';
 import { bin, createApi, createWebhook, keelson } from './support/keelson.js';
 import { addOldVersion, edit, newProject, objectsIn } from './support/project.js';
 
@@ -127,6 +130,15 @@ describe('keelson dev', () => {
       assert.equal(dev.exitCode, 0, output);
       assert.equal(existsSync(kubeconfig), false);
       assert.deepEqual(readdirSync(join(project, 'node_modules', '.cache')), []);
+    });
+
+    it('gives the inspector the same port at the next start, unless it is taken', async () => {
+      const port = Number(new URL(inspectorUrl()).port);
+      assert.equal(await stablePort(project), port);
+      const server = createServer().listen(port, '127.0.0.1');
+      await once(server, 'listening');
+      const other = await stablePort(project).finally(() => server.close());
+      assert.notEqual(other, port);
     });
   });
 

@@ -111,8 +111,18 @@ export class Controller {
     const metrics = environment.metrics.observe(definition, clock, () => getQueue().depth);
     const loops = (this.#loopDetector = new LoopDetector(clock));
     const listMappingFailures = (): MappingFailure[] => this.#listening?.sources.mappingFailures ?? [];
+    const isAssigned = (key: string): boolean => this.#loop.findAssignment(key) !== undefined;
     this.journal = environment.isInspected
-      ? new Journal({ definition, clock, loops, fights, getQueue, listMappingFailures })
+      ? new Journal({
+          definition,
+          clock,
+          loops,
+          fights,
+          caches: this.#caches,
+          isAssigned,
+          getQueue,
+          listMappingFailures,
+        })
       : undefined;
     const observers = [
       metrics,

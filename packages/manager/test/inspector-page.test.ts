@@ -1,28 +1,23 @@
 import assert from 'node:assert/strict';
-import type { Browser, Page } from 'playwright-core';
-import { findChromium, launch } from '../../../test/support/browser.js';
-import { afterTest, namespace, putThing } from '../../../test/support/cluster.js';
+import type { Page } from 'playwright-core';
+import { describeInBrowsers } from '../../../test/support/browser.js';
+import { namespace, putThing } from '../../../test/support/cluster.js';
 import { inspected, queryOf } from './support/inspector.js';
 import { run, TestReconciler } from './support/operator.js';
 
-const chromium = findChromium();
-const skipped = ' (skipped: install Chromium, or set CHROMIUM to its path)';
-
-(chromium ? describe : describe.skip)(`the inspector in a browser${chromium ? '' : skipped}`, () => {
-  let browser: Browser | undefined;
+describeInBrowsers('the inspector', (getPage) => {
   let page: Page;
   let complaints: string[];
   let origins: Set<string>;
 
-  before(async () => (browser = await launch(chromium!)));
-  after(() => browser?.close());
-  beforeEach(async () => {
-    page = await browser!.newPage();
+  beforeEach(() => {
+    page = getPage();
     [complaints, origins] = [[], new Set()];
     page.on('pageerror', ({ message }) => complaints.push(message));
     page.on('console', (message) => complaints.push(message.text()));
-    page.on('request', (request) => origins.add(new URL(request.url()).origin));
-    afterTest(() => page.close());
+    page.on('request', (request) => {
+      if (!request.url().startsWith('data:')) origins.add(new URL(request.url()).origin);
+    });
   });
 
   const failingWith = (message: string) =>
@@ -71,6 +66,11 @@ const skipped = ' (skipped: install Chromium, or set CHROMIUM to its path)';
       await page.getByText(markup).first().waitFor();
       assert.equal(await page.locator('img, b').count(), 0);
     }
+    await page.goto(`${urls.inspector!}/objects?name=${encodeURIComponent(markup)}`);
+    assert.deepEqual(
+      [await page.getByLabel('Name').inputValue(), await page.locator('img, b').count()],
+      [markup, 0],
+    );
   });
 
   it('keeps an error readable beside a long name', async () => {
@@ -85,10 +85,12 @@ const skipped = ' (skipped: install Chromium, or set CHROMIUM to its path)';
     const reconciler = failingWith('Sold out');
     const manager = await run(reconciler, inspected);
     await page.goto(manager.urls.inspector!);
-    await page.getByLabel('Object').fill(`${namespace}/a`);
+    await page.getByLabel('Name').fill(`${namespace}/a`);
     await putThing('a', { size: 2 });
     await page.getByText('Sold out').waitFor();
     await page.keyboard.press('Enter');
+    await page.getByText('1 to 1 of 1').waitFor();
+    await page.getByRole('link', { name: `${namespace}/a` }).click();
 
     const first = page.getByRole('article').filter({ hasText: 'was added' });
     await first.getByText('Stack').click();

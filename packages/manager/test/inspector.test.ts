@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { mergePatch } from '@keelson/client';
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { generationChanged, TerminalError, watch } from '@keelson/controller';
@@ -51,7 +52,7 @@ describe('the inspector', () => {
       /^default-src 'none'; script-src 'self';/,
     );
     assert.equal((await fetch(url, { method: 'POST' })).status, 405);
-    assert.equal(await codeAs('localhost', '/object'), 400);
+    assert.equal(await codeAs('localhost', '/api/object'), 400);
     assert.equal(await codeAs('localhost', '/object?controller=other&key=a'), 404);
   });
 
@@ -88,6 +89,41 @@ describe('the inspector', () => {
     );
     assert.ok(reconciles[0]!.duration > reconciles[0]!.writes[0]!.duration!);
     assert.deepEqual((await overview(manager)).controllers[0]!.lastMinute, { reconciles: 6, errors: 0 });
+  });
+
+  it('says what each write did, and says nothing where the cache cannot tell', async () => {
+    await admin.create(configMap('a'));
+    const secret = Secret.make({ metadata: { name: 'a' }, stringData: { key: 'value' } });
+    const reconciler = new TestReconciler({
+      owns: [ConfigMap],
+      reconcile: async (_, { client }) => {
+        if (reconciler.reconciled.length > 1) return;
+        const patch = mergePatch({ data: { value: '2' } });
+        await client.patch(configMap('a'), patch);
+        const stored = await client.patch(configMap('a'), patch);
+        await client.update({ ...stored, data: { other: '1' } });
+        await client.apply(configMap('b'));
+        await client.delete(configMap('b'));
+        await client.apply(secret);
+        await client.update(await client.get(Secret, { name: 'a' }));
+      },
+    });
+    const manager = await run(reconciler, inspected);
+    await putThing('a');
+    await settled(manager);
+    const { writes } = (await reportOn(manager)).reconciles.at(-1)!;
+    assert.deepEqual(
+      writes.map(({ verb, effect, fields = [] }) => [verb, effect, ...fields]),
+      [
+        ['patch', 'changed', 'data.value'],
+        ['patch', 'unchanged'],
+        ['update', 'changed', 'data.value', 'data.other'],
+        ['apply', 'created'],
+        ['delete', 'deleted'],
+        ['apply', undefined],
+        ['update', 'unchanged'],
+      ],
+    );
   });
 
   it('shows a failing object with its refused write and next retry, until it recovers', async () => {

@@ -7,7 +7,7 @@ import { buildOptions, makeBuildFolder } from '../project/load-operator.js';
 import type { Project } from '../project/project.js';
 import { shellQuote } from '../project/shell-quote.js';
 import { endsWithParent, OperatorProcess, type Launch } from './operator-process.js';
-import { freePort, loopback } from './ports.js';
+import { loopback, stablePort } from './ports.js';
 import { forCurrentContext, forLocalServer, type Prepare } from './prepare.js';
 
 export async function dev(project: Project, { currentContext = false }): Promise<void> {
@@ -19,8 +19,7 @@ export async function dev(project: Project, { currentContext = false }): Promise
   const env = await TestEnvironment.start({ backend: currentContext ? 'existing' : 'local' });
   const folder = makeBuildFolder(project);
   const bundle = join(folder, 'main.mjs');
-  // One port for every restart, so that an open page carries on.
-  const inspectorPort = await freePort();
+  const inspectorPort = await stablePort(project.directory);
   const inspector = `${loopback}:${inspectorPort}`;
   const flags = ['--health-probe-bind-address=0', `--inspector-bind-address=${inspector}`];
   const operator = new OperatorProcess([bundle, ...flags], project.directory, env.kubeconfig);

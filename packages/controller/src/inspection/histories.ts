@@ -4,13 +4,14 @@ import type { ReconcileReport } from './reports.js';
 
 const objectsKept = 1000;
 const reconcilesKept = 20;
-const writesKept = 8;
+/** A write is kept until its event has surely arrived. The last few are kept for longer, in case a watch is broken. */
+const writesKept = { for: 30_000, atLeast: 8, atMost: 1000 };
 
 interface History {
   /** Newest first. */
   reconciles: ReconcileReport[];
   /** The last writes that were sent, by which their events are recognised. */
-  writes: SentWrite[];
+  writes: (SentWrite & { at: number })[];
 }
 
 interface Failure {
@@ -44,9 +45,15 @@ export class Histories {
     else this.failing.delete(key);
 
     const { reconciles = [], writes = [] } = this.get(key) ?? {};
+    const now = Date.now();
+    const all = [...writes, ...sent.map((write) => ({ ...stripValues(write), at: now }))];
     this.#keep(key, {
       reconciles: [reconcile, ...reconciles].slice(0, reconcilesKept),
-      writes: [...writes, ...sent].slice(-writesKept).map(stripValues),
+      writes: all
+        .filter(
+          ({ at }, position) => now - at < writesKept.for || position >= all.length - writesKept.atLeast,
+        )
+        .slice(-writesKept.atMost),
     });
   }
 

@@ -1,6 +1,7 @@
-import { parseKey } from '@keelson/resource';
+import { formatKey, parseKey, type StoredObject } from '@keelson/resource';
 import type { Clock } from '@keelson/timing';
 import { deleteKeys } from '../collections.js';
+import type { ControllerCaches } from '../controller-caches.js';
 import type { Definition } from '../definition.js';
 import type { LoopDetector } from '../observers/loop-detector.js';
 import type { Observer, Outcome } from '../observers/observer.js';
@@ -13,11 +14,21 @@ import type { FightDetector } from '../writes/fight-detector.js';
 import { Histories } from './histories.js';
 import { MinuteCount } from './minute-count.js';
 import { PendingRequests } from './pending-requests.js';
+import { groupProblems, identifyCause } from './problem-groups.js';
 import { findProblems, reportMappingFailure } from './problems.js';
 import { ReconcileTrace } from './reconcile-trace.js';
-import type { ControllerReport, ObjectReport, ReconcileReport } from './reports.js';
+import type {
+  ControllerReport,
+  ObjectReport,
+  ObjectState,
+  ObjectSummary,
+  ProblemReport,
+  ReconcileReport,
+} from './reports.js';
+import { reportStored } from './stored-report.js';
 
 const problemsShown = 100;
+const groupsShown = 10;
 const recentShown = 20;
 
 interface UnderWay {
@@ -32,6 +43,8 @@ interface JournalOptions {
   clock: Clock;
   loops: LoopDetector;
   fights: FightDetector;
+  caches: ControllerCaches;
+  isAssigned: (key: string) => boolean;
   getQueue: () => WorkQueue;
   listMappingFailures: () => MappingFailure[];
 }
@@ -94,7 +107,7 @@ export class Journal implements Observer {
   report(state: ControllerReport['state']): ControllerReport {
     const { name, kind, concurrency } = this.#options.definition;
     const queue = this.#options.getQueue();
-    const { problems, count } = this.#problems(problemsShown);
+    const problems = this.#problems();
     const mappingFailures = this.#options.listMappingFailures();
     const now = this.#options.clock.monotonic();
     return {
@@ -109,8 +122,9 @@ export class Journal implements Observer {
         reconciles: this.#lastMinute.reconciles.total(),
         errors: this.#lastMinute.errors.total(),
       },
-      problems,
-      problemCount: count,
+      problems: problems.slice(0, problemsShown),
+      problemCount: problems.length,
+      problemGroups: groupProblems(problems).slice(0, groupsShown),
       mappingFailures: mappingFailures.slice(0, problemsShown).map((each) => reportMappingFailure(each, now)),
       mappingFailureCount: mappingFailures.length,
       recent: this.#recent(),
@@ -118,12 +132,16 @@ export class Journal implements Observer {
   }
 
   reportOn(key: string): ObjectReport {
-    const underWay = this.#running.get(key);
+    const { definition, caches } = this.#options;
+    const [underWay, object, problems] = [this.#running.get(key), this.#findObject(key), this.#problems(key)];
+    const owned = [...new Set(definition.owns.map((kind) => caches.get(kind)))];
     return {
-      controller: this.#options.definition.name,
-      kind: this.#options.definition.kind.kind,
+      controller: definition.name,
+      kind: definition.kind.kind,
       ...parseKey(key),
-      problems: this.#problems(problemsShown, key).problems,
+      state: this.#nameState(key, problems[0]),
+      stored: object && reportStored(object, owned),
+      problems,
       queued: this.#listTriggers(key),
       reconciles: [
         ...(underWay ? [this.#buildReport(underWay)] : []),
@@ -132,18 +150,59 @@ export class Journal implements Observer {
     };
   }
 
+  /** Every object that is cached, remembered or in trouble, in no order. */
+  listObjects(): ObjectSummary[] {
+    const { definition, caches } = this.#options;
+    // Reversed, so that the first problem of an object is the one that stays.
+    const problems = new Map(
+      this.#problems()
+        .reverse()
+        .map((problem) => [formatKey(problem), problem]),
+    );
+    const keys = new Set([
+      ...caches.get(definition.kind).informers.flatMap(({ store }) => [...store.watched.keys()]),
+      ...[...this.#histories.entries()].map(([key]) => key),
+      ...problems.keys(),
+    ]);
+    return [...keys].map((key) => {
+      const problem = problems.get(key);
+      return {
+        ...parseKey(key),
+        state: this.#nameState(key, problem),
+        problem: problem && { ...problem, cause: identifyCause(problem) },
+        startedAt: (this.#running.get(key)?.start ?? this.#histories.get(key)?.reconciles[0])?.startedAt,
+      };
+    });
+  }
+
+  #findObject(key: string): StoredObject | undefined {
+    const { definition, caches } = this.#options;
+    return caches.get(definition.kind).findReader(parseKey(key).namespace)?.informer.store.get(key);
+  }
+
+  #nameState(key: string, problem: ProblemReport | undefined): ObjectState {
+    if (problem) return problem.type;
+    if (!this.#options.isAssigned(key)) return 'standby';
+    if (!this.#findObject(key))
+      return this.#histories.get(key)?.reconciles.some(({ method }) => method) ? 'deleted' : 'absent';
+    if (this.#running.has(key)) return 'running';
+    return this.#pending.has(key) ? 'queued' : 'idle';
+  }
+
   #summarizeTriggers(key: string): void {
     this.#pending.get(key)?.summarize(this.#histories.get(key)?.writes ?? []);
   }
 
   #listTriggers(key: string): ObjectReport['queued'] {
-    return this.#pending.get(key)?.report(this.#histories.get(key)?.writes ?? []) ?? [];
+    const earlier = this.#histories.get(key)?.writes ?? [];
+    const current = this.#running.get(key)?.reconciliation.writes ?? [];
+    return this.#pending.get(key)?.report([...earlier, ...current]) ?? [];
   }
 
-  #problems(limit: number, key?: string): ReturnType<typeof findProblems> {
+  #problems(key?: string): ProblemReport[] {
     const { definition, clock, loops, fights, getQueue } = this.#options;
     const state = { histories: this.#histories, running: this.#running, queue: getQueue(), loops, fights };
-    return findProblems(state, { timeout: definition.timeout, limit, key }, clock.monotonic());
+    return findProblems(state, { timeout: definition.timeout, key }, clock.monotonic());
   }
 
   #recent(): ControllerReport['recent'] {

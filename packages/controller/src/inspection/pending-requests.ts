@@ -3,7 +3,7 @@ import { changedFields } from '../writes/changes.js';
 import { caused, type SentWrite } from '../writes/own-writes.js';
 import type { TriggerReport } from './reports.js';
 
-const triggersKept = 8;
+const triggersKept = 20;
 
 type Cause = Omit<ReconcileRequest, 'key'>;
 
@@ -46,6 +46,6 @@ function describe({ event, reason }: Cause, time: number, ownWrites: readonly Se
     at,
     object,
     isOwnWrite,
-    ...(event.type === 'updated' && { fields: changedFields(event) }),
+    ...(event.type === 'updated' && changedFields(event)),
   };
 }

@@ -21,16 +21,15 @@ interface State {
   fights: FightDetector;
 }
 
-/** The objects that are stuck, failing, fighting, looping or kept waiting, in that order. `count` has no limit. */
+/** The objects that are stuck, failing, fighting, looping or kept waiting, in that order. */
 export function findProblems(
   { histories, running, queue, loops, fights }: State,
-  { timeout, limit, key: only }: { timeout: number; limit: number; key?: string | undefined },
+  { timeout, key: only }: { timeout: number; key?: string | undefined },
   now: number,
-): { problems: ProblemReport[]; count: number } {
-  const found = { problems: [] as ProblemReport[], count: 0 };
+): ProblemReport[] {
+  const found: ProblemReport[] = [];
   const add = (key: string, describe: () => Omit<ProblemReport, 'namespace' | 'name'>): void => {
-    if ((only ?? key) === key && ++found.count <= limit)
-      found.problems.push({ ...parseKey(key), ...describe() });
+    if ((only ?? key) === key) found.push({ ...parseKey(key), ...describe() });
   };
   const toTimestamp = (moment: number): string => new Date(Date.now() - (now - moment)).toISOString();
 

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import type { Cache } from '@keelson/cache';
 import {
   ApiError,
   hideSecrets,
@@ -10,6 +11,7 @@ import {
 import { getField, type KubeObject } from '@keelson/resource';
 import type { SentWrite } from '../writes/own-writes.js';
 import type { ErrorReport, WriteReport } from './reports.js';
+import { observeEffect } from './write-effect.js';
 
 const writesKept = 50;
 const longestMessage = 2000;
@@ -29,11 +31,11 @@ export class ReconcileTrace {
   }
 
   /** `cluster` is absent for the manager's own. */
-  middlewareFor(cluster: string | undefined): Required<Middleware> {
+  middlewareFor(cluster: string | undefined, cache: Cache): Required<Middleware> {
     return {
       get: async (next, request) => this.read(await next.get(request)),
       list: async (next, request) => (await next.list(request)).map((object) => this.read(object)),
-      write: async (next, request) => this.read(await this.#write(next, request, cluster)),
+      write: async (next, request) => this.read(await this.#write(next, request, cluster, cache)),
     };
   }
 
@@ -67,18 +69,25 @@ export class ReconcileTrace {
     };
   }
 
-  async #write(next: Backend, request: WriteRequest, cluster: string | undefined): Promise<KubeObject> {
+  async #write(
+    next: Backend,
+    request: WriteRequest,
+    cluster: string | undefined,
+    cache: Cache,
+  ): Promise<KubeObject> {
     const { verb, resource, namespace, name, subResource, body } = request;
     const { kind } = resource;
     const write: WriteReport = { verb, kind, namespace, name, subResource, cluster, outcome: 'pending' };
     // Beyond the limit each write takes the last place, as the last write is the likeliest to have failed.
     this.writes[Math.min(this.writeCount++, writesKept - 1)] = write;
     this.#keepSecret(kind, body);
+    const describeEffect = observeEffect(cache, request);
     const began = performance.now();
     try {
       const response = await next.write(request);
       const wasSkipped = this.#sent.findLast((each) => each.request === request)?.skipped;
       write.outcome = wasSkipped ? 'skipped' : request.dryRun ? 'dry_run' : 'sent';
+      if (write.outcome === 'sent') Object.assign(write, describeEffect(response));
       write.name ??= getField(getField(response, 'metadata'), 'name') as string | undefined;
       return response;
     } catch (error) {

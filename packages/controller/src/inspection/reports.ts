@@ -1,7 +1,7 @@
 // The inspector serves these as JSON, so a field is never renamed or removed.
 // Times are ISO strings, and durations are milliseconds.
 import type { WriteVerb } from '@keelson/client';
-import type { ObjectKey } from '@keelson/resource';
+import type { ObjectKey, Readiness } from '@keelson/resource';
 import type { Priority } from '../queue/work-queue.js';
 import type { RequestReason } from '../sources/request.js';
 
@@ -13,8 +13,9 @@ export interface TriggerReport {
   type: 'added' | 'updated' | 'deleted' | 'existing' | 'source' | RequestReason;
   at: string;
   object?: ObjectKey & { kind: string };
-  /** The fields that an update changed. */
+  /** The first ten fields that an update changed. */
   fields?: string[];
+  fieldCount?: number;
   /** Whether an earlier reconcile of the same object made this change. */
   isOwnWrite?: boolean;
 }
@@ -28,6 +29,11 @@ export interface WriteReport {
   /** Absent for the manager's own cluster. */
   cluster: string | undefined;
   outcome: 'pending' | 'sent' | 'skipped' | 'dry_run' | 'failed';
+  /** What a write that was sent did to its object. Absent if that is not known, as for a kind that is not cached. */
+  effect?: 'created' | 'changed' | 'unchanged' | 'deleted';
+  /** The first ten fields that it changed. */
+  fields?: string[];
+  fieldCount?: number;
   duration?: number;
   /** The HTTP status of a failed write. */
   code?: number;
@@ -67,6 +73,53 @@ export interface ProblemReport extends ObjectKey {
   nextAt?: string | undefined;
 }
 
+/** The problems that have one type, and one message but for names and numbers. */
+export interface ProblemGroupReport {
+  /** Names the group in a search. */
+  cause: string;
+  count: number;
+  first: ProblemReport;
+}
+
+/**
+ * `idle`: nothing is wrong or queued. `standby`: another replica reconciles it. `deleted`: it was reconciled here,
+ * and has left the cache. `absent`: it is not in the cache, and no reconcile is remembered that saw it.
+ */
+export type ObjectState =
+  ProblemReport['type'] | 'running' | 'queued' | 'idle' | 'standby' | 'deleted' | 'absent';
+
+export interface ObjectSummary extends ObjectKey {
+  state: ObjectState;
+  problem: (ProblemReport & { cause: string }) | undefined;
+  /** When its last reconcile started, if that is remembered. */
+  startedAt: string | undefined;
+}
+
+export type ConditionReport = Record<
+  'type' | 'status' | 'reason' | 'message' | 'lastTransitionTime',
+  string
+> & {
+  /** Whether its `observedGeneration` is behind the object's generation. */
+  isOutdated: boolean;
+};
+
+export interface DependentReport extends ObjectKey {
+  kind: string;
+  /** Absent if the cache holds only a part of the object. */
+  readiness: Readiness | undefined;
+}
+
+/** What the cache holds of an object and its dependents. */
+export interface StoredReport {
+  deletionTimestamp: string | undefined;
+  finalizers: string[];
+  conditions: ConditionReport[];
+  conditionCount: number;
+  /** Those that are not ready first. */
+  dependents: DependentReport[];
+  dependentCount: number;
+}
+
 /** A function in `watches` that throws or times out. */
 export interface MappingFailureReport {
   /** The watched object. Absent for a value of an Observable. */
@@ -79,6 +132,9 @@ export interface MappingFailureReport {
 export interface ObjectReport extends ObjectKey {
   controller: string;
   kind: string;
+  state: ObjectState;
+  /** Absent if the object is not in the cache. */
+  stored: StoredReport | undefined;
   problems: ProblemReport[];
   /** Why it is in the queue now. */
   queued: TriggerReport[];
@@ -98,6 +154,8 @@ export interface ControllerReport {
   lastMinute: { reconciles: number; errors: number };
   problems: ProblemReport[];
   problemCount: number;
+  /** The ten largest. */
+  problemGroups: ProblemGroupReport[];
   mappingFailures: MappingFailureReport[];
   mappingFailureCount: number;
   /** The objects reconciled last, newest first. */

@@ -4,7 +4,7 @@ import type { Clock } from '@keelson/timing';
 import { deleteKeys } from '../collections.js';
 import type { Reconciliation } from '../reconciliation/reconciliation.js';
 import type { ReconcileRequest } from '../sources/request.js';
-import { changedFields } from '../writes/changes.js';
+import { changedFields, formatFields } from '../writes/changes.js';
 import { caused, mayHaveCaused, stripValues, type SentWrite } from '../writes/own-writes.js';
 import type { Observer, Outcome } from './observer.js';
 
@@ -110,6 +110,6 @@ export class LoopDetector implements Observer {
 function describeChange(event: ObjectEvent): string {
   const subject = describeObject(event.object);
   return event.type === 'updated'
-    ? `${changedFields(event).join(', ')} of ${subject}`
+    ? `${formatFields(changedFields(event))} of ${subject}`
     : `${subject} is ${event.type}`;
 }

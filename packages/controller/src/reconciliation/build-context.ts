@@ -68,9 +68,10 @@ export function buildContext(
     clock: scope.clock,
     dryRun: scope.getCluster().connection.isDryRunOnly,
     cluster: (name) => {
-      const middleware = { inspector: trace?.middlewareFor(name) };
+      const cluster = scope.getCluster(name);
+      const middleware = { inspector: trace?.middlewareFor(name, cluster.cache) };
       const settings = { fieldManager: definition.name, signal, guard: assignment.assertHeld, middleware };
-      return new ApiClient(scope.getCluster(name).buildSettings(settings, assignment.barrier));
+      return new ApiClient(cluster.buildSettings(settings, assignment.barrier));
     },
     own: async (dependent, options) => {
       try {

@@ -129,7 +129,7 @@ export class ReconcileScope implements Omit<ControllerDependencies, 'log'> {
       assignment: { assertHeld: guard, barrier },
       trace,
     } = this.reconciliation;
-    const middleware = { inspector: trace?.middlewareFor(undefined), applySkipper };
+    const middleware = { inspector: trace?.middlewareFor(undefined, this.cache), applySkipper };
     return this.getCluster().buildSettings(
       { fieldManager: this.definition.name, signal, guard, forceStatusApply: true, middleware },
       barrier,

@@ -2,6 +2,12 @@ import type { ObjectEvent } from '@keelson/cache';
 import { getField, isEqual, isJsonObject, type KubeObject } from '@keelson/resource';
 
 const serverCounters = new Set(['metadata.resourceVersion', 'metadata.generation']);
+const fieldsNamed = 10;
+
+export interface ChangedFields {
+  fields: string[];
+  fieldCount: number;
+}
 
 /** A place where two JSON values differ. A number in `path` is a position in a list. */
 export interface Difference {
@@ -29,13 +35,17 @@ export function changedPaths(before: unknown, after: unknown): string[][] {
   return findDifferences(before, after).map(({ path }) => path.map(String));
 }
 
-/** The first ten of these paths, to show to people. Not even the keys of a Secret's data are among them. */
-export function formatChangedPaths(object: KubeObject, paths: readonly string[][]): string[] {
+/** The first ten fields, and the number of all. Not even the keys of a Secret's data are among them. */
+export function nameFields(object: KubeObject, paths: readonly string[][]): ChangedFields {
   const isSecret = object.kind === 'Secret' && object.apiVersion === 'v1';
-  const fields = paths.map((path) => (isSecret && path[0] === 'data' ? 'data' : path.join('.')));
-  return [...new Set(fields)].slice(0, 10);
+  const fields = new Set(paths.map((path) => (isSecret && path[0] === 'data' ? 'data' : path.join('.'))));
+  return { fields: [...fields].slice(0, fieldsNamed), fieldCount: fields.size };
 }
 
-export function changedFields({ previous, object }: ObjectEvent & { type: 'updated' }): string[] {
-  return formatChangedPaths(object, changedPaths(previous, object));
+export function formatFields({ fields, fieldCount }: ChangedFields): string {
+  return fields.join(', ') + (fieldCount > fields.length ? ` and ${fieldCount - fields.length} more` : '');
+}
+
+export function changedFields({ previous, object }: ObjectEvent & { type: 'updated' }): ChangedFields {
+  return nameFields(object, changedPaths(previous, object));
 }

@@ -1,6 +1,6 @@
 import type { StoredObject } from '@keelson/resource';
 import { listOwnedPaths, startsWith, toOwnedPath } from '../managed-fields/field-set.js';
-import { changedPaths, formatChangedPaths } from './changes.js';
+import { changedPaths, formatFields, nameFields } from './changes.js';
 
 const sameNameAdvice =
   'If two operators reconcile this kind under one name, give each reconciler its own "name".';
@@ -33,7 +33,7 @@ export function describeRepair(
       ? 'Stop one of the two from setting it: leave it out of the body, or list it in createOnly.'
       : sameNameAdvice;
   const culprit = formatManagers(others.length > 0 ? others : owners);
-  return `${culprit} keeps changing ${formatChangedPaths(after, paths).join(', ')} of ${subject}. ${advice}`;
+  return `${culprit} keeps changing ${formatFields(nameFields(after, paths))} of ${subject}. ${advice}`;
 }
 
 function findOwners(object: StoredObject, paths: readonly string[][]): string[] {

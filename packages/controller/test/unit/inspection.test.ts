@@ -4,6 +4,7 @@ import { FakeClock } from '../../../../test/support/fake-clock.js';
 import { Histories } from '../../src/inspection/histories.js';
 import { MinuteCount } from '../../src/inspection/minute-count.js';
 import { PendingRequests } from '../../src/inspection/pending-requests.js';
+import { groupProblems } from '../../src/inspection/problem-groups.js';
 import { findProblems } from '../../src/inspection/problems.js';
 import { ReconcileTrace } from '../../src/inspection/reconcile-trace.js';
 import type { ReconcileReport } from '../../src/inspection/reports.js';
@@ -54,11 +55,25 @@ describe("the inspector's memory", () => {
     assert.deepEqual(histories.get('a')!.writes[0]!.request.body, { ...body, data: { key: null }, list: [] });
   });
 
+  it('holds the writes of the last half minute, at least 8 and at most 1,000', () => {
+    const histories = new Histories();
+    const add = (count: number) => {
+      const sent = Array.from({ length: count }, () => ({ request: { body: {} } as never, version: '1' }));
+      histories.add('a', reconcile('1'), sent, false);
+      return histories.get('a')!.writes.length;
+    };
+    const recent = [add(120), add(0), add(1200)];
+    for (const write of histories.get('a')!.writes) write.at -= 31_000;
+    assert.deepEqual([...recent, add(0)], [120, 120, 1000, 8]);
+  });
+
   it('holds the first 49 writes of a reconcile, and its last', async () => {
     const trace = new ReconcileTrace([]);
     const next = { write: () => Promise.resolve({}) } as never;
     for (let n = 1; n <= 60; n++)
-      await trace.middlewareFor(undefined).write(next, { resource: {}, name: String(n) } as never);
+      await trace
+        .middlewareFor(undefined, { find: () => undefined } as never)
+        .write(next, { resource: {}, name: String(n) } as never);
     assert.deepEqual([trace.writeCount, trace.writes.slice(48).map(({ name }) => name)], [60, ['49', '60']]);
   });
 
@@ -73,13 +88,13 @@ describe("the inspector's memory", () => {
     assert.deepEqual(trace.describe(odd), { name: '404', message: 'undefined: why', stack: [] });
   });
 
-  it('holds the first request and the last seven', () => {
+  it('holds the first request and the last 19', () => {
     const pending = new PendingRequests();
     pending.add({ reason: 'resync' });
     for (let n = 0; n < 20; n++) pending.add({});
     pending.add({ reason: 'retry' });
     const types = pending.report([]).map(({ type }) => type);
-    assert.deepEqual([pending.count, types.length, types[0], types.at(-1)], [22, 8, 'resync', 'retry']);
+    assert.deepEqual([pending.count, types.length, types[0], types.at(-1)], [22, 20, 'resync', 'retry']);
   });
 
   it('cuts a long message, and takes no line of it for a frame', () => {
@@ -106,7 +121,7 @@ describe('findProblems', () => {
       { retryPolicy: resolveRetryPolicy('test'), debounce: 0 },
     );
 
-  it('calls a wait or a reconcile overdue after a minute, and counts beyond its limit', () => {
+  it('calls a wait or a reconcile overdue after a minute', () => {
     const queue = newQueue();
     for (const key of ['b', 'c']) queue.add(key, 'backlog');
     const began = 0;
@@ -117,12 +132,11 @@ describe('findProblems', () => {
       fights: new FightDetector(ConfigMap, clock),
       running: new Map([['a', { began }]]),
     };
-    const after = (wait: number) => findProblems(state, { timeout: Infinity, limit: 2 }, began + wait);
-    assert.equal(after(50_000).count, 0);
-    const { problems, count } = after(61_000);
+    const after = (wait: number) => findProblems(state, { timeout: Infinity }, began + wait);
+    assert.deepEqual(after(50_000), []);
     assert.deepEqual(
-      [problems.map(({ name, type }) => `${name} ${type}`), count],
-      [['a overdue', 'b overdue'], 3],
+      after(61_000).map(({ name, type }) => `${name} ${type}`),
+      ['a overdue', 'b overdue', 'c overdue'],
     );
   });
 
@@ -136,8 +150,29 @@ describe('findProblems', () => {
       running: new Map(),
     };
     assert.deepEqual(
-      [200, 6000].map((now) => findProblems(state, { timeout: Infinity, limit: 2 }, now).count),
+      [200, 6000].map((now) => findProblems(state, { timeout: Infinity }, now).length),
       [1, 0],
+    );
+  });
+});
+
+describe('groupProblems', () => {
+  it('sees past names, numbers and ids, but not past an HTTP status or a word', () => {
+    const problems = [
+      ['a', 'Bucket a-logs in shop: HTTP 500 after 12 ms, request f3a9'],
+      ['b.c', 'Bucket b.c-logs in shop: HTTP 500 after 7 ms, request 77e1'],
+      ['d', 'Bucket d-logs in shop: HTTP 403 after 7 ms, request 77e1'],
+      ['e', 'Bucket e-data in shop: HTTP 500 after 7 ms, request 77e1'],
+    ].map(([name, message]) => ({
+      type: 'failing' as const,
+      since: '',
+      namespace: 'shop',
+      name: name!,
+      message: message!,
+    }));
+    assert.deepEqual(
+      groupProblems(problems).map(({ first, count }) => `${first.name} ${count}`),
+      ['a 2', 'd 1', 'e 1'],
     );
   });
 });

@@ -7,19 +7,43 @@ import type {
 } from '@keelson/controller';
 import { formatKey } from '@keelson/resource';
 import { html, type Content, type Html } from './html.js';
-import { badge, duration, layout, nextRetry, note, objectQuery, relativeTime, trigger } from './parts.js';
+import type { Outage } from './outage.js';
+import {
+  badge,
+  changes,
+  duration,
+  layout,
+  nextRetry,
+  note,
+  objectQuery,
+  relativeTime,
+  searchQuery,
+  trigger,
+} from './parts.js';
+import { storedSections } from './stored-sections.js';
 
-export function objectPage(report: ObjectReport): Html {
-  const { controller, kind, problems, queued, reconciles } = report;
+export type ObjectPageReport = ObjectReport & { outage: Outage | undefined };
+
+export function objectPage(report: ObjectPageReport): Html {
+  const { controller, kind, problems, queued, reconciles, stored, outage } = report;
   const title = `${kind} ${formatKey(report)}`;
   const main = html`<h1>${title} <span class="note">by the ${controller} controller</span></h1>
     <section aria-label="Now">
+      ${stored?.deletionTimestamp && terminating(stored.deletionTimestamp, stored.finalizers)}
       ${problems.map((each) => problem(each, reconciles.length > 0))}
       ${queued.length > 0 && html`<p>${badge('queued')} ${queued.slice(0, 1).map(trigger)}</p>`}
-      ${problems.length + queued.length === 0 && atRest(reconciles[0])}
+      ${describeState(report)}
     </section>
-    <section aria-label="Reconciles">${reconciles.map(reconcile)}</section>`;
-  return layout(title, `api/object${objectQuery(controller, report)}`, main);
+    ${stored && storedSections(stored)}
+    <section aria-label="Reconciles">
+      ${reconciles.length > 0 && html`<h2>Reconciles</h2>`} ${reconciles.map(reconcile)}
+    </section>`;
+  return layout({ title, jsonUrl: `api/object${objectQuery(controller, report)}`, outage }, main);
+}
+
+function terminating(since: string, finalizers: string[]): Html {
+  const waits = finalizers.length > 0 && html` It waits for <code>${finalizers.join(', ')}</code>.`;
+  return html`<p>${badge('Terminating')} Its deletion began ${relativeTime(since)}.${waits}</p>`;
 }
 
 function problem(report: ProblemReport, hasHistory: boolean): Html {
@@ -31,18 +55,37 @@ function problem(report: ProblemReport, hasHistory: boolean): Html {
   </p>`;
 }
 
-function atRest(last: ReconcileReport | undefined): Html {
-  if (!last) {
-    return note(
-      'This replica remembers no reconcile of it. Check the namespace and name, the predicates and the scope of the cache, and which replica holds it.',
-    );
+function describeState({ state, name, reconciles: [last], outage }: ObjectPageReport): Content {
+  switch (state) {
+    case 'deleted':
+      return html`<p><strong>Deleted</strong>, or it no longer matches the selector of the cache.</p>`;
+    case 'absent':
+      return note([
+        'It is not in the cache of this replica. Check the namespace and the scope of the cache, or ',
+        html`<a href="objects${searchQuery({ name })}">look for similar names</a>.`,
+      ]);
+    case 'standby':
+      return note(
+        html`This replica does not reconcile it now. <a href="./">The overview</a> says who holds the Leases.`,
+      );
+    case 'running':
+      return note('It is being reconciled.');
+    case 'idle':
+      if (outage)
+        return note('Nothing is queued, but the object may have changed without the operator knowing.');
+      return last
+        ? atRest(last)
+        : note(
+            'This replica remembers no reconcile of it. Check the predicates, and that the controller is working.',
+          );
+    default:
+      return false;
   }
-  if (last.result === 'running') return note('It is being reconciled.');
-  const isAhead = last.nextAt !== undefined && Date.parse(last.nextAt) > Date.now();
-  return note([
-    'Nothing is wrong or queued.',
-    isAhead && html` It runs again ${relativeTime(last.nextAt ?? '')}.`,
-  ]);
+}
+
+function atRest({ nextAt }: ReconcileReport): Html {
+  const isAhead = nextAt !== undefined && Date.parse(nextAt) > Date.now();
+  return note(['Nothing is wrong or queued.', isAhead && html` It runs again ${relativeTime(nextAt)}.`]);
 }
 
 function reconcile(report: ReconcileReport): Html {
@@ -51,13 +94,13 @@ function reconcile(report: ReconcileReport): Html {
     html`<dt>${term}</dt>
       <dd>${content}</dd>`;
   return html`<article id="${reconcileID}">
-    <h2>
+    <h3>
       ${badge(result)} ${method ? html`<code>${method}()</code>` : result === 'success' && 'Nothing to call,'}
       ${relativeTime(startedAt)}
       <span class="note"
         >took ${duration(report.duration)}, after ${duration(report.waited)} in the queue</span
       >
-    </h2>
+    </h3>
     <dl>
       ${fact('Trigger', list(triggers.map(trigger), report.triggerCount))}
       ${fact('Writes', writes.length > 0 ? list(writes.map(write), report.writeCount) : 'None')}
@@ -74,28 +117,24 @@ function list(items: Html[], count: number): Html {
   </ul>`;
 }
 
-function write({
-  verb,
-  kind,
-  namespace,
-  name,
-  subResource,
-  cluster,
-  outcome,
-  code,
-  duration: took,
-}: WriteReport): Html {
+function write(report: WriteReport): Html {
+  const { verb, kind, namespace, name, subResource, cluster, outcome, effect, code, duration: took } = report;
   const target =
     name === undefined
       ? `${kind} in ${namespace ?? 'the cluster'}`
       : `${kind} ${formatKey({ namespace, name })}`;
-  const detail =
+  const details =
     outcome === 'skipped'
-      ? 'the same as the last apply'
-      : [code && `HTTP ${code}`, took && duration(took)].filter(Boolean).join(', ');
-  return html`${badge(outcome)} ${verb}
-    ${subResource && `${subResource} of `}${target}${cluster && ` in ${cluster}`}
-    <span class="note">${detail}</span>`;
+      ? ['not sent, as it would change nothing']
+      : [
+          effect === 'unchanged' && 'sent, and changed nothing',
+          outcome === 'sent' && !effect && 'the cache cannot tell what it changed',
+          code && `HTTP ${code}`,
+          took && duration(took),
+        ];
+  return html`${badge(effect ?? outcome)} ${verb}
+    ${subResource && `${subResource} of `}${target}${cluster && ` in ${cluster}`}${changes(report)}
+    <span class="note">${details.filter(Boolean).join(', ')}</span>`;
 }
 
 function failure({ name, message, stack }: ErrorReport): Html {

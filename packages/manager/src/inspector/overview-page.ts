@@ -1,16 +1,18 @@
 import type { ControllerReport } from '@keelson/controller';
-import { formatKey, type ObjectKey } from '@keelson/resource';
+import { formatKey } from '@keelson/resource';
 import type { Leadership } from '../coordination.js';
 import { html, type Content, type Html } from './html.js';
 import type { Overview } from './overview.js';
 import {
   badge,
   duration,
+  finder,
   layout,
   nextRetry,
   note,
-  objectQuery,
+  objectLink,
   relativeTime,
+  searchQuery,
   table,
   trigger,
 } from './parts.js';
@@ -18,11 +20,11 @@ import {
 const recentShown = 20;
 
 export function overviewPage(overview: Overview): Html {
-  const { controllers, leadership } = overview;
+  const { controllers, leadership, outage } = overview;
   const sections = {
-    'Needs attention': [problems(controllers), mappingFailures(controllers)],
+    'Needs attention': [problems(controllers, !outage), mappingFailures(controllers)],
     Controllers: controllerTable(controllers),
-    'Last reconciles': [finder(controllers), recent(controllers)],
+    'Last reconciles': recent(controllers),
     Informers: informerTable(overview),
     Leadership: leadership
       ? leases(leadership)
@@ -35,33 +37,44 @@ export function overviewPage(overview: Overview): Html {
         ${content}
       </section>`,
   );
-  return layout('Overview', 'api/overview', main);
+  return layout({ title: 'Overview', jsonUrl: 'api/overview', outage }, [finder(), main]);
 }
 
-function link(controller: string, key: ObjectKey): Html {
-  return html`<a href="object${objectQuery(controller, key)}">${formatKey(key)}</a>`;
-}
-
-function problems(controllers: ControllerReport[]): Content {
-  const rows = controllers.flatMap(({ name, problems: shown }) =>
-    shown.map((problem) => [
-      link(name, problem),
-      name,
-      [
-        badge(problem.type),
-        (problem.failures ?? 0) > 1 && html` <span class="note">×${problem.failures}</span>`,
-      ],
-      relativeTime(problem.since),
-      html`<span class="message">${problem.message}</span>`,
-      nextRetry(problem),
-    ]),
+/** One row for each cause, with the first object that has it. */
+function problems(controllers: ControllerReport[], isCurrent: boolean): Content {
+  const groups = controllers.flatMap(({ name, problemGroups }) =>
+    problemGroups.map((group) => ({ controller: name, ...group })),
   );
+  const rows = groups.map(({ controller, cause, count, first }) => [
+    [
+      objectLink(controller, first),
+      count > 1 &&
+        html` <a href="objects${searchQuery({ controller, cause })}">and ${count - 1} more like it</a>`,
+    ],
+    controller,
+    [badge(first.type), (first.failures ?? 0) > 1 && html` <span class="note">×${first.failures}</span>`],
+    relativeTime(first.since),
+    html`<span class="message">${first.message}</span>`,
+    nextRetry(first),
+  ]);
   const isCalm = controllers.every(({ mappingFailureCount }) => mappingFailureCount === 0);
-  if (rows.length === 0) return isCalm && note('No object is failing, fighting, looping or overdue.');
-  const more = controllers.reduce((sum, { problemCount }) => sum + problemCount, -rows.length);
+  if (rows.length === 0)
+    return (
+      isCalm &&
+      note(
+        isCurrent
+          ? 'No object is failing, fighting, looping or overdue.'
+          : 'No problem of an object is known.',
+      )
+    );
+  const total = controllers.reduce((sum, { problemCount }) => sum + problemCount, 0);
+  const more = groups.reduce((rest, { count }) => rest - count, total);
   return [
     table(['Object', 'Controller', 'Problem', 'Since', 'Why', 'Next retry'], rows),
-    more > 0 && note(`And ${more} more.`),
+    more > 0 &&
+      note(
+        html`<a href="objects${searchQuery({ state: 'problem' })}">And ${more} more, with other causes</a>`,
+      ),
   ];
 }
 
@@ -100,23 +113,13 @@ function controllerTable(controllers: ControllerReport[]): Html {
   );
 }
 
-function finder(controllers: ControllerReport[]): Html {
-  return html`<form action="object">
-    <select name="controller" aria-label="Controller">
-      ${controllers.map(({ name }) => html`<option>${name}</option>`)}
-    </select>
-    <input name="key" aria-label="Object" placeholder="namespace/name" required spellcheck="false" />
-    <button>Show its reconciles</button>
-  </form>`;
-}
-
 function recent(controllers: ControllerReport[]): Html {
   const rows = controllers
     .flatMap(({ name, recent: objects }) => objects.map((object) => ({ controller: name, object })))
     .sort((a, b) => Date.parse(b.object.startedAt) - Date.parse(a.object.startedAt))
     .slice(0, recentShown)
     .map(({ controller, object }) => [
-      link(controller, object),
+      objectLink(controller, object),
       controller,
       badge(object.result),
       relativeTime(object.startedAt),

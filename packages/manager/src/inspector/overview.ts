@@ -4,6 +4,7 @@ import { formatFields, formatLabels } from '@keelson/resource';
 import type { Clusters } from '../clusters.js';
 import type { Leadership } from '../coordination.js';
 import type { Runtime } from '../runtime.js';
+import { findOutage, type Outage } from './outage.js';
 
 export interface Inspected {
   runtime: Runtime;
@@ -25,6 +26,8 @@ interface InformerReport {
 
 /** Served as JSON, so a field is never renamed or removed. */
 export interface Overview {
+  /** Absent while every watch works. */
+  outage: Outage | undefined;
   /** Absent without leader election or shards. */
   leadership: Leadership | undefined;
   controllers: ControllerReport[];
@@ -56,6 +59,7 @@ export function buildOverview({ runtime, clusters }: Inspected): Overview {
     }),
   );
   return {
+    outage: findOutage(clusters),
     leadership: runtime.coordination?.leadership,
     controllers: runtime.controllers.flatMap(
       (controller) => controller.journal?.report(controller.state) ?? [],

@@ -1,11 +1,13 @@
 import type { ProblemReport, TriggerReport } from '@keelson/controller';
 import { formatKey, type ObjectKey } from '@keelson/resource';
 import { html, type Content, type Html } from './html.js';
+import { searchStates, type Search } from './object-list.js';
+import type { Outage } from './outage.js';
 
 const tones = {
-  good: ['working', 'watching', 'success', 'requeue_after', 'sent'],
-  bad: ['failing', 'error', 'terminal_error', 'failed', 'refused', 'broken'],
-  wary: ['looping', 'fighting', 'overdue', 'waiting', 'requeue'],
+  good: ['working', 'watching', 'success', 'requeue_after', 'created', 'changed', 'Current'],
+  bad: ['failing', 'error', 'terminal_error', 'failed', 'refused', 'broken', 'Failed'],
+  wary: ['looping', 'fighting', 'overdue', 'waiting', 'requeue', 'InProgress', 'Terminating'],
 };
 
 const occasions = {
@@ -15,7 +17,13 @@ const occasions = {
   source: 'A source in "watches"',
 };
 
-export function layout(title: string, jsonUrl: string, main: Content): Html {
+interface Heading {
+  title: string;
+  jsonUrl: string;
+  outage: Outage | undefined;
+}
+
+export function layout({ title, jsonUrl, outage }: Heading, main: Content): Html {
   return html`<!doctype html>
     <html lang="en">
       <head>
@@ -29,15 +37,45 @@ export function layout(title: string, jsonUrl: string, main: Content): Html {
       <body>
         <header>
           <a class="home" href="./">Keelson inspector</a>
-          <span id="status" role="status"></span>
+          <span><span id="status" role="status"></span> <span id="age"></span></span>
           <button id="pause" type="button" hidden>Pause</button>
+          <a href="objects">All objects</a>
           <a href="${jsonUrl}">JSON</a>
         </header>
-        <main>${main}</main>
+        <main>${outage && banner(outage)}${main}</main>
       </body>
     </html>`;
 }
 
+function banner({ since, message, failing, informerCount }: Outage): Html {
+  const subject =
+    failing === informerCount
+      ? 'The operator cannot watch the API server.'
+      : `The operator cannot watch everything: ${failing} of ${informerCount} informers fail.`;
+  return html`<aside id="outage">
+    <strong role="alert">${subject}</strong> It began ${relativeTime(since)}. Changes since then may be
+    missing here, and are not reconciled. <span class="message">${message}</span>
+  </aside>`;
+}
+
+export function finder({ name = '', state }: Partial<Search> = {}): Html {
+  return html`<form action="objects" role="search">
+    <input
+      name="name"
+      value="${name}"
+      aria-label="Name"
+      placeholder="Any part of a name"
+      spellcheck="false"
+    />
+    <select name="state" aria-label="State">
+      <option value="">any state</option>
+      ${searchStates.map((each) => html`<option ${each === state && 'selected'}>${each}</option>`)}
+    </select>
+    <button>Find</button>
+  </form>`;
+}
+
+/** On a narrow screen each row becomes a list, with `data-heading` before each cell. */
 export function table(headings: string[], rows: Content[][]): Html {
   return html`<div class="table">
     <table>
@@ -50,7 +88,7 @@ export function table(headings: string[], rows: Content[][]): Html {
         ${rows.map(
           (cells) =>
             html`<tr>
-              ${cells.map((cell) => html`<td>${cell}</td>`)}
+              ${cells.map((cell, at) => html`<td data-heading="${headings[at]}"><div>${cell}</div></td>`)}
             </tr>`,
         )}
       </tbody>
@@ -69,6 +107,23 @@ export function badge(word: string): Html {
 
 export function objectQuery(controller: string, key: ObjectKey): string {
   return `?${new URLSearchParams({ controller, key: formatKey(key) }).toString()}`;
+}
+
+export function objectLink(controller: string, key: ObjectKey): Html {
+  return html`<a href="object${objectQuery(controller, key)}">${formatKey(key)}</a>`;
+}
+
+export function searchQuery({ page = 1, ...rest }: Partial<Search>): string {
+  const given = Object.entries({ ...rest, page: page > 1 ? String(page) : '' }).filter(([, value]) => value);
+  return `?${new URLSearchParams(given).toString()}`;
+}
+
+export function changes({
+  fields = [],
+  fieldCount = 0,
+}: Pick<TriggerReport, 'fields' | 'fieldCount'>): Content {
+  const more = fieldCount > fields.length && ` and ${fieldCount - fields.length} more`;
+  return fields.length > 0 && html`: <code>${fields.join(', ')}</code>${more}`;
 }
 
 export function duration(milliseconds: number): string {
@@ -96,9 +151,10 @@ export function nextRetry({ type, nextAt }: ProblemReport): Content {
   return Date.parse(nextAt) > Date.now() ? relativeTime(nextAt) : 'now';
 }
 
-export function trigger({ type, object, fields = [], isOwnWrite }: TriggerReport): Html {
+export function trigger(report: TriggerReport): Html {
+  const { type, object, isOwnWrite } = report;
   if (!object) return html`${occasions[type as keyof typeof occasions]}`;
   const happened = type === 'existing' ? 'was found at start-up or takeover' : `was ${type}`;
-  const changes = fields.length > 0 && html`: <code>${fields.join(', ')}</code>`;
-  return html`${object.kind} ${formatKey(object)} ${happened}${changes} ${isOwnWrite && badge('own write')}`;
+  return html`${object.kind} ${formatKey(object)} ${happened}${changes(report)}
+  ${isOwnWrite && badge('own write')}`;
 }

@@ -1,9 +1,11 @@
-import type { ObjectReport } from '@keelson/controller';
 import { formatKey, parseKey } from '@keelson/resource';
 import type { Route, TextAnswer } from '../http/text-server.js';
 import { isOwnHost } from '../http/host-check.js';
 import type { Html } from './html.js';
-import { objectPage } from './object-page.js';
+import { objectListPage } from './object-list-page.js';
+import { buildObjectList, parseSearch } from './object-list.js';
+import { objectPage, type ObjectPageReport } from './object-page.js';
+import { findOutage } from './outage.js';
 import { overviewPage } from './overview-page.js';
 import { buildOverview, type Inspected } from './overview.js';
 import { script } from './script.js';
@@ -32,15 +34,19 @@ function ok(type: string, body: string): TextAnswer {
 
 const page = ({ markup }: Html): TextAnswer => ok('text/html', markup);
 const json = (report: object): TextAnswer => ok('application/json', `${JSON.stringify(report)}\n`);
+const toList: TextAnswer = { code: 303, body: '', headers: { location: 'objects' } };
 
 /** Each page is drawn from the very report that its `/api` twin serves. */
 export function inspectorRoute(inspected: Inspected, boundHost: string | undefined): Route {
-  const aboutObject = (query: URLSearchParams, render: (report: ObjectReport) => TextAnswer): TextAnswer => {
+  const aboutObject = (
+    query: URLSearchParams,
+    render: (report: ObjectPageReport) => TextAnswer,
+  ): TextAnswer => {
     const { controllers } = inspected.runtime;
     const key = query.get('key')?.trim();
     const controller = controllers.find(({ definition }) => definition.name === query.get('controller'));
     const report = key && controller?.journal?.reportOn(formatKey(parseKey(key)));
-    if (report) return render(report);
+    if (report) return render({ ...report, outage: findOutage(inspected.clusters) });
     const names = controllers.map(({ definition }) => definition.name).join(', ');
     const body = `Give ?controller=<name>&key=<namespace>/<name>. The controllers are: ${names}.\n`;
     return { code: key ? 404 : 400, body };
@@ -48,7 +54,13 @@ export function inspectorRoute(inspected: Inspected, boundHost: string | undefin
   const answers = new Map<string, (query: URLSearchParams) => TextAnswer>([
     ['/', () => page(overviewPage(buildOverview(inspected)))],
     ['/api/overview', () => json(buildOverview(inspected))],
-    ['/object', (query) => aboutObject(query, (report) => page(objectPage(report)))],
+    ['/objects', (query) => page(objectListPage(buildObjectList(inspected, parseSearch(query))))],
+    ['/api/objects', (query) => json(buildObjectList(inspected, parseSearch(query)))],
+    [
+      '/object',
+      (query) =>
+        query.get('key')?.trim() ? aboutObject(query, (report) => page(objectPage(report))) : toList,
+    ],
     ['/api/object', (query) => aboutObject(query, json)],
     ['/inspector.css', () => ok('text/css', style)],
     ['/inspector.js', () => ok('text/javascript', script)],

@@ -3,13 +3,29 @@
  * an open stack stay. A string, since operators are bundled and a file beside this one would be left behind.
  */
 export const script = `
-const status = document.querySelector('#status');
-const pause = document.querySelector('#pause');
+const [status, age, pause] = ['#status', '#age', '#pause'].map((id) => document.querySelector(id));
 let isPaused = false;
+let trouble = '';
+let fetchedAt = Date.now();
 
-function show(text, isLost = false) {
-  if (status.textContent !== text) status.textContent = text;
-  document.body.classList.toggle('lost', isLost);
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+function showStatus() {
+  const seconds = Math.round((Date.now() - fetchedAt) / 1000);
+  const isStale = isPaused || trouble !== '' || seconds > 5;
+  setText(status, isStale ? [isPaused ? 'Paused.' : 'Out of date.', trouble].join(' ') : 'Live');
+  const span = seconds < 120 ? seconds + ' s' : Math.round(seconds / 60) + ' min';
+  setText(age, isStale ? 'The data is ' + span + ' old.' : '');
+  document.body.classList.toggle('stale', isStale);
+  document.body.classList.toggle('lost', trouble !== '');
+}
+
+// A row is known by its first link, so that a link never comes to point at another object.
+function identify(node) {
+  const link = node.nodeName === 'TR' ? node.querySelector('a') : node;
+  return [node.nodeName, node.id, node.ariaLabel, link?.getAttribute?.('href')].join();
 }
 
 function update(node, fresh) {
@@ -20,30 +36,48 @@ function update(node, fresh) {
   for (const name of node.getAttributeNames())
     if (name !== 'open' && !fresh.hasAttribute(name)) node.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
-  let current = node.firstChild;
-  for (const child of [...fresh.childNodes]) {
-    if (current?.nodeName === child.nodeName && current.id === child.id) {
-      update(current, child);
-      current = current.nextSibling;
-    } else {
-      node.insertBefore(child, current);
-    }
+  const unused = Map.groupBy(node.childNodes, identify);
+  const children = [...fresh.childNodes].map((child) => {
+    const kept = unused.get(identify(child))?.shift();
+    if (kept) update(kept, child);
+    return kept ?? child;
+  });
+  for (const child of [...unused.values()].flat()) {
+    // A row that has left its table stays for as long as it has the focus.
+    if (child.nodeName === 'TR' && child.contains(document.activeElement)) child.className = 'gone';
+    else child.remove();
   }
-  while (current?.nextSibling) current.nextSibling.remove();
-  current?.remove();
+  arrange(node, children);
 }
 
+// A node loses the focus when it is moved, so the others move around the one that has it.
+function arrange(parent, children) {
+  let next = parent.firstChild;
+  for (const child of children) {
+    while (next !== child && child.contains(document.activeElement)) {
+      const inTheWay = next;
+      next = next.nextSibling;
+      parent.append(inTheWay);
+    }
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+// It asks while paused too, so as to say when the operator is gone.
 async function refresh() {
   try {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(5000) });
-    if (response.status === 404) return show('This controller is not running', true);
-    if (!response.ok) throw new Error(response.statusText);
-    const fresh = new DOMParser().parseFromString(await response.text(), 'text/html');
-    if (isPaused) return;
-    update(document.querySelector('main'), fresh.querySelector('main'));
-    show('Live');
+    if (!response.ok && response.status !== 404) throw new Error(response.statusText);
+    const text = await response.text();
+    trouble = response.ok ? '' : 'This controller is not running.';
+    if (isPaused || !response.ok) return;
+    update(document.querySelector('main'), new DOMParser().parseFromString(text, 'text/html').querySelector('main'));
+    fetchedAt = Date.now();
   } catch {
-    if (!isPaused) show('The operator does not answer. Trying again', true);
+    trouble = 'The operator does not answer. Trying again.';
+  } finally {
+    showStatus();
   }
 }
 
@@ -51,11 +85,12 @@ pause.hidden = false;
 pause.addEventListener('click', () => {
   isPaused = !isPaused;
   pause.textContent = isPaused ? 'Resume' : 'Pause';
-  show(isPaused ? 'Paused' : 'Live');
+  showStatus();
 });
-show('Live');
+showStatus();
+setInterval(showStatus, 1000);
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, 1000));
-  if (!isPaused && !document.hidden) await refresh();
+  if (!document.hidden) await refresh();
 }
 `;

@@ -10,16 +10,18 @@ export const style = `
     --link: #6cb6ff; --good: #56d364; --bad: #ff8e86; --wary: #e3b341;
   }
 }
+html { scroll-padding-top: 110px; }
 body { margin: 0; font: 14px/1.5 system-ui, sans-serif; color: var(--text); background: var(--page); }
-header { display: flex; flex-wrap: wrap; gap: 16px; align-items: center; padding: 10px 24px; background: var(--card); border-bottom: 1px solid var(--line); }
-main { max-width: 1200px; margin: auto; padding: 0 24px 32px; }
+header { position: sticky; top: 0; z-index: 1; display: flex; flex-wrap: wrap; gap: 4px 16px; align-items: center; padding: 10px 24px; background: var(--card); border-bottom: 1px solid var(--line); }
+main { overflow-wrap: anywhere; max-width: 1200px; margin: auto; padding: 0 24px 32px; }
 h1 { margin: 20px 0 8px; font-size: 20px; overflow-wrap: anywhere; }
 h2 { margin: 22px 0 8px; font-size: 15px; }
 a { color: var(--link); }
 code, pre { font: 12.5px/1.5 ui-monospace, monospace; overflow-wrap: anywhere; }
 pre { margin: 4px 0 0; white-space: pre-wrap; }
 time { white-space: nowrap; }
-form { display: flex; flex-wrap: wrap; gap: 8px; margin-bottom: 8px; }
+form { display: flex; flex-wrap: wrap; gap: 8px; margin: 16px 0 8px; }
+input { flex: 0 1 32ch; min-width: 0; }
 input, select, button { padding: 3px 10px; font: inherit; color: inherit; background: var(--card); border: 1px solid var(--line); border-radius: 6px; }
 button, summary { cursor: pointer; }
 .table, article { background: var(--card); border: 1px solid var(--line); border-radius: 8px; }
@@ -28,11 +30,13 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 6px 12px; text-align: left; vertical-align: baseline; }
 th { font-size: 12px; color: var(--quiet); white-space: nowrap; }
 td { border-top: 1px solid var(--line); }
-td a { overflow-wrap: anywhere; }
-td:has(> a) { min-width: 14ch; }
+td { overflow-wrap: anywhere; }
+td > div { min-width: 8ch; }
+td:first-child > div { min-width: 16ch; }
+td a + a { display: block; }
 td .message { display: block; min-width: 30ch; max-height: 9em; overflow: auto; }
 article { margin: 10px 0; padding: 10px 16px; }
-article h2 { margin: 0 0 6px; font-size: 14px; }
+article h3 { margin: 0 0 6px; font-size: 14px; }
 dl { display: grid; grid-template-columns: 80px minmax(0, 1fr); gap: 4px 12px; margin: 0; }
 dt, summary { color: var(--quiet); }
 dd, ul { margin: 0; padding: 0; list-style: none; overflow-wrap: anywhere; }
@@ -42,7 +46,21 @@ h1 .note { font-size: 14px; }
 .message { white-space: pre-wrap; overflow-wrap: anywhere; unicode-bidi: isolate; }
 .badge { padding: 1px 8px; font-size: 12px; font-weight: 600; white-space: nowrap; color: var(--quiet); background: color-mix(in srgb, currentColor 11%, transparent); border-radius: 10px; }
 .badge.good, #status { color: var(--good); }
-.badge.bad, .lost #status { color: var(--bad); }
-.badge.wary { color: var(--wary); }
-.lost main { opacity: 0.55; }
+.badge.wary, .stale #status, #age { color: var(--wary); }
+.badge.bad, .lost #status, .lost #age, #outage strong { color: var(--bad); }
+.lost main, .gone { opacity: 0.55; }
+#outage { margin-top: 16px; padding: 10px 16px; background: color-mix(in srgb, var(--bad) 9%, var(--card)); border: 1px solid var(--bad); border-radius: 8px; }
+#outage .message { display: block; color: var(--quiet); }
+@media (max-width: 1060px) {
+  header, main { padding-inline: 12px; }
+  thead { display: none; }
+  table, tbody, tr { display: block; }
+  tr { padding: 6px 0; }
+  tr + tr { border-top: 1px solid var(--line); }
+  td { display: grid; grid-template-columns: 12ch minmax(0, 1fr); gap: 8px; padding: 2px 12px; border: 0; }
+  td::before { content: attr(data-heading); color: var(--quiet); }
+  td:has(> div:empty) { display: none; }
+  td .message { min-width: 0; max-height: none; }
+  dl { grid-template-columns: minmax(0, 1fr); }
+}
 `;

@@ -1,0 +1,49 @@
+import { isPartial, type Cache } from '@keelson/cache';
+import { isSameVersion, type WriteRequest } from '@keelson/client';
+import { formatKey, getField, type KubeObject, type StoredObject } from '@keelson/resource';
+import { findDifferences, nameFields } from '../writes/changes.js';
+import { versionOfNoObject } from '../writes/locked-patch.js';
+import { setsPath, stripValues } from '../writes/own-writes.js';
+import type { WriteReport } from './reports.js';
+
+type Effect = Pick<WriteReport, 'effect' | 'fields' | 'fieldCount'>;
+
+/**
+ * Call it before a write is sent. The returned function compares the response with what the cache held until then.
+ * The inspector sends no request of its own, so for an object that is not cached the effect may stay unknown.
+ */
+export function observeEffect(cache: Cache, request: WriteRequest): (response: KubeObject) => Effect {
+  const { verb, resource, namespace, name = '', subResource = '', body } = request;
+  const informer = cache.find(resource)?.readerFor(namespace)?.informer;
+  const before = informer?.store.get(formatKey({ namespace, name }));
+  const precondition = getField(getField(body, 'metadata'), 'resourceVersion');
+
+  return (response) => {
+    if (!['', 'status'].includes(subResource)) return {};
+    if (verb === 'delete') return { effect: 'deleted' };
+    if (verb === 'create' || precondition === versionOfNoObject) return { effect: 'created' };
+    if (!['apply', 'patch', 'update'].includes(verb)) return {};
+    const after = response as StoredObject;
+    if (!informer || !before) {
+      if (precondition)
+        return { effect: precondition === after.metadata.resourceVersion ? 'unchanged' : 'changed' };
+      const { labels = [], fields = [], partition } = informer?.scope ?? {};
+      const wouldBeCached = informer && labels.length + fields.length === 0 && !partition;
+      return wouldBeCached && verb === 'apply' ? { effect: 'created' } : {};
+    }
+    if (isSameVersion(before, after)) return { effect: 'unchanged' };
+    if (isPartial(informer.scope)) return { effect: 'changed' };
+    const paths = listWrittenPaths(request, before, after);
+    return paths.length > 0 ? { effect: 'changed', ...nameFields(after, paths) } : { effect: 'unchanged' };
+  };
+}
+
+/** The cache may have been behind, so a field that the write neither set nor removed is someone else's change. */
+function listWrittenPaths(request: WriteRequest, before: StoredObject, after: StoredObject): string[][] {
+  const { body } = stripValues({ request, version: undefined }).request;
+  return findDifferences(before, after).flatMap((difference) => {
+    const path = difference.path.map(String);
+    const isWritten = difference.after === undefined || setsPath(body, path);
+    return isWritten && path.join('.') !== 'metadata.managedFields' ? [path] : [];
+  });
+}

@@ -1,0 +1,38 @@
+import type { Clusters } from '../clusters.js';
+
+/** The watches that fail. While there are any, the cache and so every page may be out of date. */
+export interface Outage {
+  /** When the first of them began to fail. */
+  since: string;
+  /** The error of that one. */
+  message: string;
+  failing: number;
+  informerCount: number;
+}
+
+export function findOutage({ opened }: Clusters): Outage | undefined {
+  const informers = opened.flatMap(({ cache, connection }) =>
+    cache.kindCaches.flatMap(({ informers: open, state }) =>
+      (open.length > 0 ? open : [{ state }]).map(({ state: { value } }) => ({
+        value,
+        clock: connection.clock,
+      })),
+    ),
+  );
+  const failures = informers
+    .flatMap(({ value, clock }) =>
+      value.name === 'broken' || value.name === 'refused'
+        ? { age: clock.monotonic() - value.since, message: value.error.message }
+        : [],
+    )
+    .sort((a, b) => b.age - a.age);
+  const [first] = failures;
+  return (
+    first && {
+      since: new Date(Date.now() - first.age).toISOString(),
+      message: first.message,
+      failing: failures.length,
+      informerCount: informers.length,
+    }
+  );
+}
