@@ -13,9 +13,15 @@ const pagesAt = (...patterns: string[]): Page[] =>
 const manual = pagesAt('README.md', 'docs');
 const all = pagesAt('*.md', 'docs', 'designs', 'examples');
 
+/** A recipe continues the tutorial's project, so its files can import the tutorial's. */
+const withTutorial = (page: Page): Page =>
+  page.file.includes('recipes/')
+    ? { ...page, blocks: [...readPage('docs/tutorial.md').blocks, ...page.blocks] }
+    : page;
+
 const problems = [
   ...manual.flatMap(checkFences),
-  ...checkTypes(manual),
+  ...checkTypes(manual.map(withTutorial)),
   ...all.flatMap(checkLinks),
   ...pagesAt('docs/errors.md').flatMap(checkMessages),
 ];

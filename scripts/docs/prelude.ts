@@ -53,6 +53,8 @@ export declare function poll(client: Client, signal: AbortSignal): Promise<void>
 export declare function toKeys(map: ConfigMap): ObjectKey[];
 export declare function removeDnsRecord(name: string, signal: AbortSignal): Promise<boolean>;
 
-// Vitest's. The names that it shares with mocha are globals.
-export declare function beforeAll(hook: () => Promise<void>, timeout?: number): void;
-export declare function afterAll(hook: () => Promise<void>, timeout?: number): void;
+// Those of Jest and Vitest. The names that they share with mocha are globals already.
+declare global {
+  function beforeAll(hook: () => Promise<void>, timeout?: number): void;
+  function afterAll(hook: () => Promise<void>, timeout?: number): void;
+}

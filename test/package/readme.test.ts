@@ -6,7 +6,11 @@ import { checkout, runIn } from './support/shell.js';
 import { gitUrl, tarball } from './support/sources.js';
 
 const readme = readFileSync(join(checkout, 'README.md'), 'utf8');
-const [example, onCluster] = Array.from(readme.matchAll(/^```ts\n(.*?)^```$/gms), (match) => match[1]!);
+const [operator, trial, onCluster] = Array.from(
+  readme.matchAll(/^```ts\n(.*?)^```$/gms),
+  (match) => match[1]!,
+);
+const example = `${operator!}${trial!}`;
 
 for (const [name, source] of Object.entries({ 'a tarball': tarball, 'a git URL': gitUrl })) {
   describe(`the README's example, with Keelson from ${name}`, () => {
@@ -15,7 +19,7 @@ for (const [name, source] of Object.entries({ 'a tarball': tarball, 'a git URL':
       runIn(project, join(project, 'node_modules', '.bin', command), ...args);
 
     before(async () => {
-      assert.ok(example && onCluster, 'The README has fewer than two ts blocks.');
+      assert.ok(onCluster, 'The README has fewer than three ts blocks.');
       project = await createProject(await source());
       writeFileSync(join(project, 'operator.ts'), example);
       writeFileSync(join(project, 'on-cluster.ts'), example + onCluster);
@@ -23,7 +27,7 @@ for (const [name, source] of Object.entries({ 'a tarball': tarball, 'a git URL':
 
     it('type-checks, and the types are not `any`', async () => {
       const misuse = "// @ts-expect-error\nGreeting.make({ metadata: { name: 'a' }, spec: { to: 1 } });";
-      writeFileSync(join(project, 'misuse.ts'), example! + misuse);
+      writeFileSync(join(project, 'misuse.ts'), example + misuse);
       assert.equal(await tool('tsc', '--noEmit'), '');
     });
 

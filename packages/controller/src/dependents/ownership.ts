@@ -20,8 +20,8 @@ export function assertAdoptable(object: StoredObject, owner: StoredObject, adopt
     !controller || (isSameGroupKind(controller, owner) && controller.name === owner.metadata.name);
   if (isOrphan && adopt) return;
   const problem = controller
-    ? `it is controlled by ${controller.kind} ${controller.name} (uid ${controller.uid}). Choose another name, or delete it.`
-    : 'it exists and has no controller. Choose another name, delete it, or pass { adopt: true }.';
+    ? `it is controlled by ${controller.kind} ${controller.name} (uid ${controller.uid}). If it is not yours, give your dependent another name.`
+    : 'it exists and has no controller. To keep it and its data, pass { adopt: true }. If it is not yours, give your dependent another name.';
   const advice =
     controller && isOrphan ? ' To keep what an earlier owner of this name left, pass { adopt: true }.' : '';
   throw new OwnershipError(

@@ -1,0 +1,78 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { createProject } from './support/project.js';
+import { runIn } from './support/shell.js';
+import { makeFolder, tarball } from './support/sources.js';
+
+const runners = 'recipes/jest-and-vitest.md';
+
+describe('the manual in the package, followed with pnpm', () => {
+  let project: string;
+  let pnpm: (...args: string[]) => Promise<string>;
+  const docs = () => join(project, 'node_modules', 'keelson', 'docs');
+  const blocksOf = (page: string) =>
+    [
+      ...readFileSync(join(docs(), page), 'utf8')
+        .replace(/<!--.*?-->/gs, '')
+        .matchAll(/^```(\w+)\n(.*?)^```$/gms),
+    ].map(([, language, code]) => ({ language, code: code! }));
+
+  /** Saves each block whose first line is a comment with its path. */
+  function saveFilesOf(page: string): void {
+    for (const { code } of blocksOf(page)) {
+      const path = /^(?:\/\/|#) ([\w/-]+\.(?:ts|yaml))\n/.exec(code)?.[1];
+      if (!path) continue;
+      mkdirSync(dirname(join(project, path)), { recursive: true });
+      writeFileSync(join(project, path), code);
+    }
+  }
+
+  /** Runs the page's shell block that mentions `word`, and resolves to what its last line printed. */
+  async function follow(page: string, word: string): Promise<string> {
+    const { code } = blocksOf(page).find((block) => block.language === 'sh' && block.code.includes(word))!;
+    let output = '';
+    for (const line of code.trim().split('\n')) {
+      const [program, , ...rest] = line.split(' ');
+      output =
+        program === 'npm' ? await pnpm('add', ...rest) : await runIn(project, 'sh', '-c', `${line} 2>&1`);
+    }
+    return stripVTControlCharacters(output);
+  }
+
+  before(async () => {
+    const tools = await createProject(await tarball());
+    await runIn(tools, 'npm', 'install', '--no-audit', '--no-fund', '--prefer-offline', 'pnpm@10');
+    const tool = (name: string) => join(tools, 'node_modules', '.bin', name);
+    project = join(makeFolder('manual'), 'sites');
+    pnpm = (...args) => runIn(project, tool('pnpm'), ...args);
+    await runIn(tools, tool('keelson'), 'init', project, '--domain', 'example.com', '--skip-install');
+    await pnpm('install');
+    await pnpm('exec', 'keelson', ...'create api --group web --version v1 --kind Website'.split(' '));
+    saveFilesOf('tutorial.md');
+  });
+
+  it('gives a project whose tutorial and recipes pass their tests, its lint and its build', async () => {
+    await follow('recipes/custom-metrics.md', 'prom-client');
+    const recipes = readdirSync(join(docs(), 'recipes')).map((name) => `recipes/${name}`);
+    const tested = recipes.filter((page) => page !== runners);
+    for (const page of tested) saveFilesOf(page);
+    assert.match(await pnpm('test'), new RegExp(` ${tested.length + 2} passing`));
+    await pnpm('run', 'build');
+  });
+
+  it('runs those tests under Vitest', async () => {
+    saveFilesOf(runners);
+    assert.match(await follow(runners, 'vitest'), /Tests +9 passed/);
+  });
+
+  it('runs those tests under Jest', async () => {
+    saveFilesOf(runners);
+    writeFileSync(
+      join(project, 'jest.config.json'),
+      blocksOf(runners).find(({ language }) => language === 'json')!.code,
+    );
+    assert.match(await follow(runners, 'jest@'), /Tests: +9 passed, 9 total/);
+  });
+});
