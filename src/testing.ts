@@ -35,5 +35,6 @@ export type {
   StoredWrite,
   TestClock,
   TestEnvironmentOptions,
+  TestPlanOptions,
   TestUser,
 } from '@keelson/testing';

@@ -263,7 +263,7 @@ describe("a scaffold's Helm chart", () => {
             .clientConfig.caBundle !== undefined,
       );
       await eventually(() =>
-        admin.get(kinds.Lease, { namespace, name: 'shop' }).then(({ spec }) => Boolean(spec?.holderIdentity)),
+        admin.get(kinds.Lease, { namespace, name: 'shop' }).then(({ spec }) => Boolean(spec.holderIdentity)),
       );
     });
     assert.equal((await getCrd(admin)).spec.conversion!.webhook!.clientConfig!.caBundle, undefined);

@@ -3,7 +3,7 @@ import type { Component, PlannedChange, PlanReport } from 'keelson';
 import type { TestEnvironment } from 'keelson/testing';
 import type { StoredObject } from '@keelson/resource';
 import { listChangedFields } from '../../packages/manager/src/plan/fields.js';
-import { isWork } from '../../packages/testing/src/operators.js';
+import { isWork, type Operators } from '../../packages/testing/src/operators.js';
 
 type Effect = Pick<PlannedChange, 'action' | 'kind' | 'name' | 'fields'>;
 
@@ -13,7 +13,8 @@ export async function runForReal(
   components: Component[],
   namespace: string,
 ): Promise<Effect[]> {
-  const { operators } = env.internals;
+  // The published types leave this member out.
+  const { operators } = (env as unknown as { internals: { operators: Operators } }).internals;
   const written = new Map<
     string,
     { before: StoredObject | undefined; read: () => Promise<StoredObject | undefined> }

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import { FieldManagers } from '../../cache/src/field-managers.js';
-import { isApplied } from '../../controller/src/managed-fields/is-applied.js';
+import { FieldManagers } from '@keelson/cache';
 import { ApiError, mergePatch } from '@keelson/client';
+import { isApplied } from '@keelson/controller';
 import {
   atomic,
   defineResource,

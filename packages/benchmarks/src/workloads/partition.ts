@@ -38,7 +38,7 @@ export const partition: Workload = {
             const leases = await client.list(Lease, { labels: { 'keelson.dev/shards': namespace } });
             const holders = leases
               .filter(({ metadata }) => metadata.name.includes('-shard-'))
-              .map(({ spec }) => spec?.holderIdentity);
+              .map(({ spec }) => spec.holderIdentity);
             return (
               holders.length === shards &&
               holders.every(

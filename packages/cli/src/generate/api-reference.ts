@@ -64,10 +64,7 @@ function* listRows(schema: JSONSchemaProps, path: string): Generator<string> {
 }
 
 function findElement({ items, additionalProperties }: JSONSchemaProps): JSONSchemaProps | undefined {
-  return (
-    items ??
-    (typeof additionalProperties === 'object' ? (additionalProperties as JSONSchemaProps) : undefined)
-  );
+  return items ?? (typeof additionalProperties === 'object' ? additionalProperties : undefined);
 }
 
 /** Kubernetes documents its own types. A flat object may look like one of them by chance, and is short anyway. */

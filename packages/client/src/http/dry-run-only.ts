@@ -19,7 +19,9 @@ let plansInProcess = 0;
  */
 export function forbidStoring(): () => void {
   plansInProcess++;
-  return () => void plansInProcess--;
+  return () => {
+    plansInProcess--;
+  };
 }
 
 export function isStoringForbidden(): boolean {

@@ -19,8 +19,8 @@ type ManagerValues = FlagValues<typeof managerFlags>;
  * @example
  * await new Manager(optionsFromFlags({ name: 'my-operator' })).add(new WebsiteReconciler()).run();
  */
-export function optionsFromFlags(options: FlagOptions): ManagerOptions {
-  return parseFlags({ ...options, flags: {} }).options;
+export function optionsFromFlags(input: FlagOptions): ManagerOptions {
+  return parseFlags({ ...input, flags: {} }).options;
 }
 
 /**
@@ -58,11 +58,7 @@ function toOptions(name: string, values: ManagerValues): ManagerOptions {
       ? { directory, cert: values[`${prefix}-cert-name`], key: values[`${prefix}-cert-key`] }
       : undefined;
   };
-  const {
-    'webhook-host': host = '',
-    'webhook-port': port = '9443',
-    'webhook-shutdown-delay': delay,
-  } = values;
+  const { 'webhook-host': host = '', 'webhook-port': port, 'webhook-shutdown-delay': delay } = values;
   const watchNamespaces = values.namespaces
     ? values.namespaces.split(',').map((each) => each.trim())
     : undefined;

@@ -23,7 +23,7 @@ export class ShardPartitions {
   readonly #held = new Map<number, number>();
   readonly #shrunk = new Subject<void>();
   #generation = 0;
-  #shrinking: NodeJS.Immediate | undefined;
+  #isShrinking = false;
 
   constructor(count: number, reconcilers: readonly Reconciler[], discovery: Connection['discovery']) {
     this.#count = count;
@@ -39,8 +39,10 @@ export class ShardPartitions {
     signal.addEventListener('abort', () => {
       if (this.#held.get(shard) === generation) this.#held.delete(shard);
       // Shards go in bunches, and each pass hashes every object.
-      this.#shrinking ??= setImmediate(() => {
-        this.#shrinking = undefined;
+      if (this.#isShrinking) return;
+      this.#isShrinking = true;
+      setImmediate(() => {
+        this.#isShrinking = false;
         this.#shrunk.next();
       });
     });

@@ -40,14 +40,14 @@ export function applyLocally(current: StoredObject, body: object, writer: Writer
   const own = entries.find((entry) => isEntryOf(entry, writer));
   const others = entries.filter((entry) => entry !== own).map(({ fieldsV1 = {} }) => fieldsV1 as Fields);
   return mergeObjects(current as unknown as JsonObject, body as JsonObject, {
-    own: own?.fieldsV1 as Fields | undefined,
+    own: own?.fieldsV1,
     others,
   }) as unknown as StoredObject;
 }
 
 function descend({ own, others }: Owners, step: string): Owners {
   return {
-    own: own?.[step] as Fields | undefined,
+    own: own?.[step],
     others: others
       .map((fields) => fields[step] as Fields | undefined)
       .filter((fields) => fields !== undefined),

@@ -149,7 +149,8 @@ export class PlanningServer implements Server {
       const { name = `${body.metadata.generateName ?? ''}xxxxx`, namespace } = request;
       return Promise.resolve({ ...body, metadata: { ...body.metadata, name, namespace, uid: randomUUID() } });
     };
-    return { ...this, write };
+    const { get, list, listEach, readText, watch } = this;
+    return { get, list, listEach, readText, watch, write };
   }
 
   async #delete(request: WriteRequest): Promise<KubeObject> {

@@ -77,7 +77,7 @@ function compareRootField(
 
 function findValues({ additionalProperties: values }: JSONSchemaProps): JSONSchemaProps | undefined {
   if (values === true) return { 'x-kubernetes-preserve-unknown-fields': true };
-  return typeof values === 'object' ? (values as JSONSchemaProps) : undefined;
+  return typeof values === 'object' ? values : undefined;
 }
 
 function* compareEnums(before: JSONSchemaProps, after: JSONSchemaProps): Generator<Finding> {

@@ -39,10 +39,7 @@ export function* findCostlyRules(
 }
 
 function findElement({ items, additionalProperties }: JSONSchemaProps): JSONSchemaProps | undefined {
-  return (
-    items ??
-    (typeof additionalProperties === 'object' ? (additionalProperties as JSONSchemaProps) : undefined)
-  );
+  return items ?? (typeof additionalProperties === 'object' ? additionalProperties : undefined);
 }
 
 function estimate(rule: string, schema: JSONSchemaProps): number {

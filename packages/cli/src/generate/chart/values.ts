@@ -3,8 +3,7 @@ import * as z from 'zod';
 import type { Project } from '../../project/project.js';
 import { notice, yamlOptions } from '../yaml.js';
 
-const section = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType =>
-  z.strictObject(shape).prefault({} as never);
+const section = (shape: z.ZodRawShape): z.ZodType => z.strictObject(shape).prefault({});
 const text = (about: string, value = ''): z.ZodType => z.string().default(value).describe(about);
 const toggle = (about: string, value: boolean): z.ZodType => z.boolean().default(value).describe(about);
 const strings = (about: string): z.ZodType => z.record(z.string(), z.string()).default({}).describe(about);
