@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { createProject } from './support/project.js';
@@ -22,7 +22,7 @@ describe('the manual in the package, followed with pnpm', () => {
   /** Saves each block whose first line is a comment with its path. */
   function saveFilesOf(page: string): void {
     for (const { code } of blocksOf(page)) {
-      const path = /^(?:\/\/|#) ([\w/-]+\.(?:ts|yaml))\n/.exec(code)?.[1];
+      const path = /^(?:\/\/|#) ([\w/.-]+\.(?:ts|yaml))\n/.exec(code)?.[1];
       if (!path) continue;
       mkdirSync(dirname(join(project, path)), { recursive: true });
       writeFileSync(join(project, path), code);
@@ -58,21 +58,25 @@ describe('the manual in the package, followed with pnpm', () => {
     const recipes = readdirSync(join(docs(), 'recipes')).map((name) => `recipes/${name}`);
     const tested = recipes.filter((page) => page !== runners);
     for (const page of tested) saveFilesOf(page);
-    assert.match(await pnpm('test'), new RegExp(` ${tested.length + 2} passing`));
+    // Each recipe has one test, the tutorial has two, and the scaffold has one of its own.
+    assert.match(await pnpm('test'), new RegExp(` ${tested.length + 3} passing`));
     await pnpm('run', 'build');
   });
 
-  it('runs those tests under Vitest', async () => {
+  it('has a set-up that works under Vitest', async () => {
+    // Each file starts a server of its own here, so only the tutorial's tests and the crash check stay.
+    for (const name of readdirSync(join(project, 'test', 'controllers')))
+      if (!/^(website|queue)\./.test(name)) rmSync(join(project, 'test', 'controllers', name));
     saveFilesOf(runners);
-    assert.match(await follow(runners, 'vitest'), /Tests +9 passed/);
+    assert.match(await follow(runners, 'vitest'), /Tests +4 passed/);
   });
 
-  it('runs those tests under Jest', async () => {
+  it('has a set-up that works under Jest', async () => {
     saveFilesOf(runners);
     writeFileSync(
       join(project, 'jest.config.json'),
       blocksOf(runners).find(({ language }) => language === 'json')!.code,
     );
-    assert.match(await follow(runners, 'jest@'), /Tests: +9 passed, 9 total/);
+    assert.match(await follow(runners, 'jest@'), /Tests: +4 passed, 4 total/);
   });
 });

@@ -40,7 +40,7 @@ export function assertComponent(component: Component, others: Iterable<Component
   for (const other of others) {
     if (!(other instanceof Reconciler) || readDefinition(other).name !== name) continue;
     throw new Error(
-      `The manager has a reconciler named "${name}" already. They would share a field manager and erase each other's fields: give ${component.constructor.name} a "name" of its own.`,
+      `The manager has a reconciler named "${name}" already. They would share a field manager and erase each other's fields: give ${component.constructor.name} or ${other.constructor.name} a "name" of its own. If one of them is deployed already, rename the other.`,
     );
   }
 }

@@ -179,6 +179,10 @@ export class Operators {
       lines.push(
         'Declare that request in the reconciler: permissions = [allow(Kind, [verb])]. Outside cache.namespaces, add { namespaces }.',
       );
+    } else if (busy.some((line) => line.includes(' waits for a retry'))) {
+      lines.push(
+        'To test a failure, wait for it with eventually(). Then env.clock.advance() brings the retry.',
+      );
     }
     return lines.join('\n  ');
   }

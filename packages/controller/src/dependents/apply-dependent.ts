@@ -182,7 +182,7 @@ export class DependentApply {
     if (!onImmutable) {
       throw addAdvice(
         error,
-        `To delete the ${body.kind} and create it again, pass { onImmutable: 'replace' } to own(), or 'replace-orphan' to keep its own dependents, such as pods.`,
+        `To keep the stored value, list the field in the createOnly option of own(). { onImmutable: 'replace' } deletes the ${body.kind}, with any data that it holds, and creates it again. 'replace-orphan' does so and keeps its own dependents, such as pods.`,
       );
     }
     // Admission may have changed an immutable field at creation. A new object from the same body would be no different.

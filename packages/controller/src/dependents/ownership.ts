@@ -20,10 +20,13 @@ export function assertAdoptable(object: StoredObject, owner: StoredObject, adopt
     !controller || (isSameGroupKind(controller, owner) && controller.name === owner.metadata.name);
   if (isOrphan && adopt) return;
   const problem = controller
-    ? `it is controlled by ${controller.kind} ${controller.name} (uid ${controller.uid}). If it is not yours, give your dependent another name.`
-    : 'it exists and has no controller. To keep it and its data, pass { adopt: true }. If it is not yours, give your dependent another name.';
+    ? `it is controlled by ${controller.kind} ${controller.name} (uid ${controller.uid}).`
+    : 'it exists and has no controller. To keep it and its data, pass { adopt: true }.';
+  // A new name would leave the data of an earlier owner's dependent behind, such as a StatefulSet's volumes.
   const advice =
-    controller && isOrphan ? ' To keep what an earlier owner of this name left, pass { adopt: true }.' : '';
+    controller && isOrphan
+      ? ' To keep what an earlier owner of this name left, pass { adopt: true }.'
+      : ' If it is not yours, give your dependent another name.';
   throw new OwnershipError(
     `${describeObject(owner)} cannot own ${describeObject(object)}: ${problem}${advice}`,
   );

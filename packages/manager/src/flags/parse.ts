@@ -47,7 +47,7 @@ export function readFlags<Flags extends Record<string, Flag>, Result>(
   }
   const lines = Object.entries({ ...flags, help: { help: 'show this' } }).map(
     ([flag, spec]: [string, Omit<Flag, 'type'>]) =>
-      `  --${flag.padEnd(27)} ${spec.help}${spec.default === undefined ? '' : ` (default: ${spec.default})`}`,
+      `  --${flag.padEnd(27)} ${spec.help}${(spec.default ?? '') === '' ? '' : ` (default: ${String(spec.default)})`}`,
   );
   // For a plan, 2 means that there are changes.
   const badFlagCode = args.some((arg) => /^--?plan\b/.test(arg)) ? 1 : 2;
