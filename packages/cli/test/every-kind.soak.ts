@@ -67,6 +67,6 @@ describe('a project with every sort of kind and webhook', function () {
   it('passes its own tests', () => {
     const { status, stdout, stderr } = node('mocha');
     assert.equal(status, 0, stdout + stderr);
-    assert.match(stdout, /31 passing/);
+    assert.match(stdout, /35 passing/);
   });
 });
