@@ -318,6 +318,8 @@ describe('a plan, on objects with a past', () => {
     );
     assert.equal(calls, 10);
     await assert.rejects(plan(restless(), { name: 'c' }), /No reconciler has an object named c/);
+    await assert.rejects(plan(restless(), { namespace: 'typo' }), /The namespace typo does not exist/);
+    assert.equal((await plan(restless(), { namespace: 'kube-public' })).counts.objects, 0);
   });
 
   it("says how the project's CRD differs, and gives the reconciler its new defaults", async () => {

@@ -5,6 +5,9 @@ import { errorAt, type Places } from './place.js';
 /** What a value costs beside its text, so that aliases of empty values count too. */
 const bytesPerValue = 16;
 
+/** Where the parser's messages quote the file, which may hold a Secret's values. */
+const quotation = /(?<=\w): .*|(?<=escape sequence) .*/s;
+
 /** How large a node is once its aliases are expanded. */
 interface Extent {
   bytes: number;
@@ -31,7 +34,8 @@ export function checkDocuments(documents: Document.Parsed[], places: Places): vo
       if (++aliasCount > limits.aliasCount)
         throw refuse(`there are more than ${limits.aliasCount} aliases. Use fewer.`);
       const target = anchors.get(node.source);
-      if (!target) throw refuse(`*${node.source} has no anchor above it. Add one, or quote it.`);
+      if (!target)
+        throw refuse('this alias has no anchor above it. Add one, or quote a value that starts with *.');
       const extent = extents.get(target);
       if (!extent) throw refuse(`*${node.source} is inside its own anchor. Write the value out.`);
       if (level + extent.depth > limits.depth) throw refuse(tooDeep);
@@ -78,7 +82,7 @@ export function checkDocuments(documents: Document.Parsed[], places: Places): vo
   for (const { errors, contents } of documents) {
     const error = errors.find(({ code }) => code === 'RESOURCE_EXHAUSTION') ?? errors[0];
     if (error) {
-      const invalid = `this is not valid YAML or JSON: ${error.message}. Correct it.`;
+      const invalid = `this is not valid YAML or JSON: ${error.message.replace(quotation, '')}. Correct it.`;
       throw errorAt(places.atOffset(error.pos[0]), error.code === 'RESOURCE_EXHAUSTION' ? tooDeep : invalid);
     }
     anchors.clear();

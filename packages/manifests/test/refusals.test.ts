@@ -13,7 +13,7 @@ describe('a CRD file that is refused', () => {
     ],
     'documents with no --- between': [text + text, /:15: the key "apiVersion" is on line 1 too.*---/],
     'a template': ['a: 1\nname: {{ .Values.name }}\n', /:2: a key is not text.*render it/],
-    'an alias with no anchor': ['a: 1\nb: *c\n', /:2: \*c has no anchor/],
+    'an alias with no anchor': ['a: 1\nb: *c\n', /:2: this alias has no anchor/],
     'an alias inside its anchor': ['a: &a\n  b: *a\n', /:2: \*a is inside its own anchor/],
     'a merge of a scalar': ['a: 1\n<<: 2\n', /:1: .*Merge sources must be maps/],
     'a Markdown fence': ['```yaml\n' + text + '```\n', /:1: this is not valid YAML/],
@@ -61,6 +61,27 @@ describe('a CRD file that is refused', () => {
   for (const [name, [content, message]] of Object.entries(cases)) {
     it(`has ${name}`, () => assert.rejects(readCrds([fileOf(content)]), message));
   }
+
+  it("is not quoted, as it may hold a Secret's value", async () => {
+    for (const value of [
+      '*hunter2',
+      '|hunter2',
+      '>hunter2',
+      '"a\\Uhunter22"',
+      '"a\\xhu"',
+      '[a]]hunter2',
+      '@hunter2',
+      '"a"hunter2',
+    ])
+      await assert.rejects(
+        readCrds([fileOf(`stringData:\n  password: ${value}\n`)]),
+        ({ message }: Error) => {
+          assert.match(message, /crd\.yaml:2: /);
+          assert.doesNotMatch(message.split('crd.yaml')[1]!, /hu/);
+          return true;
+        },
+      );
+  });
 
   it('is a kustomization with a remote resource', async () => {
     const folder = treeOf({ 'kustomization.yaml': '# CRDs\nresources: [https://example.com/a.yaml]' });

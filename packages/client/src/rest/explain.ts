@@ -96,7 +96,7 @@ export function subResourceNotFound(
   const version = resource.apiVersion.slice(resource.group.length + 1);
   const problem =
     snippet && !isBuiltInGroup(resource.group)
-      ? `the CustomResourceDefinition ${resource.plural}.${resource.group} does not enable the ${subResource} subresource in version ${version}. Add "${snippet}" to that entry of its spec.versions.`
+      ? `the CustomResourceDefinition ${resource.plural}.${resource.group} does not enable the ${subResource} subresource in version ${version}. Add "${snippet}" to that entry of its spec.versions or, if Keelson generates the CRD, give defineResource a ${subResource}.`
       : `${formatKind(resource)} has no subresource "${subResource}". It has: ${[...resource.subResources.keys()].join(', ') || 'none'}.`;
   return new SubResourceNotFoundError(`Cannot ${verb} ${describeTarget(target)}: ${problem}`, status);
 }

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Cluster } from '@keelson/cache';
-import { isConflict, isFieldManagerConflict, type Logger } from '@keelson/client';
+import { isConflict, isFieldManagerConflict, isNotFound, type Logger } from '@keelson/client';
 import { buildFilter, Controller, ControllerMetrics, readDefinition, Reconciler } from '@keelson/controller';
 import {
   formatKey,
@@ -14,6 +14,7 @@ import {
   type Resource,
   type StoredObject,
 } from '@keelson/resource';
+import { Namespace } from '@keelson/resource/kinds';
 import { Registry } from 'prom-client';
 import type { ManagerInternals } from '../internals.js';
 import { applyGiven, kubectlManagers } from './apply-given.js';
@@ -62,7 +63,7 @@ export class Planner {
   }
 
   async plan(): Promise<PlanReport> {
-    const { apply = [], name } = this.#input;
+    const { apply = [] } = this.#input;
     if (!this.#reconcilers.some(({ dryRunSafe }) => dryRunSafe === true)) {
       throw new Error(
         'No reconciler may run in a plan. Add "override readonly dryRunSafe = true" to each one that changes nothing except through its client.',
@@ -80,10 +81,7 @@ export class Planner {
       await this.#startControllers();
       for (let round = 1; round <= mostRounds && (await this.#runRound(round));) round++;
       const objects = await this.#describeObjects();
-      if (name !== undefined && objects.counts.objects === 0)
-        throw new Error(
-          `No reconciler has an object named ${name} to plan. Check the name, the namespace and the selector.`,
-        );
+      if (objects.counts.objects === 0) await this.#assertSelectionExists();
       return {
         ...objects,
         applied: given.listChanges(kubectlManagers, this.#secrets),
@@ -94,6 +92,21 @@ export class Planner {
       await Promise.all([...this.#plans.keys()].map((controller) => controller.stop(AbortSignal.abort())));
       this.#current.disable();
     }
+  }
+
+  /** A typing mistake must not read as "nothing will change". */
+  async #assertSelectionExists(): Promise<void> {
+    const { name, namespace } = this.#input;
+    if (namespace !== undefined) {
+      // The operator may have no right to read Namespaces, so only a 404 counts.
+      const read = this.#getCluster().client.get(Namespace, { name: namespace }, { live: true });
+      if (await read.then(() => false, isNotFound))
+        throw new Error(`The namespace ${namespace} does not exist. Check its name and kubectl's context.`);
+    }
+    if (name !== undefined)
+      throw new Error(
+        `No reconciler has an object named ${name} to plan. Check the name, the namespace and the selector.`,
+      );
   }
 
   readonly #getCluster = (name?: string): Cluster => {
