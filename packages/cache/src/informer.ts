@@ -2,6 +2,7 @@ import {
   ApiError,
   currentVersion,
   informerFlow,
+  isNewer,
   KindNotFoundError,
   listAndWatch,
   type Connection,
@@ -11,9 +12,10 @@ import {
 } from '@keelson/client';
 import { describeObject, formatKey, formatKind, isOptional, type StoredObject } from '@keelson/resource';
 import { jitteredBackoff, pause, shareNextRun, toError, type Clock, type Signal } from '@keelson/timing';
-import { BehaviorSubject, fromEvent, Subject, takeUntil, type Subscription } from 'rxjs';
+import { BehaviorSubject, firstValueFrom, fromEvent, Subject, takeUntil, type Subscription } from 'rxjs';
 import type { FieldManagers } from './field-managers.js';
 import { Indexes } from './indexes.js';
+import { Listing } from './listing.js';
 import { isKeyField, type InformerScope } from './scope.js';
 import type { Sequence } from './sequence.js';
 import { Store, type ObjectEvent } from './store.js';
@@ -54,11 +56,17 @@ export class Informer {
   listedGeneration = 0;
   readonly #context: InformerContext;
   #subscription: Subscription;
+  /** While a grown partition is listed, the earlier watch goes on, so that work on the other shards does not stop. */
+  #outgoing: Subscription | undefined;
+  /** The earlier watch had reached this version, so the new one repeats events until it gets there. */
+  #repeatsUntil: string | undefined;
+  /** Whether `#subscription` is listing, or is about to. */
+  #expectsList = true;
   #itemsListed = 0;
   #mostListed = 0;
-  #listing: { objects: Map<string, StoredObject>; askedAt: number; generation: number } | undefined;
-  /** Tells `#reload` how the list that it began has ended. */
-  #onListed: ((isListed: boolean) => void) | undefined;
+  #listing: Listing | undefined;
+  /** Emits as each list ends: whether it succeeded. */
+  readonly #listEnds = new Subject<boolean>();
   #hasListed = false;
   #recheckRetries = 0;
   readonly #stopped = new AbortController();
@@ -105,8 +113,9 @@ export class Informer {
   stop(): void {
     this.#stopped.abort();
     this.#subscription.unsubscribe();
+    this.#endOutgoing();
     this.#isFilled = false;
-    this.#onListed?.(true);
+    this.#listEnds.complete();
     this.events.complete();
     this.listings.complete();
     this.state.complete();
@@ -117,6 +126,7 @@ export class Informer {
     if (!this.#isFilled) return;
     this.#isFilled = false;
     this.#subscription.unsubscribe();
+    this.#endOutgoing();
     this.#subscription = this.#subscribe();
     if (this.state.value.name === 'watching') this.state.next({ name: 'syncing' });
   }
@@ -170,19 +180,21 @@ export class Informer {
     }
   }
 
-  /** Lists again, for a partition that has grown. Meanwhile the store goes on answering for the part that it has. */
-  #reload(): Promise<boolean> {
-    if (this.#stopped.signal.aborted) return Promise.resolve(true);
-    const earlier = this.#onListed;
-    this.#subscription.unsubscribe();
-    this.#subscription = this.#subscribe();
-    return new Promise((resolve) => {
-      this.#onListed = (isListed): void => {
-        this.#onListed = undefined;
-        earlier?.(isListed);
-        resolve(isListed);
-      };
-    });
+  /**
+   * Lists again, for a partition that has grown. Meanwhile the store goes on answering for the part that it has.
+   * A list that has failed is not begun afresh, as its reflector knows when and how to try again.
+   */
+  async #reload(): Promise<boolean> {
+    const { generation = 0 } = this.scope.partition ?? {};
+    const isAbsent = (): boolean => this.state.value.name === 'waiting' && !this.#listing;
+    while (this.listedGeneration < generation && !this.#stopped.signal.aborted && !isAbsent()) {
+      if (!this.#expectsList) {
+        this.#outgoing = this.#subscription;
+        this.#subscription = this.#subscribe();
+      }
+      if (!(await firstValueFrom(this.#listEnds, { defaultValue: true }))) return false;
+    }
+    return true;
   }
 
   #shrink(): void {
@@ -213,8 +225,23 @@ export class Informer {
 
   #subscribe(): Subscription {
     const { connection, stallTimeout } = this.#context;
-    const events = listAndWatch(connection, { ...this.scope, stallTimeout });
-    return events.subscribe((event) => this.#receive(event));
+    this.#expectsList = true;
+    const subscription = listAndWatch(connection, { ...this.scope, stallTimeout }).subscribe((event) =>
+      subscription === this.#outgoing ? this.#receiveOutgoing(event) : this.#receive(event),
+    );
+    return subscription;
+  }
+
+  #endOutgoing(): void {
+    this.#outgoing?.unsubscribe();
+    this.#outgoing = undefined;
+  }
+
+  #receiveOutgoing(event: ReflectorEvent): void {
+    // A watch that cannot be resumed is not worth a list of its own.
+    if (event.type === 'listing') this.#endOutgoing();
+    else if (event.type === 'failed') this.#fail(event.error);
+    else this.#receive(event);
   }
 
   /** A list that fails and starts again makes no progress until it has passed its earlier attempts. */
@@ -227,11 +254,8 @@ export class Informer {
   #receive(event: ReflectorEvent): void {
     switch (event.type) {
       case 'listing':
-        this.#listing = {
-          objects: new Map(),
-          askedAt: this.#context.sequence.tick(),
-          generation: this.scope.partition?.generation ?? 0,
-        };
+        this.#listing = new Listing(this.#context.sequence.tick(), this.scope.partition?.generation ?? 0);
+        this.#expectsList = true;
         this.#itemsListed = 0;
         this.listings.next();
         break;
@@ -250,17 +274,29 @@ export class Informer {
         this.#recover();
         break;
       case 'BOOKMARK':
-        this.store.advance(event.object.metadata.resourceVersion);
+        if (!this.#isRepeat(event.object)) this.store.advance(event.object.metadata.resourceVersion);
         break;
       case 'failed':
-        this.#fail(event.error);
+        this.#listing = undefined;
+        if (!this.#outgoing) this.#fail(event.error);
+        else
+          this.#context.log.warn(
+            `Cannot list the new shards, and retrying: ${this.describe()}. ${event.error.message}`,
+          );
+        // A kind that is not served has no object to load.
+        this.#listEnds.next(event.error instanceof KindNotFoundError);
         break;
       default:
-        this.#observe(event.object, event.type === 'DELETED');
+        if (!this.#isRepeat(event.object)) this.#observe(event.object, event.type === 'DELETED');
     }
   }
 
+  #isRepeat({ metadata }: StoredObject): boolean {
+    return this.#repeatsUntil !== undefined && !isNewer(metadata.resourceVersion, this.#repeatsUntil);
+  }
+
   #observe(object: StoredObject, isDeletion: boolean): void {
+    this.#listing?.noteChange(object);
     if (this.keeps(object)) {
       for (const change of this.store.observe(this.trim(object), isDeletion)) this.events.next(change);
       return;
@@ -273,20 +309,21 @@ export class Informer {
 
   #replace(version: string): void {
     if (!this.#listing) return;
-    const changes: InformerEvent[] = this.store.replace(
-      this.#listing.objects,
-      version,
-      this.#listing.askedAt,
-    );
+    this.#endOutgoing();
+    const { objects, askedAt } = this.#listing;
+    const reached = this.#listing.catchUp(version, this.store.watched);
+    this.#repeatsUntil = reached === version ? undefined : reached;
+    const changes: InformerEvent[] = this.store.replace(objects, reached, askedAt);
     const initial = !this.#hasListed;
     this.listedGeneration = this.#listing.generation;
     this.#listing = undefined;
+    this.#expectsList = false;
     this.#hasListed = this.#isFilled = true;
     for (const change of changes) {
       if (initial) change.initial = true;
       this.events.next(change);
     }
-    this.#onListed?.(true);
+    this.#listEnds.next(true);
   }
 
   #recover(): void {
@@ -305,7 +342,6 @@ export class Informer {
   #fail(error: Error): void {
     const was = this.state.value;
     const state = failedState(error, was, this.#context.connection.clock);
-    this.#listing = undefined;
     // The store stays as it was: a 404 from a starting server is no proof that the objects are gone.
     if (state.name === 'waiting') this.#isFilled = false;
     if (was.name !== state.name) {
@@ -317,8 +353,6 @@ export class Informer {
       else log.warn(`Waiting for ${this.describe()}. ${error.message}`);
     }
     this.state.next(state);
-    // A kind that is not served has no object to load.
-    this.#onListed?.(state.name === 'waiting');
   }
 }
 

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { mergePatch } from '@keelson/client';
-import { watch } from '@keelson/controller';
+import type { RelayedRequest } from '@keelson/control-plane';
+import { predicate, watch } from '@keelson/controller';
 import { withOwner } from '@keelson/resource';
 import { ConfigMap, Secret } from '@keelson/resource/kinds';
 import { namesUpTo, putThings } from '../../../test/replicas/population.js';
-import { admin, configMap, namespace, relay } from '../../../test/support/cluster.js';
+import { admin, configMap, namespace, putThing, relay } from '../../../test/support/cluster.js';
 import { Fleet, Thing } from '../../../test/support/kinds.js';
 import { until } from '../../../test/support/until.js';
 import type { Manager } from '../src/index.js';
@@ -68,6 +69,71 @@ describe('shards.partitionCache', () => {
     const stored = (await admin.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name);
     assert.deepEqual(stored, [...names.map((name) => `${name}-3`), 'unowned'].sort());
     assert.equal(await cached(first, 'ConfigMap'), 40);
+  });
+
+  describe('while it lists the shards that it has gained', () => {
+    const lists = { verb: 'list', resource: 'things' } as const;
+    const published = (name: string) => until(() => admin.find(ConfigMap, { namespace, name }));
+
+    async function startTwo(fields = {}) {
+      await putThings(names, 1);
+      const [first, second] = [await run(publisher(fields), sharded()), await run(publisher(), sharded())];
+      await untilShared([first, second]);
+      relay.clear();
+      return { first, second, mine: heldBy(first), theirs: heldBy(second) };
+    }
+
+    it('goes on with the others, and then neither goes back to the list nor repeats an event', async () => {
+      const seen: string[] = [];
+      const note = ({ type, object }: { type: string; object: Thing }) =>
+        seen.push(`${type} ${object.metadata.name} ${object.spec.size}`) > 0;
+      const { first, second, mine, theirs } = await startTwo({ predicates: [predicate(Thing, note)] });
+      const [edited, deleted, gained] = [mine[0]!, mine[1]!, theirs[0]!];
+      const held = relay.holdResponse(lists);
+      await second.stop();
+      await until(
+        () => first.heldShards.length === count && relay.matching(lists).some(({ status }) => status),
+      );
+      seen.length = 0;
+      await admin.delete(await getThing(deleted));
+      for (const size of [2, 3]) await Promise.all([edited, gained].map((name) => putThing(name, { size })));
+      await published(`${edited}-3`);
+
+      held.remove();
+      await published(`${gained}-3`);
+      await putThing(edited, { size: 4 });
+      await published(`${edited}-4`);
+      const sizesOf = (name: string, type: string) =>
+        seen.flatMap((each) => (each.startsWith(`${type} ${name} `) ? each.at(-1) : []));
+      assert.deepEqual(sizesOf(edited, 'updated'), ['2', '3', '4']);
+      assert.deepEqual(sizesOf(deleted, 'added'), []);
+      assert.equal(await cached(first, 'Thing'), 39);
+    });
+
+    it('goes on with the others when the list is refused, and honours Retry-After', async () => {
+      const { first, second, mine, theirs } = await startTwo();
+      const refusal = relay.fail(lists, { code: 429, retryAfterSeconds: 2 });
+      const began = performance.now();
+      await second.stop();
+      await until(() => first.heldShards.length === count && refusal.hits > 0);
+      await Promise.all([mine[0]!, theirs[0]!].map((name) => putThing(name, { size: 2 })));
+      await published(`${mine[0]!}-2`);
+      await until(() => refusal.hits >= 3);
+      assert.ok(performance.now() - began > 3900);
+      refusal.remove();
+      await published(`${theirs[0]!}-2`);
+    });
+
+    it('keeps to pages once a streaming list has failed', async () => {
+      const { second, theirs } = await startTwo();
+      const isStreaming = ({ resource, query }: RelayedRequest) =>
+        resource === 'things' && query.has('sendInitialEvents');
+      relay.fail(isStreaming, { code: 504 });
+      relay.delay(lists, { duration: 2500 });
+      await second.stop();
+      await putThing(theirs[0]!, { size: 2 });
+      await published(`${theirs[0]!}-2`);
+    });
   });
 
   it('gives no partial answer, and still reads its own objects from the cache', async () => {

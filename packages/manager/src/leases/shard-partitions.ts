@@ -76,29 +76,28 @@ export class ShardPartitions {
       shrunk: this.#shrunk,
       // Any owner counts, and not only the controller, since a list by owner has to find them all.
       includes: ({ metadata }) =>
-        (isReconciled && this.#gainedAt(kind, metadata) < Infinity) ||
+        (isReconciled && this.#gainedAt(metadata) < Infinity) ||
         (metadata.ownerReferences ?? []).some((reference) => {
           const owner = findOwnerKind(reference);
-          return (
-            owner !== undefined &&
-            this.#gainedAt(owner, { namespace: metadata.namespace, name: reference.name }) < Infinity
-          );
+          return owner !== undefined && this.#holdsOwner(owner, reference.name, metadata.namespace);
         }),
-      includesDependentsOf: (object, generation) => {
-        const owner = findOwnerKind(object);
-        return owner !== undefined && this.#gainedAt(owner, object.metadata) <= generation;
-      },
+      includesDependentsOf: (owner, generation) =>
+        findOwnerKind(owner) !== undefined && this.#gainedAt(owner.metadata) <= generation,
     };
   };
 
-  /** `Infinity` unless the object's shard is held. */
-  #gainedAt(kind: Kind, { namespace, name = '' }: ObjectMeta): number {
-    if (this.#held.size === 0) return Infinity;
-    const isNamespaced = this.#discovery.known(kind)?.namespaced ?? kind.scope !== 'Cluster';
+  /** A reference does not say whether the owner has a namespace. Until its kind is served, both are possible. */
+  #holdsOwner(kind: Kind, name: string, namespace: string | undefined): boolean {
+    const isNamespaced = this.#discovery.known(kind)?.namespaced;
     return (
-      this.#held.get(
-        chooseShard(formatKey({ namespace: isNamespaced ? namespace : undefined, name }), this.#count),
-      ) ?? Infinity
+      (isNamespaced !== false && this.#gainedAt({ namespace, name }) < Infinity) ||
+      (isNamespaced !== true && this.#gainedAt({ name }) < Infinity)
     );
+  }
+
+  /** `Infinity` unless the object's shard is held. */
+  #gainedAt({ namespace, name = '' }: ObjectMeta): number {
+    if (this.#held.size === 0) return Infinity;
+    return this.#held.get(chooseShard(formatKey({ namespace, name }), this.#count)) ?? Infinity;
   }
 }
