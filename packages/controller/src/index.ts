@@ -12,6 +12,7 @@ export { readDefinition } from './definition.js';
 export type * from './inspection/reports.js';
 export * from './managed-fields/field-set.js';
 export { isApplied } from './managed-fields/is-applied.js';
+export { findMergeSchema } from './managed-fields/merge-schema.js';
 export { relabelEntries, transferFields } from './managed-fields/transfer.js';
 export { ControllerMetrics } from './observers/metrics.js';
 export { allow, type AllowOptions, type Permission } from './permission.js';

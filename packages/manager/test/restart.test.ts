@@ -1,12 +1,15 @@
 import assert from 'node:assert/strict';
 import { FieldManagers } from '@keelson/cache';
 import { ApiError, mergePatch } from '@keelson/client';
-import { isApplied } from '@keelson/controller';
+import { findMergeSchema, isApplied } from '@keelson/controller';
 import {
   atomic,
+  defineKind,
   defineResource,
   listMap,
   listSet,
+  withOwner,
+  type KindRef,
   type KubeObject,
   type StoredObject,
 } from '@keelson/resource';
@@ -14,8 +17,9 @@ import { ConfigMap, Deployment, Service } from '@keelson/resource/kinds';
 import fc from 'fast-check';
 import { z } from 'zod';
 import { namesUpTo, putThings } from '../../../test/replicas/population.js';
-import { admin, configMap, install, namespace, relay } from '../../../test/support/cluster.js';
-import { owning, run, settled, writes } from './support/operator.js';
+import { admin, configMap, install, namespace, putThing, relay } from '../../../test/support/cluster.js';
+import { until } from '../../../test/support/until.js';
+import { getThing, owning, run, settled, writes } from './support/operator.js';
 
 const labels = { app: 'a' };
 const deployment = (name: string, container: object = {}, spec: object = {}) =>
@@ -64,6 +68,87 @@ describe('a restart', () => {
   });
 });
 
+describe('the first apply after an upgrade', () => {
+  const [map, port] = [z.record(z.string(), z.string()), (value: number) => z.int().default(value)];
+  const list = (value = 80) => z.array(z.object({ name: z.string(), port: port(value) }));
+  const [short, full] = [[{ name: 'a' }], [{ name: 'a', port: 80 }]];
+  const reference = z.object({ key: z.string().default('password') });
+  /** The field's schema and value before and after, and whether a kind without a schema notices. */
+  const upgrades: Record<string, [z.ZodType, unknown, z.ZodType, unknown, boolean]> = {
+    'a list has got keys': [list(), full, list().check(listMap('name')), full, true],
+    "a key's default has changed": [
+      list().check(listMap('name', 'port')),
+      short,
+      list(8080).check(listMap('name', 'port')),
+      short,
+      true,
+    ],
+    'the body now names a default': [reference, {}, reference, { key: 'password' }, true],
+    'a list has other keys': [
+      list().check(listMap('name')),
+      full,
+      list().check(listMap('name', 'port')),
+      full,
+      false,
+    ],
+    'a set has become atomic': [
+      z.array(z.string()).check(listSet()),
+      ['a'],
+      z.array(z.string()),
+      ['a'],
+      false,
+    ],
+    'a map has become atomic': [map, { a: '1' }, map.check(atomic()), { a: '1' }, false],
+  };
+
+  async function operate(kind: KindRef<KubeObject>, body: KubeObject, fields = {}): Promise<string[]> {
+    relay.clear();
+    const manager = await run(owning([kind], (_, { own }) => own(body), fields));
+    await settled(manager);
+    await manager.stop();
+    return writes();
+  }
+
+  beforeEach(() => putThing('a'));
+
+  for (const [n, [change, [before, old, after, next, needsNoSchema]]] of Object.entries(upgrades).entries()) {
+    for (const hasSchema of needsNoSchema ? [true, false] : [true]) {
+      it(`is sent once if ${change}, ${hasSchema ? 'with' : 'without'} the kind's schema`, async () => {
+        const group = `upgrade-${n}-${hasSchema}.example.com`;
+        const [first, second] = [before, after].map((secretRef, release) => {
+          const spec = z.object({ secretRef, release: z.int().default(release) });
+          return defineResource({ group, version: 'v1', kind: 'Part', spec });
+        });
+        const type = { apiVersion: first!.apiVersion, kind: 'Part' };
+        const part = (secretRef: unknown, name = 'p') => ({
+          ...type,
+          metadata: { namespace, name },
+          spec: { secretRef },
+        });
+        await install(first!);
+        await operate(first!, part(old));
+        await install(second!);
+        await until(async () => {
+          const { spec } = await admin.apply(part(next, 'probe'), { dryRun: true });
+          return (spec as { release?: number }).release === 1;
+        });
+
+        assert.deepEqual(await operate(hasSchema ? second! : defineKind(type), part(next)), [
+          'apply parts p',
+        ]);
+        assert.deepEqual(await operate(second!, part(next)), []);
+      });
+    }
+  }
+
+  it('is sent once after a takeover, whose entry no apply would have made', async () => {
+    const written = configMap('c', '1', { 'keelson.dev/reconciler': 'thing' });
+    await admin.create(withOwner(written, await getThing()), { fieldManager: 'manager' });
+    const restart = () => operate(ConfigMap, configMap('c'), { previousFieldManagers: ['manager'] });
+    assert.deepEqual([await restart(), await restart()], [['patch configmaps c', 'apply configmaps c'], []]);
+  });
+});
+
 const item = z.object({ name: z.string(), port: z.int().default(80), note: z.string().optional() });
 const Mixed = defineResource({
   group: 'restart.example.com',
@@ -105,7 +190,7 @@ const items = inAnyOrder<object>(
 );
 const metadata = some({ labels: map, finalizers: inAnyOrder('a.b/c', 'a.b/d') });
 const generators: Record<string, fc.Arbitrary<(name: string) => KubeObject>> = {
-  'a custom kind': fc
+  mixed: fc
     .tuple(
       metadata,
       some({
@@ -130,7 +215,7 @@ const generators: Record<string, fc.Arbitrary<(name: string) => KubeObject>> = {
             spec,
           }) as KubeObject,
     ),
-  'a Deployment': fc
+  deployment: fc
     .tuple(
       some({
         env: inAnyOrder<object>(
@@ -181,8 +266,16 @@ function blend(first: unknown, second: unknown, choices: boolean[], depth = 0): 
 describe('an apply that is skipped', () => {
   before(() => install(Mixed));
 
-  for (const [kind, generator] of Object.entries(generators)) {
-    it(`would not have changed ${kind}, whatever its past`, async () => {
+  for (const [what, generator, kind] of [
+    ['a custom kind', generators.mixed!, Mixed],
+    [
+      'a custom kind whose schema is unknown',
+      generators.mixed!,
+      defineKind({ apiVersion: Mixed.apiVersion, kind: 'Mixed' }),
+    ],
+    ['a Deployment', generators.deployment!, Deployment],
+  ] as const) {
+    it(`would not have changed ${what}, whatever its past`, async () => {
       const counts = { objects: 0, skipped: 0, changing: 0 };
       const choices = fc.array(
         fc.nat(9).map((n) => n === 0),
@@ -232,7 +325,7 @@ describe('an apply that is skipped', () => {
               },
             };
           for (const body of [first(name), ...candidates.map(([other, picks]) => vary(other, picks))]) {
-            if (!manager || !isApplied(body, cached, manager)) counts.changing++;
+            if (!manager || !isApplied(body, cached, manager, findMergeSchema(kind))) counts.changing++;
             else {
               counts.skipped++;
               assert.deepEqual(

@@ -1,24 +1,38 @@
 // An apply changes nothing if it names exactly the fields that its manager owns, with the stored values.
-// Wherever that cannot be told from `managedFields` alone, the answer here is no, and the apply is sent.
+// Wherever that cannot be told from `managedFields` and the kind's schema, the answer here is no, and the apply is sent.
 import { controllerUid, type FieldManager } from '@keelson/cache';
 import { controllerOf, isEqual, isJsonObject, type JsonObject, type KubeObject } from '@keelson/resource';
+import { getFieldSchema, getItemSchema, type MergeSchema } from './merge-schema.js';
 
 /** A node of `fieldsV1`, in a form that is quick to walk. A leaf has neither fields nor items. */
 interface Owned {
   fields: Map<string, Owned>;
-  /** `keys` identify an item of a map list, and `value` one of a set. */
-  items: { keys?: [string, unknown][]; value?: unknown; owned: Owned }[];
+  items: OwnedItem[];
+  /** Whether it has a `.`, which stands for the map or list itself. */
+  ownsItself: boolean;
+}
+
+/** `keys` identify an item of a map list, and `value` one of a set. */
+interface OwnedItem {
+  keys?: [string, unknown][];
+  value?: unknown;
+  owned: Owned;
 }
 
 const compiled = new WeakMap<FieldManager, Owned>();
-const leaf: Owned = { fields: new Map(), items: [] };
+const leaf: Owned = { fields: new Map(), items: [], ownsItself: false };
 /**
  * A map that is a leaf is atomic, or it was applied empty and holds the server's defaults. Selectors and
- * references, which are nearly all the atomic maps, get no defaults.
+ * references, which are nearly all the atomic maps of built-in kinds, get no defaults.
  */
 const atomicName = /(selector|ref)$/i;
 
-export function isApplied(body: KubeObject, stored: KubeObject, manager: FieldManager): boolean {
+export function isApplied(
+  body: KubeObject,
+  stored: KubeObject,
+  manager: FieldManager,
+  schema: MergeSchema,
+): boolean {
   if (manager.applied === undefined) return false;
   const owned = compiled.get(manager) ?? compile(JSON.parse(manager.applied) as JsonObject);
   compiled.set(manager, owned);
@@ -32,11 +46,18 @@ export function isApplied(body: KubeObject, stored: KubeObject, manager: FieldMa
   const content = Object.values(metadata).some((value: unknown) => value !== undefined)
     ? { metadata, ...rest }
     : rest;
-  return matchesFields(content, stored as unknown as JsonObject, owned, controllerOf(stored)?.uid);
+  return matchesFields(
+    content,
+    stored as unknown as JsonObject,
+    owned,
+    schema,
+    controllerOf(stored)?.uid,
+    true,
+  );
 }
 
 function compile(tree: JsonObject): Owned {
-  const owned: Owned = { fields: new Map(), items: [] };
+  const owned: Owned = { fields: new Map(), items: [], ownsItself: '.' in tree };
   for (const [step, subtree] of Object.entries(tree)) {
     const [text, child] = [step.slice(2), compile(subtree as JsonObject)];
     if (step.startsWith('f:')) owned.fields.set(text, child);
@@ -49,26 +70,55 @@ function compile(tree: JsonObject): Owned {
   return owned.fields.size + owned.items.length > 0 ? owned : leaf;
 }
 
-function matches(wanted: unknown, stored: unknown, owned: Owned, ownerUid: string | undefined): boolean {
-  if (owned === leaf) return wanted !== null && isEqual(wanted, stored);
-  if (Array.isArray(wanted)) return Array.isArray(stored) && matchesItems(wanted, stored, owned, ownerUid);
-  return isJsonObject(wanted) && isJsonObject(stored) && matchesFields(wanted, stored, owned, ownerUid);
+function matches(
+  wanted: unknown,
+  stored: unknown,
+  owned: Owned,
+  schema: MergeSchema,
+  ownerUid: string | undefined,
+): boolean {
+  if (owned === leaf) return wanted !== null && isEqual(wanted, stored) && isOwnedWhole(wanted, schema);
+  if (Array.isArray(wanted))
+    return Array.isArray(stored) && matchesItems(wanted, stored, owned, schema, ownerUid);
+  return (
+    isJsonObject(wanted) && isJsonObject(stored) && matchesFields(wanted, stored, owned, schema, ownerUid)
+  );
+}
+
+/** Whether an apply of this value would be recorded as a leaf. */
+function isOwnedWhole(value: unknown, schema: MergeSchema): boolean {
+  if (schema === 'built-in' || !hasContent(value)) return true;
+  if (schema === 'unknown') return false;
+  return Array.isArray(value)
+    ? (schema['x-kubernetes-list-type'] ?? 'atomic') === 'atomic'
+    : schema['x-kubernetes-map-type'] === 'atomic';
+}
+
+function hasContent(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && Object.keys(value).length > 0;
 }
 
 function matchesFields(
   wanted: JsonObject,
   stored: JsonObject,
   { fields, items }: Owned,
+  schema: MergeSchema,
   ownerUid: string | undefined,
+  isRoot = false,
 ): boolean {
+  if (typeof schema === 'object' && schema['x-kubernetes-map-type'] === 'atomic') return false;
   let count = 0;
   for (const name in wanted) {
     const value = wanted[name];
     if (value === undefined) continue;
     const owned = fields.get(name);
-    if (!owned || !matches(value, stored[name], owned, ownerUid)) return false;
-    if (owned === leaf && isJsonObject(value) && Object.keys(value).length > 0 && !atomicName.test(name))
-      return false;
+    const fieldSchema = isRoot && name === 'metadata' ? 'built-in' : getFieldSchema(schema, name);
+    if (!owned || !matches(value, stored[name], owned, fieldSchema, ownerUid)) return false;
+    if (fieldSchema === 'built-in') {
+      // An apply leaves no `.` here. A takeover does, when it moves the fields of an update.
+      if (owned.ownsItself) return false;
+      if (owned === leaf && isJsonObject(value) && hasContent(value) && !atomicName.test(name)) return false;
+    }
     count++;
   }
   return count === fields.size && items.length === 0;
@@ -78,27 +128,42 @@ function matchesItems(
   wanted: unknown[],
   stored: unknown[],
   { fields, items }: Owned,
+  schema: MergeSchema,
   ownerUid: string | undefined,
 ): boolean {
   if (wanted.length !== items.length || fields.size > 0) return false;
+  const itemSchema = getItemSchema(schema);
+  const isItem = (candidate: unknown, { keys, value }: OwnedItem): boolean =>
+    keys
+      ? isJsonObject(candidate) &&
+        keys.every(([name, key]) =>
+          // The body may leave a key to its default, as a port does with `protocol`.
+          candidate[name] === undefined
+            ? isDefault(key, getFieldSchema(itemSchema, name))
+            : candidate[name] === (key === controllerUid ? ownerUid : key),
+        )
+      : candidate === value;
   let previous = -1;
   for (const item of wanted) {
-    const isItem = (candidate: unknown, { keys, value }: Owned['items'][number]): boolean =>
-      keys
-        ? isJsonObject(candidate) &&
-          // The body may leave a key to its default, as a port does with `protocol`.
-          keys.every(
-            ([name, key]) =>
-              candidate[name] === undefined || candidate[name] === (key === controllerUid ? ownerUid : key),
-          )
-        : candidate === value;
     const found = items.find((each) => isItem(item, each));
-    const position = found ? stored.findIndex((each) => isItem(each, found)) : -1;
+    if (!found || !fitsListType(found, schema)) return false;
+    const position = stored.findIndex((each) => isItem(each, found));
     // An apply puts the items into its own order, and drops a stored item that repeats a key.
-    if (!found || position <= previous || stored.findLastIndex((each) => isItem(each, found)) !== position)
+    if (position <= previous || stored.findLastIndex((each) => isItem(each, found)) !== position)
       return false;
-    if (!matches(item, stored[position], found.owned, ownerUid)) return false;
+    if (!matches(item, stored[position], found.owned, itemSchema, ownerUid)) return false;
     previous = position;
   }
   return true;
+}
+
+function isDefault(value: unknown, schema: MergeSchema): boolean {
+  return typeof schema === 'object' ? schema.default === value : schema === 'built-in';
+}
+
+function fitsListType({ keys }: OwnedItem, schema: MergeSchema): boolean {
+  if (typeof schema === 'string') return true;
+  if (!keys) return schema['x-kubernetes-list-type'] === 'set';
+  const names = schema['x-kubernetes-list-map-keys'] ?? [];
+  return keys.length === names.length && keys.every(([name]) => names.includes(name));
 }

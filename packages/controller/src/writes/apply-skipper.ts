@@ -3,6 +3,7 @@ import { describeTarget, type Backend, type Middleware, type WriteRequest } from
 import { isSameVersion } from '@keelson/client';
 import { clone, getField, type KubeObject, type StoredObject } from '@keelson/resource';
 import { isApplied } from '../managed-fields/is-applied.js';
+import { findMergeSchema } from '../managed-fields/merge-schema.js';
 import { hashJson, type AppliedBodies } from './applied-bodies.js';
 import { describeRecreation, describeRepair } from './describe-fight.js';
 import type { Change, FightDetector } from './fight-detector.js';
@@ -53,7 +54,7 @@ export class ApplySkipper implements Middleware {
     const isOurs = ({ name, operation, subresource }: FieldManager): boolean =>
       name === request.fieldManager && operation === 'Apply' && subresource === subResource;
     const manager = current && !isPartial(kindCache.scope) && cache.fieldManagers.get(current).find(isOurs);
-    if (manager && isApplied(body, current, manager)) {
+    if (manager && isApplied(body, current, manager, findMergeSchema(kindCache.scope.kind))) {
       writes.push({ request, skipped: true, version: undefined });
       return clone(current);
     }
