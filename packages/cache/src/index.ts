@@ -8,3 +8,4 @@ export type { KindCache } from './kind-cache.js';
 export type { Partition } from './partition.js';
 export { isPartial, scope, type KindScope, type ScopeOptions } from './scope.js';
 export type { ObjectEvent } from './store.js';
+export { isPastHolding } from './write-outcomes.js';

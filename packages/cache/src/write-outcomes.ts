@@ -49,7 +49,7 @@ export function readFailure({ verb, name }: WriteRequest, error: unknown): Write
 }
 
 /** Whether nothing holds a terminating object any more, so that the server removed it in this very write. */
-function isPastHolding(object: StoredObject): boolean {
+export function isPastHolding(object: StoredObject): boolean {
   const { finalizers, deletionGracePeriodSeconds } = object.metadata;
   return !finalizers?.length && !deletionGracePeriodSeconds && !isNamespace(object);
 }

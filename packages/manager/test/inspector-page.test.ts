@@ -47,7 +47,7 @@ describeInBrowsers('the inspector', (getPage) => {
     );
 
     await putThing('a', { size: 3 });
-    await region('Now').getByText('Nothing is wrong').waitFor();
+    await region('Now').getByText('none is queued').waitFor();
     assert.match(await page.getByRole('article').first().innerText(), /^success /);
     await page.getByRole('link', { name: 'Keelson inspector' }).click();
     await page.getByText('No object is failing').waitFor();
@@ -95,7 +95,7 @@ describeInBrowsers('the inspector', (getPage) => {
     const first = page.getByRole('article').filter({ hasText: 'was added' });
     await first.getByText('Stack').click();
     await putThing('a', { size: 3 });
-    await page.getByText('Nothing is wrong').waitFor();
+    await page.getByText('none is queued').waitFor();
     assert.ok(await first.locator('pre').isVisible());
 
     await page.getByRole('button', { name: 'Pause' }).click();

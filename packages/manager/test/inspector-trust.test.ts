@@ -49,15 +49,17 @@ describeInBrowsers('what the inspector tells a user', (getPage) => {
     try {
       await page.getByRole('alert').getByText('cannot watch the API server').waitFor();
       await assertInView('#outage');
+      // The top bar stays in view when the banner is scrolled away.
+      await page.getByRole('status').getByText('Cannot watch').waitFor();
       for (const path of ['/objects', `/object${queryOf()}`]) {
         await open(manager, path);
         await assertInView('#outage');
       }
-      assert.doesNotMatch(await region('Now').innerText(), /Nothing is wrong/);
+      assert.doesNotMatch(await region('Now').innerText(), /none is queued/);
     } finally {
       await plane.startApiServer();
     }
-    await region('Now').getByText('Nothing is wrong').waitFor();
+    await region('Now').getByText('none is queued').waitFor();
     assert.equal(await page.getByRole('alert').count(), 0);
   });
 
@@ -133,6 +135,32 @@ describeInBrowsers('what the inspector tells a user', (getPage) => {
     });
   }
 
+  it('keeps the focus with the last failing object as it recovers', async () => {
+    await putThing('a', { size: 2 });
+    const manager = await run(failing(), inspected);
+    await settled(manager);
+    await open(manager);
+    await region('Needs attention').getByRole('link').focus();
+    await putThing('a', { size: 1 });
+    await page.getByText('No object is failing').waitFor();
+    await page.keyboard.press('Enter');
+    await region('Now').waitFor();
+  });
+
+  it('changes nothing on a paused page', async () => {
+    const manager = await run(new TestReconciler(), inspected);
+    await open(manager);
+    await page.getByRole('button', { name: 'Pause' }).click();
+    await putThing('a');
+    await settled(manager);
+    // The page has dealt with one answer by the time that it gets the next.
+    await page.waitForResponse(async (response) => (await response.text()).includes(`${namespace}/a`));
+    await page.waitForResponse(() => true);
+    assert.equal(await link('a').count(), 0);
+    await page.getByRole('button', { name: 'Resume' }).click();
+    await link('a').waitFor();
+  });
+
   it('says how old its data is, also paused and scrolled, and returns through a port-forward', async () => {
     await Promise.all(range(20).map((n) => putThing(`a${n}`)));
     const manager = await run(new TestReconciler(), inspected);
@@ -153,7 +181,7 @@ describeInBrowsers('what the inspector tells a user', (getPage) => {
     await run(new TestReconciler(), { inspectorBindAddress: `:${new URL(manager.urls.inspector!).port}` });
     await page.getByRole('status').getByText('Live').waitFor();
     await link('a7').click();
-    await region('Now').getByText('Nothing is wrong').waitFor();
+    await region('Now').getByText('none is queued').waitFor();
   });
 
   for (const width of [390, 640, 1080]) {
@@ -162,7 +190,7 @@ describeInBrowsers('what the inspector tells a user', (getPage) => {
       const reconciler = owning([ConfigMap], async (_, { own, setCondition }) => {
         await own(configMap(name));
         setCondition({ type: 'Ready', status: 'False', reason: 'SoldOut', message: 'word'.repeat(40) });
-        throw new Error(`https://example.com/${'path'.repeat(40)} does not answer`);
+        throw new Error(`https://example.com/${'path'.repeat(100)} does not answer`);
       });
       const manager = await run(reconciler, inspected);
       await putThing(name);
@@ -171,7 +199,7 @@ describeInBrowsers('what the inspector tells a user', (getPage) => {
       for (const path of ['/', '/objects', `/object${queryOf(name)}`]) {
         await open(manager, path);
         const overflowing = await page.evaluate(`[...document.querySelectorAll('html, main *')]
-          .filter((each) => each.getBoundingClientRect().right > innerWidth || each.scrollWidth > each.clientWidth + 1)
+          .filter((each) => each.getBoundingClientRect().right > innerWidth || each.scrollWidth > each.clientWidth + 1 || (each.className === 'message' && each.scrollHeight > each.clientHeight + 1))
           .filter((each) => getComputedStyle(each).display !== 'inline')
           .map((each) => each.outerHTML.slice(0, 60))`);
         assert.deepEqual(overflowing, [], path);
@@ -220,6 +248,39 @@ describeInBrowsers('what the inspector tells a user', (getPage) => {
     );
   });
 
+  it('leads to the causes that the overview leaves out, and shows the last page for one beyond it', async () => {
+    await Promise.all(range(12).map((n) => putThing(`a${n}`, { size: n + 1 })));
+    const reconcile = ({ spec }: { spec: { size?: number } }) => {
+      throw new TerminalError('x'.repeat(spec.size!));
+    };
+    const manager = await run(new TestReconciler({ reconcile }), inspected);
+    await settled(manager);
+    await open(manager);
+    await page.getByRole('link', { name: 'And 2 more, with other causes' }).click();
+    await page.getByText('1 to 12 of 12').waitFor();
+    await open(manager, '/objects?page=2');
+    await page.getByText('1 to 12 of 12').waitFor();
+  });
+
+  it('does not call an object deleted while a finalizer holds it', async () => {
+    const held = await admin.create(
+      ConfigMap.make({ metadata: { namespace, name: 'held', finalizers: ['example.com/theirs'] } }),
+    );
+    const free = await admin.create(configMap('free'));
+    const reconciler = owning([ConfigMap], async (_, { client }) => {
+      for (const { metadata } of [held, held, free])
+        await client.delete(await client.get(ConfigMap, metadata));
+    });
+    const manager = await run(reconciler, inspected);
+    await putThing('a');
+    await settled(manager);
+    await openObject(manager);
+    assert.match(
+      (await textsOf('article')).at(-1)!,
+      /Writes changed delete \S+ \S+held: metadata.deletionTimestamp .* unchanged delete \S+ \S+held .* deleted delete \S+ \S+free/,
+    );
+  });
+
   it('counts the fields that it leaves out, and says when the object is being deleted, and is', async () => {
     const manager = await run(new TestReconciler(), inspected);
     await putThing('a');
@@ -234,7 +295,7 @@ describeInBrowsers('what the inspector tells a user', (getPage) => {
     await region('Now').getByText('It waits for example.com/theirs').waitFor();
     await admin.patch(await getThing(), mergePatch({ metadata: { finalizers: null } }));
     await region('Now').getByText('Deleted', { exact: true }).waitFor();
-    assert.doesNotMatch(await region('Now').innerText(), /Nothing is wrong/);
+    assert.doesNotMatch(await region('Now').innerText(), /none is queued/);
   });
 
   it('shows conditions, and dependents with those that are not ready first', async () => {
@@ -251,6 +312,9 @@ describeInBrowsers('what the inspector tells a user', (getPage) => {
     await Promise.all([putThing('a'), admin.create(configMap('unowned'))]);
     await settled(manager);
     await openObject(manager);
+    assert.deepEqual(await textsOf('[aria-label=Now]'), [
+      'Ready is False. The last reconcile succeeded, and none is queued.',
+    ]);
     assert.match(
       (await textsOf('[aria-label=Conditions] tbody tr')).join('\n'),
       /^Ready False RollingOut .* No pod is ready$/,

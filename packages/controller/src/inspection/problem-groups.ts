@@ -1,12 +1,18 @@
 import { createHash } from 'node:crypto';
 import type { ProblemGroupReport, ProblemReport } from './reports.js';
 
-/** A word with a digit in it, such as a port, a duration or a request's id. An HTTP status tells causes apart. */
-const variableWord = /\b(?![45]\d\d\b)[a-z]*\d\w*/gi;
+const uuid = /\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi;
+/** A number with a fraction, or a word with a digit in it, such as a port or a request's id. */
+const variableWord = /\b(?:\d+\.\d\w*|[a-z]*\d\w*)/gi;
+/** It tells causes apart. With a unit after it, the number is something else. */
+const httpStatus = /^[45]\d\d\b(?!\.\d| (?:ms|s|seconds|milliseconds|bytes|[KMG]i?B)\b)/;
 
 /** The same for problems whose messages differ only in the object's name and in numbers. */
 export function identifyCause({ type, message, namespace, name }: ProblemReport): string {
-  const pattern = [name, namespace ?? ''].reduce(maskWord, message).replace(variableWord, '*');
+  const text = [name, namespace ?? ''].reduce(maskWord, message.replace(uuid, '*'));
+  const pattern = text.replace(variableWord, (word, at: number) =>
+    httpStatus.test(text.slice(at)) ? word : '*',
+  );
   return createHash('sha256').update(`${type} ${pattern}`).digest('hex').slice(0, 12);
 }
 

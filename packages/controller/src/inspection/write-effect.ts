@@ -1,4 +1,4 @@
-import { isPartial, type Cache } from '@keelson/cache';
+import { isPartial, isPastHolding, type Cache } from '@keelson/cache';
 import { isSameVersion, type WriteRequest } from '@keelson/client';
 import { formatKey, getField, type KubeObject, type StoredObject } from '@keelson/resource';
 import { findDifferences, nameFields } from '../writes/changes.js';
@@ -15,12 +15,14 @@ type Effect = Pick<WriteReport, 'effect' | 'fields' | 'fieldCount'>;
 export function observeEffect(cache: Cache, request: WriteRequest): (response: KubeObject) => Effect {
   const { verb, resource, namespace, name = '', subResource = '', body } = request;
   const informer = cache.find(resource)?.readerFor(namespace)?.informer;
-  const before = informer?.store.get(formatKey({ namespace, name }));
+  const key = formatKey({ namespace, name });
+  const before = informer?.store.get(key);
+  const isDirty = informer?.store.dirty.has(key);
   const precondition = getField(getField(body, 'metadata'), 'resourceVersion');
 
   return (response) => {
     if (!['', 'status'].includes(subResource)) return {};
-    if (verb === 'delete') return { effect: 'deleted' };
+    if (verb === 'delete') return describeDeletion(isDirty ? undefined : before, response);
     if (verb === 'create' || precondition === versionOfNoObject) return { effect: 'created' };
     if (!['apply', 'patch', 'update'].includes(verb)) return {};
     const after = response as StoredObject;
@@ -36,6 +38,16 @@ export function observeEffect(cache: Cache, request: WriteRequest): (response: K
     const paths = listWrittenPaths(request, before, after);
     return paths.length > 0 ? { effect: 'changed', ...nameFields(after, paths) } : { effect: 'unchanged' };
   };
+}
+
+/** Finalizers or a grace period keep the object for now. Then the server answers with it, and not with a Status. */
+function describeDeletion(before: StoredObject | undefined, response: KubeObject): Effect {
+  const after = response as StoredObject;
+  if (!getField(getField(after, 'metadata'), 'deletionTimestamp') || isPastHolding(after))
+    return { effect: 'deleted' };
+  if (!before) return {};
+  if (before.metadata.deletionTimestamp === after.metadata.deletionTimestamp) return { effect: 'unchanged' };
+  return { effect: 'changed', ...nameFields(after, [['metadata', 'deletionTimestamp']]) };
 }
 
 /** The cache may have been behind, so a field that the write neither set nor removed is someone else's change. */

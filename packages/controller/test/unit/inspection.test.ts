@@ -161,6 +161,8 @@ describe('groupProblems', () => {
     const problems = [
       ['a', 'Bucket a-logs in shop: HTTP 500 after 12 ms, request f3a9'],
       ['b.c', 'Bucket b.c-logs in shop: HTTP 500 after 7 ms, request 77e1'],
+      ['f', 'Bucket f-logs in shop: HTTP 500 after 450 ms, request 1b4e28ba-afaa-41d2-883f-0016d3cca427'],
+      ['g', 'Bucket g-logs in shop: HTTP 500 after 1.403 ms, request 1B4E28BA-2FA1-41D2-ABCD-0016D3CCA427'],
       ['d', 'Bucket d-logs in shop: HTTP 403 after 7 ms, request 77e1'],
       ['e', 'Bucket e-data in shop: HTTP 500 after 7 ms, request 77e1'],
     ].map(([name, message]) => ({
@@ -172,7 +174,7 @@ describe('groupProblems', () => {
     }));
     assert.deepEqual(
       groupProblems(problems).map(({ first, count }) => `${first.name} ${count}`),
-      ['a 2', 'd 1', 'e 1'],
+      ['a 4', 'd 1', 'e 1'],
     );
   });
 });

@@ -44,7 +44,7 @@ export function parseSearch(query: URLSearchParams): Search {
 }
 
 export function buildObjectList({ runtime, clusters }: Inspected, search: Search): ObjectList {
-  const { state, cause, controller, page } = search;
+  const { state, cause, controller } = search;
   const matches = runtime.controllers
     .filter(({ definition }) => !controller || definition.name === controller)
     .flatMap(({ definition, journal }) => {
@@ -60,9 +60,11 @@ export function buildObjectList({ runtime, clusters }: Inspected, search: Search
       });
     })
     .sort((a, b) => Number(b.isExact) - Number(a.isExact) || Number(a.key > b.key) - Number(a.key < b.key));
+  // A list can shrink while its last page is open.
+  const page = Math.min(search.page, Math.ceil(matches.length / pageSize) || 1);
   return {
     outage: findOutage(clusters),
-    search,
+    search: { ...search, page },
     objects: matches
       .slice((page - 1) * pageSize, page * pageSize)
       .map((match) => ({ controller: match.controller, ...match.object })),

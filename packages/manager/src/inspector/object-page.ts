@@ -55,7 +55,7 @@ function problem(report: ProblemReport, hasHistory: boolean): Html {
   </p>`;
 }
 
-function describeState({ state, name, reconciles: [last], outage }: ObjectPageReport): Content {
+function describeState({ state, name, reconciles: [last], stored, outage }: ObjectPageReport): Content {
   switch (state) {
     case 'deleted':
       return html`<p><strong>Deleted</strong>, or it no longer matches the selector of the cache.</p>`;
@@ -74,7 +74,7 @@ function describeState({ state, name, reconciles: [last], outage }: ObjectPageRe
       if (outage)
         return note('Nothing is queued, but the object may have changed without the operator knowing.');
       return last
-        ? atRest(last)
+        ? atRest(last, stored)
         : note(
             'This replica remembers no reconcile of it. Check the predicates, and that the controller is working.',
           );
@@ -83,9 +83,14 @@ function describeState({ state, name, reconciles: [last], outage }: ObjectPageRe
   }
 }
 
-function atRest({ nextAt }: ReconcileReport): Html {
+function atRest({ nextAt }: ReconcileReport, stored: ObjectReport['stored']): Html {
+  const ready = stored?.conditions.find(({ type, status }) => type === 'Ready' && status !== 'True');
   const isAhead = nextAt !== undefined && Date.parse(nextAt) > Date.now();
-  return note(['Nothing is wrong or queued.', isAhead && html` It runs again ${relativeTime(nextAt)}.`]);
+  return note([
+    ready && html`<strong>Ready is ${ready.status}.</strong> `,
+    'The last reconcile succeeded, and none is queued.',
+    isAhead && html` It runs again ${relativeTime(nextAt)}.`,
+  ]);
 }
 
 function reconcile(report: ReconcileReport): Html {
@@ -95,7 +100,8 @@ function reconcile(report: ReconcileReport): Html {
       <dd>${content}</dd>`;
   return html`<article id="${reconcileID}">
     <h3>
-      ${badge(result)} ${method ? html`<code>${method}()</code>` : result === 'success' && 'Nothing to call,'}
+      ${badge(result)}
+      ${method ? html`<code>${method}()</code>` : result === 'success' && 'No method had to run,'}
       ${relativeTime(startedAt)}
       <span class="note"
         >took ${duration(report.duration)}, after ${duration(report.waited)} in the queue</span

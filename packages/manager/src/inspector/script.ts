@@ -15,7 +15,9 @@ function setText(node, text) {
 function showStatus() {
   const seconds = Math.round((Date.now() - fetchedAt) / 1000);
   const isStale = isPaused || trouble !== '' || seconds > 5;
-  setText(status, isStale ? [isPaused ? 'Paused.' : 'Out of date.', trouble].join(' ') : 'Live');
+  // The banner about an outage can be scrolled out of view, and this bar cannot.
+  const current = document.querySelector('#outage') ? 'Cannot watch the cluster' : 'Live';
+  setText(status, isStale ? [isPaused ? 'Paused.' : 'Out of date.', trouble].join(' ') : current);
   const span = seconds < 120 ? seconds + ' s' : Math.round(seconds / 60) + ' min';
   setText(age, isStale ? 'The data is ' + span + ' old.' : '');
   document.body.classList.toggle('stale', isStale);
@@ -43,8 +45,8 @@ function update(node, fresh) {
     return kept ?? child;
   });
   for (const child of [...unused.values()].flat()) {
-    // A row that has left its table stays for as long as it has the focus.
-    if (child.nodeName === 'TR' && child.contains(document.activeElement)) child.className = 'gone';
+    // What has left the page, such as a row or its whole table, stays for as long as it has the focus.
+    if (child.contains(document.activeElement)) child.classList.add('gone');
     else child.remove();
   }
   arrange(node, children);

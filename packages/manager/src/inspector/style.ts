@@ -34,7 +34,7 @@ td { overflow-wrap: anywhere; }
 td > div { min-width: 8ch; }
 td:first-child > div { min-width: 16ch; }
 td a + a { display: block; }
-td .message { display: block; min-width: 30ch; max-height: 9em; overflow: auto; }
+td .message { display: block; min-width: 30ch; }
 article { margin: 10px 0; padding: 10px 16px; }
 article h3 { margin: 0 0 6px; font-size: 14px; }
 dl { display: grid; grid-template-columns: 80px minmax(0, 1fr); gap: 4px 12px; margin: 0; }
@@ -47,7 +47,7 @@ h1 .note { font-size: 14px; }
 .badge { padding: 1px 8px; font-size: 12px; font-weight: 600; white-space: nowrap; color: var(--quiet); background: color-mix(in srgb, currentColor 11%, transparent); border-radius: 10px; }
 .badge.good, #status { color: var(--good); }
 .badge.wary, .stale #status, #age { color: var(--wary); }
-.badge.bad, .lost #status, .lost #age, #outage strong { color: var(--bad); }
+.badge.bad, .lost #status, .lost #age, body:has(#outage) #status, #outage strong { color: var(--bad); }
 .lost main, .gone { opacity: 0.55; }
 #outage { margin-top: 16px; padding: 10px 16px; background: color-mix(in srgb, var(--bad) 9%, var(--card)); border: 1px solid var(--bad); border-radius: 8px; }
 #outage .message { display: block; color: var(--quiet); }
@@ -60,7 +60,7 @@ h1 .note { font-size: 14px; }
   td { display: grid; grid-template-columns: 12ch minmax(0, 1fr); gap: 8px; padding: 2px 12px; border: 0; }
   td::before { content: attr(data-heading); color: var(--quiet); }
   td:has(> div:empty) { display: none; }
-  td .message { min-width: 0; max-height: none; }
+  td .message { min-width: 0; }
   dl { grid-template-columns: minmax(0, 1fr); }
 }
 `;
