@@ -1,3 +1,5 @@
+// Not the global one: a test's fake would drop the callback, and the loop would never be scheduled again.
+import { setImmediate } from 'node:timers';
 import { isConflict, isFieldManagerConflict } from '@keelson/client';
 import { formatKey } from '@keelson/resource';
 import { abortable, toError, type Clock } from '@keelson/timing';

@@ -14,19 +14,23 @@ export interface Clock {
 /** The longest delay that a Node.js timer takes. With a longer one it fires at once. */
 export const longestTimer = 2 ** 31 - 1;
 
-export const systemClock: Clock = {
-  now: () => Date.now(),
-  monotonic: () => performance.now(),
-  setTimer(callback, delay) {
-    let timer: NodeJS.Timeout;
-    const wait = (remaining: number): void => {
-      if (remaining > longestTimer) timer = setTimeout(wait, longestTimer, remaining - longestTimer);
-      else timer = setTimeout(callback, Math.max(0, remaining));
-    };
-    wait(delay);
-    return () => clearTimeout(timer);
-  },
-};
+export function buildClock(timers: Pick<typeof globalThis, 'setTimeout' | 'clearTimeout'>): Clock {
+  return {
+    now: () => Date.now(),
+    monotonic: () => performance.now(),
+    setTimer(callback, delay) {
+      let timer: NodeJS.Timeout;
+      const wait = (remaining: number): void => {
+        if (remaining > longestTimer) timer = timers.setTimeout(wait, longestTimer, remaining - longestTimer);
+        else timer = timers.setTimeout(callback, Math.max(0, remaining));
+      };
+      wait(delay);
+      return () => timers.clearTimeout(timer);
+    },
+  };
+}
+
+export const systemClock = buildClock(globalThis);
 
 /** Refuses a duration that would make a timer fire at once. `Infinity` stands for never. */
 export function assertDuration(option: string, value: number | undefined): void {

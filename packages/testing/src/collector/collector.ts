@@ -1,6 +1,7 @@
 import { ApiClient, openConnection, type Logger } from '@keelson/client';
 import { describeObject } from '@keelson/resource';
-import { jitteredBackoff, toError } from '@keelson/timing';
+import { jitteredBackoff, toError, type CancelTimer } from '@keelson/timing';
+import { realClock } from '../time/real-timers.js';
 import { claimTasks } from './claims.js';
 import { dependentTasks } from './dependents.js';
 import type { GcTask, Tools } from './gc-task.js';
@@ -24,12 +25,15 @@ export class Collector {
   readonly #attempts = new Map<string, Attempt>();
   /** The uids of the objects that are being worked on. */
   readonly #running = new Set<string>();
-  #next: { at: number; timer: NodeJS.Timeout } | undefined;
+  #next: { at: number; cancel: CancelTimer } | undefined;
   #pause = 0;
   #isStopped = false;
 
   private constructor(kubeconfig: string, log: Logger) {
-    const connection = openConnection({ kubeconfig, fieldManager: 'keelson-collector', log });
+    const connection = openConnection(
+      { kubeconfig, fieldManager: 'keelson-collector', log },
+      { clock: realClock },
+    );
     const client = new ApiClient({ connection, ownsConnection: true });
     this.#tools = {
       client,
@@ -61,7 +65,7 @@ export class Collector {
 
   async stop(): Promise<void> {
     this.#isStopped = true;
-    clearTimeout(this.#next?.timer);
+    this.#next?.cancel();
     this.#tools.cache.stop();
     await this.#tools.client.close();
   }
@@ -83,8 +87,8 @@ export class Collector {
   #sweepIn(delay: number): void {
     const at = performance.now() + delay;
     if (this.#isStopped || (this.#next && this.#next.at <= at)) return;
-    clearTimeout(this.#next?.timer);
-    this.#next = { at, timer: setTimeout(() => this.#sweep(), delay) };
+    this.#next?.cancel();
+    this.#next = { at, cancel: realClock.setTimer(() => this.#sweep(), delay) };
   }
 
   #sweep(): void {

@@ -6,7 +6,7 @@ import {
   type ReflectorEvent,
 } from '@keelson/client';
 import type { StoredObject } from '@keelson/resource';
-import { jitteredBackoff, sleep } from '@keelson/timing';
+import { jitteredBackoff, sleep, type CancelTimer } from '@keelson/timing';
 import type { ServedKind } from './served-kinds.js';
 
 export interface FeedListener {
@@ -32,7 +32,7 @@ export class Feed {
   #incoming = new Map<string, StoredObject>();
   #failures = 0;
   #subscription: { unsubscribe(): void } | undefined;
-  #retry: NodeJS.Timeout | undefined;
+  #cancelRetry: CancelTimer | undefined;
 
   constructor(connection: Connection, kind: ServedKind, listener: FeedListener) {
     this.kind = kind;
@@ -70,7 +70,7 @@ export class Feed {
         !listed.has(metadata.uid) && !isNewer(metadata.resourceVersion, list.resourceVersion);
       const isBehind = (): boolean =>
         !this.isReady || isNewer(newest, this.#version) || [...this.objects.values()].some(isDeleted);
-      while (!this.isExcused() && isBehind()) await sleep(5, signal);
+      while (!this.isExcused() && isBehind()) await sleep(5, signal, this.#connection.clock);
     } catch (error) {
       if (this.#state === 'stopped' || error instanceof KindNotFoundError) return;
       this.#fail();
@@ -105,7 +105,7 @@ export class Feed {
   }
 
   #unsubscribe(): void {
-    clearTimeout(this.#retry);
+    this.#cancelRetry?.();
     this.#subscription?.unsubscribe();
   }
 
@@ -138,7 +138,10 @@ export class Feed {
     this.#unsubscribe();
     this.#state = 'failed';
     this.#listener.failed();
-    this.#retry = setTimeout(() => this.#subscribe(), jitteredBackoff(this.#failures++, 50, 1000));
+    this.#cancelRetry = this.#connection.clock.setTimer(
+      () => this.#subscribe(),
+      jitteredBackoff(this.#failures++, 50, 1000),
+    );
   }
 }
 

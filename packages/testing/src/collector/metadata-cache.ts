@@ -63,7 +63,7 @@ export class MetadataCache {
     const isFresh = (): boolean =>
       this.#ledger.covers(revision) && this.#feeds().every((feed) => feed.isReady);
     const deadline = performance.now() + eventPatience;
-    while (!isFresh() && performance.now() < deadline) await sleep(2);
+    while (!isFresh() && performance.now() < deadline) await sleep(2, undefined, this.#connection.clock);
     if (isFresh()) return this.graph;
     // A round that is under way may have begun before this call.
     await this.#listing;

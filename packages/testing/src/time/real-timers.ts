@@ -1,6 +1,13 @@
 import { once } from 'node:events';
+import { buildClock } from '@keelson/timing';
 
-const atLoad = { setTimeout, setImmediate };
+const atLoad = { setTimeout, clearTimeout, setImmediate };
+
+/**
+ * For the parts of the test cluster that outlast a test. A timer that is set while a test has fake timers on is
+ * lost when they are turned off, and whatever waited for it would stand still in all later tests.
+ */
+export const realClock = buildClock(atLoad);
 
 /** Fake timers that advance by themselves work, so this watches what the timers do, and not who made them. */
 export async function assertTimersRun(): Promise<void> {

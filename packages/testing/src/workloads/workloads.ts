@@ -1,8 +1,9 @@
 import { connect, type Logger } from '@keelson/client';
 import type { ControlPlane } from '@keelson/control-plane';
-import { getInternals, Manager } from '@keelson/manager';
+import { createHookedManager, getInternals } from '@keelson/manager';
 import { sleep } from '@keelson/timing';
 import type { SimulatedNodes } from '../backends/backend.js';
+import { realClock } from '../time/real-timers.js';
 import { ClaimBinder } from './claim-binder.js';
 import { startKubelet } from './kubelet.js';
 import { Nodes } from './nodes.js';
@@ -27,7 +28,7 @@ export async function startWorkloads(plane: ControlPlane, log: Logger): Promise<
   const options = { kubeconfig: plane.kubeconfig, fieldManager: 'simulated-nodes', log };
   const client = await connect(options);
   const runner = new PodRunner();
-  const manager = new Manager({ ...options, shutdownGracePeriod: 1 });
+  const manager = createHookedManager({ ...options, shutdownGracePeriod: 1 }, { clock: realClock });
   manager.add(runner);
   manager.add(new PodReaper(runner.nodeNames));
   manager.add(new ClaimBinder());

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { mock } from 'node:test';
 import { Reconciler, type Context, type Result } from '@keelson/controller';
+import { Namespace } from '@keelson/resource/kinds';
 import { shared, Task } from './shared.js';
 
 const minute = 60_000;
@@ -56,11 +57,18 @@ export function describeClock(): void {
     for (const step of [-1, NaN, Infinity]) await assert.rejects(shared.env.clock.advance(step), RangeError);
   });
 
-  it('is pointed to when fake timers would make settled() hang', async () => {
+  it('is pointed to when fake timers would make settled() hang, and they leave the collector working', async () => {
+    const { env } = shared;
+    const namespace = Namespace.make({ metadata: { name: await env.createNamespace() } });
+    await env.settled();
     mock.timers.enable({ apis: ['setTimeout', 'setImmediate'] });
-    await assert.rejects(
-      shared.env.settled().finally(() => mock.timers.reset()),
-      /Fake timers are on.*env\.clock\.advance/,
-    );
+    try {
+      await env.client.delete(namespace);
+      await assert.rejects(env.settled(), /Fake timers are on.*env\.clock\.advance/);
+    } finally {
+      mock.timers.reset();
+    }
+    await env.settled();
+    assert.equal(await env.client.find(Namespace, namespace.metadata), undefined);
   });
 }
