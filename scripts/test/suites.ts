@@ -17,7 +17,7 @@ const mochaFlags = ['--reporter', join(import.meta.dirname, 'reporter.ts'), '--f
 
 /** Runs the suites of the packages and the examples, three at a time (they mostly wait), and carries on past a failure. */
 export async function runSuites(): Promise<Tally[]> {
-  const plan = await run('turbo', ['run', 'test', 'test:examples', '--only', '--dry=json'], {
+  const plan = await run('turbo', ['run', 'test', 'test:browser', 'test:examples', '--only', '--dry=json'], {
     capture: true,
   });
   if (!plan.ok) return [failed('turbo', `It could not list the suites: ${plan.stderr}`)];
@@ -54,7 +54,8 @@ async function runSuite(suite: Task, reports: string): Promise<Tally> {
 }
 
 function readReport(folder: string, suite: Task): Tally {
-  const [owner, name] = suite.package === '//' ? ['keelson', suite.task] : [suite.package, suite.package];
+  const owner = suite.package === '//' ? 'keelson' : suite.package;
+  const name = suite.task === 'test' ? suite.package : suite.task;
   const path = join(folder, encodeURIComponent(`${owner}#${suite.task}`));
   if (!existsSync(path)) return failed(name, 'It did not run to its end. See its output above.');
   return { name, ...(JSON.parse(readFileSync(path, 'utf8')) as Omit<Tally, 'name'>) };

@@ -59,7 +59,7 @@ export function describeClock(): void {
 
   it('is pointed to when fake timers would make settled() hang, and they leave the collector working', async () => {
     const { env } = shared;
-    const namespace = Namespace.make({ metadata: { name: await env.createNamespace() } });
+    const namespace = await env.client.get(Namespace, { name: await env.createNamespace() });
     await env.settled();
     mock.timers.enable({ apis: ['setTimeout', 'setImmediate'] });
     try {
