@@ -11,7 +11,12 @@ interface Task {
 }
 
 /** These start first, or the run would end with one of them going on alone. */
-const longest = ['@keelson/manager', '@keelson/testing', '//'];
+const longest = [
+  '@keelson/manager#test',
+  '@keelson/testing#test',
+  '//#test:examples',
+  '@keelson/manager#test:browser',
+];
 
 const mochaFlags = ['--reporter', join(import.meta.dirname, 'reporter.ts'), '--forbid-only', '--fail-zero'];
 
@@ -23,8 +28,8 @@ export async function runSuites(): Promise<Tally[]> {
   if (!plan.ok) return [failed('turbo', `It could not list the suites: ${plan.stderr}`)];
   const { tasks } = JSON.parse(plan.stdout) as { tasks: Task[] };
   const suites = tasks.filter(({ command }) => command !== '<NONEXISTENT>');
-  const isLong = (suite: Task): number => Number(longest.includes(suite.package));
-  const waiting = suites.toSorted((a, b) => isLong(b) - isLong(a));
+  const rank = (suite: Task): number => longest.toReversed().indexOf(`${suite.package}#${suite.task}`);
+  const waiting = suites.toSorted((a, b) => rank(b) - rank(a));
 
   const reports = mkdtempSync(join(tmpdir(), 'keelson-test-reports-'));
   const tallies: Tally[] = [];

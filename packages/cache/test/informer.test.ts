@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { isForbidden, isNotFound, KindNotFoundError } from '@keelson/client';
+import { isForbidden, isNotFound, KindNotFoundError, mergePatch } from '@keelson/client';
 import { toCrd } from '@keelson/resource';
 import { ConfigMap, Secret } from '@keelson/resource/kinds';
 import {
@@ -97,7 +97,11 @@ describe('an informer', () => {
       ConfigMap.make({ metadata: { namespace: 'default', generateName: 'other-' } }),
     );
     const resumedAt = () => Number(relay.matching({ verb: 'watch' }).at(-1)!.query.get('resourceVersion'));
-    await until(() => resumedAt() >= Number(elsewhere.metadata.resourceVersion));
+    // The server sends a watch a bookmark only for what has changed since that watch began.
+    await until(async () => {
+      await admin.patch(elsewhere, mergePatch({ data: { at: String(performance.now()) } }));
+      return resumedAt() >= Number(elsewhere.metadata.resourceVersion);
+    });
     assert.equal(fullLists().length, 1);
   });
 
