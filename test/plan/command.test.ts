@@ -129,8 +129,8 @@ describe('keelson plan', () => {
     operate(async () => {
       await untilReady();
       assert.deepEqual(
-        [plan().status, plan('-n', 'other').stdout],
-        [0, '0 objects: 0 unchanged, 0 to change, 0 failing.\n'],
+        [plan().status, plan('-n', 'kube-public').stdout, plan('-n', 'typo').status],
+        [0, '0 objects: 0 unchanged, 0 to change, 0 failing.\n', 1],
       );
       write(project, {
         'edit.yaml': `\ufeff${read(project, 'config/samples/website.yaml').replace('Hello', 'Bye').replaceAll('\n', '\r\n')}`,
