@@ -1,6 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { hideUrlPasswords, listUrlPasswords, redacted, SecretValues } from '@keelson/manager';
-import { getField, isJsonObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import {
+  getField,
+  isJsonObject,
+  setField,
+  type JsonObject,
+  type KubeObject,
+  type StoredObject,
+} from '@keelson/resource';
 import { listChangedFields } from './fields.js';
 import type { PlannedField } from './report.js';
 
@@ -38,6 +45,7 @@ export class HiddenValues {
     mapLeaves([before, after], (value) => {
       if (typeof value === 'string')
         for (const password of listUrlPasswords(value)) this.#others.add(password);
+      return value;
     });
   }
 
@@ -88,6 +96,7 @@ function listEnvValues(body: unknown): string[] {
   mapLeaves(body, (value, isEnv) => {
     if (isEnv && typeof value === 'string')
       values.push(value, ...(/^\w+=(.+)$/s.exec(value)?.slice(1) ?? []));
+    return value;
   });
   return values;
 }
@@ -95,13 +104,14 @@ function listEnvValues(body: unknown): string[] {
 /** An `env` is a list of `{ name, value }` or of `NAME=value`, or a map. Names and references are not among its values. */
 function mapLeaves(value: unknown, map: (leaf: unknown, isEnv: boolean) => unknown, isEnv = false): unknown {
   if (Array.isArray(value)) {
-    return value.map((item) =>
+    const items = value.map((item) =>
       isEnv && typeof getField(item, 'name') === 'string'
-        ? mapFields(item as object, (name, field) =>
+        ? mapFields(item as JsonObject, (name, field) =>
             mapLeaves(field, map, !['name', 'valueFrom'].includes(name)),
           )
         : mapLeaves(item, map, isEnv),
     );
+    return items.every((item, position) => item === value[position]) ? value : items;
   }
   if (!isJsonObject(value)) return value === undefined ? undefined : map(value, isEnv);
   return mapFields(value, (name, field) =>
@@ -111,6 +121,14 @@ function mapLeaves(value: unknown, map: (leaf: unknown, isEnv: boolean) => unkno
   );
 }
 
-function mapFields(object: object, map: (name: string, field: unknown) => unknown): object {
-  return Object.fromEntries(Object.entries(object).map(([name, field]) => [name, map(name, field)]));
+/** Copies `object` only if a field changes, as every object that a plan reads is searched in this way. */
+function mapFields(object: JsonObject, map: (name: string, field: unknown) => unknown): object {
+  let result = object;
+  for (const name of Object.keys(object)) {
+    const mapped = map(name, object[name]);
+    if (mapped === object[name]) continue;
+    if (result === object) result = { ...object };
+    setField(result, name, mapped);
+  }
+  return result;
 }
