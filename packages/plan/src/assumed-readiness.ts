@@ -1,5 +1,5 @@
 import type { Cluster } from '@keelson/cache';
-import { mergePatch, type Server } from '@keelson/client';
+import type { Server, WriteRequest } from '@keelson/client';
 import {
   computeReadiness,
   formatKey,
@@ -11,8 +11,8 @@ import {
 } from '@keelson/resource';
 import type { DaemonSet, Deployment, StatefulSet } from '@keelson/resource/kinds';
 
-const fieldManager = 'keelson-plan';
-const assumedLabel = 'keelson.dev/assumed-ready';
+/** Gives an object a new version in the plan, and resolves to it. */
+export type Touch = (cluster: Cluster, request: WriteRequest) => Promise<StoredObject>;
 
 const listTrue = (...types: string[]): object[] => types.map((type) => ({ type, status: 'True' }));
 const countReady = (replicas = 1): object => ({
@@ -67,10 +67,12 @@ export function canAssumeReady(object: StoredObject): boolean {
 /** Has the clients of one planned cluster see some objects as they will be once Kubernetes has made them ready. */
 export class AssumedReadiness {
   readonly #cluster: Cluster;
+  readonly #touch: Touch;
   readonly #ids = new Set<string>();
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, touch: Touch) {
     this.#cluster = cluster;
+    this.#touch = touch;
     const show = <T extends KubeObject | undefined>(object: T): T =>
       object && this.#ids.has(identify(object)) ? asReady(object) : object;
     cluster.connection.interpose((server): Server => ({
@@ -84,11 +86,15 @@ export class AssumedReadiness {
     }));
   }
 
-  /** The cache learns only from writes, and the operator seldom may write this status. So the plan writes a label. */
+  /** The cache learns only from the answers to writes, so it gets an empty one that the plan answers itself. */
   async add(object: StoredObject): Promise<void> {
     this.#ids.add(identify(object));
-    const patch = mergePatch({ metadata: { labels: { [assumedLabel]: 'true' } } });
-    await this.#cluster.client.patch(object, patch, { fieldManager });
+    const { cache, connection } = this.#cluster;
+    const { namespace, name } = object.metadata;
+    const resource = await connection.discovery.resolve(object);
+    const write: Server['write'] = async (request) => asReady(await this.#touch(this.#cluster, request));
+    const request: WriteRequest = { verb: 'patch', resource, namespace, name, body: {} };
+    await cache.middleware.write({ ...connection.backend, write }, request);
   }
 }
 

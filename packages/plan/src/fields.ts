@@ -14,7 +14,7 @@ const unremarkable = [
 
 /** Not `keep` or `owner`, which decide whether an object is deleted. */
 const bookkeeping =
-  /^metadata\.(labels|annotations)\["(keelson\.dev\/(reconciler|rollout-revision|fields|dropped-(status-)?fields|image-pull-secrets|assumed-ready)|finalizer-scope\.keelson\.dev\/.*)"\]$/;
+  /^metadata\.(labels|annotations)\["(keelson\.dev\/(reconciler|rollout-revision|fields|dropped-(status-)?fields|image-pull-secrets)|finalizer-scope\.keelson\.dev\/.*)"\]$/;
 
 /** Whether it is a label or an annotation that Keelson keeps for itself. */
 export function isBookkeeping({ path }: PlannedField): boolean {

@@ -5,7 +5,7 @@ import { setTimeout } from 'node:timers/promises';
 import type { Cluster } from '@keelson/cache';
 import { formatDuration, formatKey } from '@keelson/resource';
 import { toError } from '@keelson/timing';
-import { AssumedReadiness } from './assumed-readiness.js';
+import { AssumedReadiness, type Touch } from './assumed-readiness.js';
 import { isBookkeeping, isStatus } from './fields.js';
 import type { HiddenValues } from './hidden-values.js';
 import { ObjectPlan } from './object-plan.js';
@@ -14,6 +14,7 @@ import type { PlannedChange } from './report.js';
 
 interface Dependencies {
   getCluster: (name?: string) => Cluster;
+  touch: Touch;
   values: HiddenValues;
   /** Reconciles these objects until they rest, each into its new plan. */
   reconcile: (plans: Map<Outcome, ObjectPlan>) => Promise<void>;
@@ -70,13 +71,13 @@ export async function lookAhead(outcomes: readonly Outcome[], dependencies: Depe
   }
 }
 
-async function assumeReady(outcomes: Outcome[], { getCluster, values }: Dependencies): Promise<void> {
+async function assumeReady(outcomes: Outcome[], { getCluster, touch, values }: Dependencies): Promise<void> {
   const byCluster = new Map<string | undefined, AssumedReadiness>();
   const waiting = outcomes.values();
   const assumeEach = async (): Promise<void> => {
     for (const { waits, stops } of waiting) {
       for (const { object, cluster, text } of waits) {
-        const assumed = byCluster.get(cluster) ?? new AssumedReadiness(getCluster(cluster));
+        const assumed = byCluster.get(cluster) ?? new AssumedReadiness(getCluster(cluster), touch);
         byCluster.set(cluster, assumed);
         await assumed.add(object).catch((error: unknown) => {
           stops.push(

@@ -16,11 +16,12 @@ import {
   matchesLabels,
   type StoredObject,
 } from '@keelson/resource';
+import { shareParts } from './share-parts.js';
 
 /** Above any real version, so that a cache takes what is planned for the latest news. */
 const firstVersion = 9e15;
 
-/** An object that the plan has written. */
+/** An object that the plan has written. It shares parts with others, so it is not to be changed. */
 export interface Planned {
   /** As the cluster has it. */
   stored: StoredObject | undefined;
@@ -38,6 +39,8 @@ export class Overlay {
   readonly #onRead: (object: StoredObject) => void;
   /** By resource, and then by key. */
   readonly #objects = new Map<string, Map<string, Planned>>();
+  /** By resource, the one that was written last. */
+  readonly #latest = new Map<string, Planned>();
   #version = firstVersion;
 
   /** `onRead` sees each object that comes from the server, and may change it. */
@@ -55,7 +58,7 @@ export class Overlay {
     return [...(this.#objects.get(id)?.values() ?? [])];
   }
 
-  /** Takes `planned` for its own, and gives it a new version. */
+  /** Takes both objects for its own, and gives `planned` a new version. */
   set(
     { resource, namespace, name = '' }: Target,
     stored: StoredObject | undefined,
@@ -63,9 +66,14 @@ export class Overlay {
   ): void {
     const id = `${resource.plural}.${resource.group}`;
     const byKey = this.#objects.get(id) ?? new Map<string, Planned>();
-    this.#objects.set(id, byKey.set(formatKey({ namespace, name }), { stored, planned }));
+    const written = { stored, planned };
+    this.#objects.set(id, byKey.set(formatKey({ namespace, name }), written));
     this.#version++;
     if (planned) planned.metadata.resourceVersion = String(this.#version);
+    // A write changes little, and one operator's objects are much alike, above all in their `managedFields`.
+    shareParts(written, this.#latest.get(id));
+    shareParts(planned, stored);
+    this.#latest.set(id, written);
   }
 
   /** Whether this namespace exists only in the plan. */

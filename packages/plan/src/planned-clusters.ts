@@ -7,6 +7,7 @@ import {
   isFieldManagerConflict,
   isNotFound,
   type Server,
+  type WriteRequest,
 } from '@keelson/client';
 import type { Controller } from '@keelson/controller';
 import type { ManagerInternals } from '@keelson/manager';
@@ -38,6 +39,8 @@ export class PlannedClusters {
   readonly #options: Options;
   readonly #fillDefaults: (object: StoredObject) => void;
   readonly #interposed = new Set<Cluster>();
+  /** By the name of the cluster. */
+  readonly #servers = new Map<string | undefined, PlanningServer>();
   readonly #wakes: Wakes;
   readonly #reconciled = new WeakSet<ObjectPlan>();
 
@@ -67,6 +70,13 @@ export class PlannedClusters {
       ),
     );
     return cluster;
+  };
+
+  /** Gives an object of a cluster that `get` has returned a new version in the plan. */
+  readonly touch = async ({ name }: Cluster, request: WriteRequest): Promise<StoredObject> => {
+    const server = this.#servers.get(name);
+    if (!server) throw new Error('The cluster is no part of the plan.');
+    return server.touch(request);
   };
 
   readonly #noteUnseen = (reason: string): void =>
@@ -105,7 +115,7 @@ export class PlannedClusters {
     admit: PlanObserver['admit'] = ({ after }) => Promise.resolve(after),
   ): Server {
     const { values, getPlan } = this.#options;
-    return new PlanningServer(server, {
+    const planning = new PlanningServer(server, {
       onObject: (object) => {
         values.learn(object.kind, object);
         if (name === undefined) this.#fillDefaults(object);
@@ -119,6 +129,8 @@ export class PlannedClusters {
       admit,
       onUnchecked: this.#noteUnseen,
     });
+    this.#servers.set(name, planning);
+    return planning;
   }
 
   #noteRefusals(name: string | undefined, server: Server): Server {

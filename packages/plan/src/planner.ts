@@ -126,6 +126,7 @@ export class Planner {
       );
       await lookAhead(outcomes, {
         getCluster: this.#clusters.get,
+        touch: this.#clusters.touch,
         values: this.#values,
         reconcile: (plans) => this.#reconcileAgain(plans),
       });

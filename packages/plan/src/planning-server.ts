@@ -54,17 +54,37 @@ export class PlanningServer implements Server {
     this.watch = (...args) => server.watch(...args);
   }
 
-  readonly write = async (request: WriteRequest): Promise<KubeObject> => {
+  readonly write = (request: WriteRequest): Promise<KubeObject> =>
+    this.#takeTurn(request, () => this.#write(request));
+
+  /** Gives an object a new version and changes nothing else, so it needs no dry run. */
+  touch(request: WriteRequest): Promise<StoredObject> {
+    return this.#takeTurn(request, async () => {
+      const found = this.#overlay.find(request);
+      const stored = found ? found.stored : await this.#read(request);
+      if (stored === 'forbidden') throw statusError(403, 'Forbidden', request, 'may not be read');
+      const before = found ? found.planned : stored;
+      if (!before) throw statusError(404, 'NotFound', request, 'is not found');
+      if (before.apiVersion !== request.resource.apiVersion)
+        throw new DryRunError(`A plan cannot write one ${before.kind} in two versions.`);
+      const after = { ...before, metadata: { ...before.metadata } };
+      this.#observer.onObject(after);
+      this.#overlay.set(request, stored, after);
+      return clone(after);
+    });
+  }
+
+  async #takeTurn<T>(request: WriteRequest, write: () => Promise<T>): Promise<T> {
     const { resource, namespace = '', name = randomUUID() } = request;
     const id = `${resource.plural}.${resource.group} ${namespace}/${name}`;
-    const turn = Promise.allSettled([this.#turns.get(id)]).then(() => this.#write(request));
+    const turn = Promise.allSettled([this.#turns.get(id)]).then(write);
     this.#turns.set(id, turn);
     try {
       return await turn;
     } finally {
       if (this.#turns.get(id) === turn) this.#turns.delete(id);
     }
-  };
+  }
 
   async #write(request: WriteRequest): Promise<KubeObject> {
     const { verb, resource, subResource } = request;
@@ -195,7 +215,7 @@ export class PlanningServer implements Server {
       await this.#validate(target, item);
       this.#remove(target, (this.#overlay.find(target) ?? { stored: item }).stored, item);
     }
-    return { apiVersion: 'v1', kind: 'List', metadata: {}, ...{ items } };
+    return { apiVersion: 'v1', kind: 'List', metadata: {}, ...{ items: clone(items) } };
   }
 
   /** Returns the object if a finalizer or the kubelet would hold it. */
@@ -248,7 +268,7 @@ export class PlanningServer implements Server {
   ): StoredObject {
     this.#observer.onObject(after);
     if (request.dryRun) return after;
-    if (before && isEqual(describeContent(before), describeContent(after))) return clone(before);
+    if (before && hasSameEffect(before, after)) return clone(before);
     this.#overlay.set(request, stored, after);
     this.#observer.onChange(request, before, after);
     return clone(after);
@@ -263,17 +283,25 @@ export class PlanningServer implements Server {
   }
 }
 
-/** An object without what differs between two writes that have the same effect. */
+/** Whether two writes have left the same content, and the same owners of its fields. */
+function hasSameEffect(a: StoredObject, b: StoredObject): boolean {
+  return isEqual(describeContent(a), describeContent(b)) && isEqual(listOwned(a), listOwned(b));
+}
+
 function describeContent({
-  metadata: { resourceVersion, managedFields = [], ...metadata },
+  metadata: { resourceVersion, managedFields, ...metadata },
   ...rest
 }: StoredObject): object {
+  return { ...rest, metadata };
+}
+
+function listOwned({ metadata: { managedFields = [] } }: StoredObject): string[] {
   const owned = managedFields.flatMap((entry) =>
     listOwnedPaths(entry).map((path) =>
       [entry.manager, entry.operation, ...path.filter((step) => step !== '.')].join(),
     ),
   );
-  return { ...rest, metadata, owned: [...new Set(owned)].sort() };
+  return [...new Set(owned)].sort();
 }
 
 function isRunningPod(object: StoredObject): boolean {
