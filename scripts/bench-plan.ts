@@ -11,8 +11,11 @@ import { Website } from '../examples/website/src/api.js';
 import { WebsiteReconciler } from '../examples/website/src/reconciler.js';
 
 const count = Number(process.argv[2] ?? 1000);
-/** As in the Dockerfile. Without it, V8 sizes its young generation by the machine, and the RSS mostly measures that. */
-const nodeFlags = ['--max-semi-space-size=4'];
+/**
+ * The Dockerfile's flag, and the heap limit that Node.js picks in a container of 256Mi. Without them, V8 sizes its heap
+ * by the machine, and the RSS mostly measures garbage.
+ */
+const nodeFlags = ['--max-semi-space-size=4', '--max-old-space-size=256'];
 const main = `
   import { existsSync, readFileSync } from 'node:fs';
   import { Manager, optionsFromFlags } from 'keelson';
