@@ -1,7 +1,7 @@
 // Correct operators whose dependents or status rightly differ from run to run.
 import { randomBytes } from 'node:crypto';
 import { anywhere, checksum } from 'keelson';
-import { ClusterRole, ConfigMap, Deployment, Job, Secret } from 'keelson/kinds';
+import { ClusterRole, ConfigMap, Deployment, Job, Secret, StatefulSet } from 'keelson/kinds';
 import * as z from 'zod';
 import { buildDeployment, buildPods, nameSchema } from '../parts.js';
 import { definePattern } from './define.js';
@@ -20,6 +20,23 @@ export const valuePatterns = [
         pod: { restartPolicy: 'Never' },
       });
       await own(Job.make({ metadata: { name }, spec: { template } }), { onImmutable: 'replace' });
+    },
+  }),
+
+  definePattern({
+    name: 'a StatefulSet that is replaced with onImmutable',
+    kind: 'Journal',
+    spec: z.object({ gibibytes: z.int().min(1).max(100) }),
+    sample: { gibibytes: 1 },
+    change: { gibibytes: 2 },
+    owns: [StatefulSet],
+    async reconcile({ metadata: { name }, spec: { gibibytes } }, { own }) {
+      const resources = { requests: { storage: `${gibibytes}Gi` } };
+      const volumeClaimTemplates = [
+        { metadata: { name: 'data' }, spec: { accessModes: ['ReadWriteOnce' as const], resources } },
+      ];
+      const spec = { serviceName: name, volumeClaimTemplates, ...buildPods(name) };
+      await own(StatefulSet.make({ metadata: { name }, spec }), { onImmutable: 'replace-orphan' });
     },
   }),
 
