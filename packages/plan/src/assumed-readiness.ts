@@ -104,7 +104,7 @@ function identify(object: KubeObject): string {
   return `${object.apiVersion} ${object.kind} ${formatKey({ namespace, name })}`;
 }
 
-function asReady<T extends KubeObject>(object: T): T {
+export function asReady<T extends KubeObject>(object: T): T {
   const status = {
     ...(getField(object, 'status') as object | undefined),
     ...readyStatus[`${object.kind}.${groupOf(object)}`]?.(object as never),

@@ -69,4 +69,4 @@ export { findBreakingChanges, findDroppedFields } from './compatibility/compare-
 export type { BreakingChange } from './compatibility/checks.js';
 export { formatRepeatedChange, groupRepeatedChanges, type RepeatedChange } from './compatibility/report.js';
 export { findCostlyRules } from './crd/cel-cost.js';
-export { findEmbeddedType, resemblesEmbeddedType } from './schema/find-embedded-type.js';
+export { findEmbeddedType, guessEmbeddedType } from './schema/find-embedded-type.js';

@@ -202,8 +202,8 @@ export class TestEnvironment {
 
   /**
    * Runs a scenario undisturbed, and then once for each fault: a crash before and after each of the operator's writes, a
-   * refusal of each, a lost answer to each, lagging watches, each missed step, and restarts on a server that is behind.
-   * It rejects if any run ends in another state.
+   * refusal of each, a lost answer to each, lagging watches, each step missed or slept through, and restarts on a server
+   * that is behind. It rejects if any run comes to another state, or replaces or restarts more.
    *
    * @example
    * await env.checkCrashSafety({
@@ -216,7 +216,7 @@ export class TestEnvironment {
    * });
    */
   checkCrashSafety(options: CrashSafetyOptions): Promise<CrashSafetyReport> {
-    return checkCrashSafety({ ...this.internals, options });
+    return checkCrashSafety(this.internals, options);
   }
 
   /**

@@ -28,6 +28,8 @@ const givenTypes: Record<string, () => z.ZodType> = {
 type Keys = readonly string[];
 
 const built = new Map<string, z.ZodType>();
+/** By the getter of a lazy schema, which the copies that `describe` and `check` make of it share. */
+const typeNames = new WeakMap<object, string>();
 
 function buildField(shape: Shape, name: string, type: string, identity: Keys | undefined): z.ZodType {
   const { keys, defaults, required, atomicFields } = shape;
@@ -58,13 +60,21 @@ function build(type: string, identity: Keys | undefined): z.ZodType {
   const shape = findShape(type);
   if (!shape) throw new Error(`The built-in type ${type} has no shape. Build Keelson again.`);
   // Lazy, as some built-in types contain themselves.
-  return z.lazy(() => {
+  const getter = (): z.ZodType => {
     const fields = Object.entries(shape.fields).map(
       ([name, field]) => [name, buildField(shape, name, field, identity)] as const,
     );
     const object = z.object(Object.fromEntries(fields));
     return shape.atomic ? object.check(atomic()) : object;
-  });
+  };
+  typeNames.set(getter, type);
+  return z.lazy(getter);
+}
+
+/** The name of the built-in type, if `embedded` made this schema. */
+export function nameEmbeddedType(schema: z.core.$ZodType): string | undefined {
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  return def.type === 'lazy' ? typeNames.get(def.getter) : undefined;
 }
 
 function schemaOf(type: string, identity: Keys | undefined): z.ZodType {

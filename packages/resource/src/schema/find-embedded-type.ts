@@ -3,7 +3,7 @@ import { convertSchema } from '../crd/convert.js';
 import { findSource } from '../crd/source.js';
 import { isEqual } from '../json.js';
 import type { JSONSchemaProps } from '../kinds/index.js';
-import { embedded } from './embedded.js';
+import { embedded, nameEmbeddedType } from './embedded.js';
 import { listShapes } from './find-shape.js';
 
 /** The built-in type that `embedded` would turn into these very fields, whole or partial. */
@@ -23,17 +23,18 @@ export function findEmbeddedType({ properties = {} }: JSONSchemaProps): string |
 }
 
 /**
- * Whether a field of a CRD file seems to hold a built-in type, or a list or map of one. The CRD does not say so, and may
- * be from another Kubernetes, so most of the field names have to agree. A small, flat object would do so by chance.
+ * The built-in type that a schema holds, or seems to if it is from a CRD file. The CRD does not say so, and may be from
+ * another Kubernetes, so most of the field names have to agree. A small, flat object would do so by chance.
  */
-export function resemblesEmbeddedType(field: $ZodType): boolean {
-  const source = findSource(field);
-  const element = source?.items ?? source?.additionalProperties ?? source;
-  const properties = Object.entries((typeof element === 'object' && element.properties) || {});
+export function guessEmbeddedType(schema: $ZodType): string | undefined {
+  const properties = Object.entries(findSource(schema)?.properties ?? {});
   if (properties.length < 4 && !properties.some(([, { type }]) => type === 'object' || type === 'array'))
-    return false;
-  return [...listShapes().values()].some(({ fields }) => {
-    const shared = properties.filter(([name]) => Object.hasOwn(fields, name)).length;
-    return shared >= 2 && shared >= properties.length * 0.8 && shared >= Object.keys(fields).length * 0.6;
+    return nameEmbeddedType(schema);
+  const matches = [...listShapes()].flatMap(([name, { fields }]) => {
+    const shared = properties.filter(([field]) => Object.hasOwn(fields, field)).length;
+    const size = Object.keys(fields).length;
+    const isAlike = shared >= 2 && shared >= properties.length * 0.8 && shared >= size * 0.6;
+    return isAlike ? [{ name, distance: properties.length + size - 2 * shared }] : [];
   });
+  return matches.sort((a, b) => a.distance - b.distance)[0]?.name;
 }

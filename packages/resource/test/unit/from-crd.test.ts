@@ -5,7 +5,7 @@ import {
   defineVersions,
   fromCrd,
   getField,
-  resemblesEmbeddedType,
+  guessEmbeddedType,
   toCrd,
   toZod,
   type Draft,
@@ -128,11 +128,9 @@ describe('a built-in type in a CRD file', () => {
 
   it('is known by most of its fields, also in a list', () => {
     const requirements = objectOf({ limits: map, requests: map });
-    assert.ok(resemblesEmbeddedType(toZod({ type: 'array', items: requirements })));
-    assert.ok(!resemblesEmbeddedType(toZod(objectOf({ limits: map, fares: map }))));
-    assert.ok(
-      !resemblesEmbeddedType(toZod(objectOf({ name: { type: 'string' }, value: { type: 'string' } }))),
-    );
+    assert.match(guessEmbeddedType(toZod(requirements))!, /ResourceRequirements$/);
+    assert.ok(!guessEmbeddedType(toZod(objectOf({ limits: map, fares: map }))));
+    assert.ok(!guessEmbeddedType(toZod(objectOf({ name: { type: 'string' }, value: { type: 'string' } }))));
   });
 
   it('is not one that contains itself', () => {

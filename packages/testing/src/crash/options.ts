@@ -19,7 +19,7 @@ export interface CrashSafetyOptions extends RunOptions {
   components: () => readonly Component[];
   /** Acts as the operator's user. It is run many times, and has to do the same each time. */
   scenario: (context: ScenarioContext) => Promise<void>;
-  /** Removes from an object's copy what rightly differs between runs, such as a random password. */
+  /** Removes from an object's copy what rightly depends on timing, such as a count of reconciles. */
   mask?: ((object: KubeObject & Record<string, unknown>) => void) | undefined;
   /** State outside the cluster to compare too, as JSON data. It is asked for once, at the end of each run. */
   externalState?: ((context: ScenarioContext) => unknown) | undefined;
@@ -39,15 +39,8 @@ export interface CrashSafetyReport {
   trials: string[];
   /** Those in `skip`, and those that did not apply: the run had fewer writes, or the scenario needs the step that was to be missed. */
   skipped: string[];
+  /** Those that ended in another state once, but not each time that they were repeated. */
+  unconfirmed: string[];
+  /** The fields that differ between undisturbed runs, such as a password. Only where their values turn up was compared. */
+  random: string[];
 }
-
-/** One way to disturb a run. `at` counts the operator's writes, for `miss` the scenario's steps, and for `stale` its writes, from 1. */
-export interface Trial {
-  fault: 'none' | 'crash' | 'before' | 'refused' | 'lost' | 'lag' | 'miss' | 'stale';
-  at: number;
-}
-
-/** The faults that have a trial for each of the operator's writes. */
-export const writeFaults = ['crash', 'before', 'refused', 'lost'] as const;
-
-export const idOf = ({ fault, at }: Trial): string => (at > 0 ? `${fault}:${at}` : fault);

@@ -1,11 +1,9 @@
 import { clone, getField, isEqual, isJsonObject, setField } from '@keelson/resource';
-import { unknown } from 'zod';
 import { safeParse, type $ZodType } from 'zod/v4/core';
-import { listValues, unwrap } from './values.js';
+import { choices } from './stand-ins.js';
+import { listNeighbours, listValues, unwrap, type Resolve } from './values.js';
 
 type Path = readonly (string | number)[];
-
-const opaque: $ZodType = unknown();
 
 /** One edit of a spec. */
 export interface Change {
@@ -16,10 +14,21 @@ export interface Change {
   parents: readonly unknown[];
   /** Puts the sample's own value back. */
   restores?: boolean;
+  /** Whether the field is a boolean or an enum, which may switch others on. */
+  isChoice?: boolean;
 }
 
-const formatPath = (path: Path): string =>
+interface ListOptions {
+  resolve?: Resolve;
+  /** Hears of each field for which the schema suggests no value. */
+  onNoValue?: (field: string) => void;
+}
+
+export const formatPath = (path: Path): string =>
   ['spec', ...path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`))].join('');
+
+/** As options name a field: `spec.users[*].name`. */
+export const toPattern = (path: Path): string => formatPath(path).replace(/\[\d+\]/g, '[*]');
 
 export function formatChange({ path, value }: Change): string {
   if (value === undefined) return `${formatPath(path)} removed`;
@@ -27,25 +36,24 @@ export function formatChange({ path, value }: Change): string {
   return `${formatPath(path)} = ${text.length > 80 ? `${text.slice(0, 60)}… (${text.length} characters)` : text}`;
 }
 
-/**
- * Every single change to the sample that the schema suggests, and for each changed field the change that undoes it.
- * A field for which `isOpaque` holds is at most removed.
- */
+/** Every single change to the sample that the schema suggests, and for each changed field the change that undoes it. */
 export function listChanges(
   schema: $ZodType,
   sample: object,
   fixed: readonly string[],
-  isOpaque: (field: $ZodType) => boolean = () => false,
+  { resolve, onNoValue }: ListOptions = {},
 ): Change[] {
   const changes: Change[] = [];
   const unmatched = new Set(fixed);
   const visit = (field: $ZodType, path: Path, current: unknown, parents: readonly unknown[]): void => {
-    const pattern = formatPath(path).replace(/\[\d+\]/g, '[*]');
+    const pattern = toPattern(path);
     unmatched.delete(pattern);
     if (fixed.includes(pattern)) return;
-    const seen = path.length > 0 && isOpaque(field) ? opaque : field;
-    const { def } = unwrap(seen)._zod;
-    const values = listValues(seen);
+    // A spec is the author's own, however much it resembles a built-in type.
+    const seen = unwrap(field, path.length > 0 ? resolve : undefined);
+    if (choices.get(seen)?.isIdentity) return;
+    const { def } = seen._zod;
+    const values = listValues(field, resolve);
     const example = current ?? safeParse(field, undefined).data ?? values[0];
     const options: unknown[] = [];
     const descend = (inner: $ZodType, step: string | number, from = example): void =>
@@ -56,7 +64,7 @@ export function listChanges(
       for (const [name, inner] of Object.entries(def.shape)) descend(inner, name);
     } else if (def.type === 'array' && Array.isArray(example)) {
       const items = example as unknown[];
-      const grown = listValues(def.element).map((item) => [...items, item]);
+      const grown = listValues(def.element, resolve).map((item) => [...items, item]);
       options.push([], items, items.slice(1), items.slice(0, -1), items.toReversed());
       options.push(
         grown.find(
@@ -64,16 +72,18 @@ export function listChanges(
         ) ?? items,
       );
       if (items.length > 0) descend(def.element, 0);
+      else if (grown.length === 0) onNoValue?.(formatPath(path));
     } else if (def.type === 'record' && isJsonObject(example)) {
       const [key] = Object.keys(example);
       const added = listValues(def.keyType)
         .map(String)
         .find((name) => getField(example, name) === undefined);
       options.push({}, example);
-      if (added !== undefined) options.push({ ...example, [added]: listValues(def.valueType)[0] });
+      if (added !== undefined) options.push({ ...example, [added]: listValues(def.valueType, resolve)[0] });
       if (key !== undefined) descend(def.valueType, key);
     } else {
-      options.push(...values);
+      options.push(...listNeighbours(field, current), ...values);
+      if (options.length === 0) onNoValue?.(formatPath(path));
       const branch =
         def.type === 'union' &&
         isJsonObject(example) &&
@@ -84,14 +94,15 @@ export function listChanges(
     }
     if (path.length === 0) return;
     if (field._zod.optin !== undefined && typeof path.at(-1) === 'string') options.push(undefined);
-    if (safeParse(field, null).success) options.push(null);
+    if (!choices.has(seen) && safeParse(field, null).success) options.push(null);
 
     const original = path.reduce<unknown>(readStep, sample);
     const distinct = options.filter(
       (value, position) =>
         !isEqual(value, original) && options.findIndex((other) => isEqual(other, value)) === position,
     );
-    changes.push(...distinct.map((value) => ({ path, value, parents })));
+    const isChoice = ['boolean', 'enum', 'literal', 'union'].includes(def.type);
+    changes.push(...distinct.map((value) => ({ path, value, parents, isChoice })));
     if (distinct.length > 0) changes.push({ path, value: original, parents, restores: true });
   };
   visit(schema, [], sample, []);
@@ -132,6 +143,6 @@ export function applyChange(spec: object, { path, value, parents }: Change): obj
   return JSON.parse(JSON.stringify(copy)) as object;
 }
 
-function readStep(value: unknown, step: string | number): unknown {
+export function readStep(value: unknown, step: string | number): unknown {
   return Array.isArray(value) ? (value as unknown[])[Number(step)] : getField(value, String(step));
 }

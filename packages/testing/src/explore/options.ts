@@ -17,6 +17,10 @@ export interface ExploreOptions<T extends KubeObject = KubeObject> extends Omit<
   budget?: number | undefined;
   /** Fields that keep the sample's value, such as `'spec.engine'` or `'spec.users[*].name'`. Default: none. */
   fixed?: readonly string[] | undefined;
+  /** Fields that rightly change nothing that a test can see, named as in `fixed`. Default: none. */
+  withoutEffect?: readonly string[] | undefined;
+  /** With false, it ends once each single change has been tried, and the budget may be `Infinity`. Default: true. */
+  combine?: boolean | undefined;
   /** Makes what the sample needs, at the start of each run. Reset a fake here too. */
   setUp?: ((context: ScenarioContext) => unknown) | undefined;
   /** Called after each change, once the operator is at rest. It fails by throwing, or by returning `false`. */
@@ -36,8 +40,16 @@ export interface ExploreReport {
   sequences: number;
   /** The single changes that were made, such as `spec.replicas = 0`. */
   tried: string[];
-  /** Those that the schema or the server refused. */
+  /** Those that the schema, the server or the operator refused. */
   refused: string[];
   /** Those for which the budget did not last. */
   untried: string[];
+  /** The fields that were at most removed, as no valid value is known for them. */
+  withoutValues: string[];
+  /** The fields that showed no effect, in an operator that acts at set times or waits for another object. */
+  unproven: string[];
+  /** What went wrong once, but not when it was repeated. */
+  unconfirmed: string[];
+  /** The fields that differ between runs of one spec, such as a password. Only where their values turn up was compared. */
+  random: string[];
 }

@@ -1,20 +1,21 @@
-import {
-  describeObject,
-  getField,
-  isControlledBy,
-  isMarkedFor,
-  isSameGroupKind,
-  parseKey,
-  type KubeObject,
-  type StoredObject,
-} from '@keelson/resource';
-import { differences, externalStateId, withoutReleased, type EndState } from '../crash/end-state.js';
-import type { ScenarioContext, Trial } from '../crash/options.js';
-import { ScenarioRun, type RunTools, type StateReader } from '../crash/run.js';
-import { ignoreUnserved } from '../ignore-unserved.js';
+import { TerminalError } from '@keelson/controller';
+import { getField, isControlledBy, isMarkedFor, isReleased } from '@keelson/resource';
+import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import { toError } from '@keelson/timing';
+import type { ScenarioContext } from '../crash/options.js';
+import { describeError } from '../runs/describe-error.js';
+import { differences, externalStateId } from '../runs/end-state.js';
+import { withoutKept } from '../runs/other-past.js';
+import { ScenarioRun, type Rest, type RunOutcome, type RunTools, type Script } from '../runs/run.js';
+import { toState, type Snapshot } from '../runs/snapshot.js';
+import { undisturbed, type Trial } from '../runs/trial.js';
+import { assumeReady, listUnready } from './assume-ready.js';
+import { buildFinding, type Finding } from './finding.js';
 import { editByHand, isRefusal, listEdits } from './hand-edit.js';
-import { OperatorLog } from './operator-log.js';
 import type { ExploreOptions } from './options.js';
+import { isCausedBySpec, listComplaints, listLeaves } from './refusals.js';
+import { findSideEffects } from './side-effects.js';
+import { waitForRest } from './wait-for-rest.js';
 
 /** Stands for the namespace of the run, in the sample and in each spec. */
 export const namespacePlaceholder = '<namespace>';
@@ -23,167 +24,225 @@ export const namespacePlaceholder = '<namespace>';
 export interface Exploration extends Pick<ExploreOptions, 'setUp' | 'invariant'> {
   tools: RunTools;
   sample: KubeObject;
-  /** The hand edits and deletions that were repaired in an earlier run, and need not be tried again. */
-  repaired: Set<string>;
+  mayDeletePods: boolean;
 }
 
-/** A way in which the operator misbehaved. */
-export interface Failure {
-  summary: string;
-  details: string[];
+/** The operator at rest, after one spec. */
+export interface Step {
+  snapshot: Snapshot;
+  /** The masked name of the object whose spec it is. */
+  ownerId: string;
+  /** What the reconcile ends in: a `TerminalError`, or the server's refusal of a value from the spec. */
+  refusal: { isTerminal: boolean; lines: string[] } | undefined;
+  complaints: string[];
+  /** Whether it complains, and looked in vain for an object that the spec names. */
+  isWaiting: boolean;
+  events: string[];
+  requeueAfter: number[];
+  /** Whether it wants to run again at a time that it has worked out, as for a schedule. */
+  actsOnTime: boolean;
 }
 
 export interface SequenceOutcome {
-  /** For each spec, the state at rest. A spec that the server refused, or that met a `TerminalError`, has none. */
-  states: (EndState | 'refused' | 'terminal')[];
-  failure: Failure | undefined;
-  writeCount: number;
+  /** One for each spec, as far as the run came. `undefined` where the server refused the spec. */
+  steps: (Step | undefined)[];
+  findings: Finding[];
+  /** The states before and after each hand edit or deletion of a dependent. */
+  repairs: { summary: string; isEdit: boolean; before: Snapshot; after: Snapshot }[];
+  run: Omit<RunOutcome, 'touched' | 'error'> & { hasEnded: boolean };
 }
 
-/** A finished Job or Pod is a record of work, which an operator need not make again. */
-const runToCompletion = ['Job', 'Pod'];
+export interface SequenceOptions {
+  trial?: Trial | undefined;
+  /** Edits and deletes each dependent after the last spec. The set remembers those that were tried, which are left out. */
+  drift?: Set<string>;
+  assumesReady?: boolean;
+}
+
+/** A finished Job or Pod is a record of work, which an operator need not make again. A claim in use cannot be deleted. */
+const undisturbedKinds = ['Job', 'Pod', 'PersistentVolumeClaim'];
+const mostStages = 5;
 
 /** One run, in a namespace of its own: the specs in turn, then drift if asked, then the deletion. */
 export class SequenceRun {
   readonly #exploration: Exploration;
-  readonly #log: OperatorLog;
-  readonly #states: SequenceOutcome['states'] = [];
+  readonly #options: SequenceOptions;
+  readonly #outcome: Omit<SequenceOutcome, 'run'> = { steps: [], findings: [], repairs: [] };
   #context!: ScenarioContext;
-  #readState!: () => Promise<EndState>;
+  #run!: ScenarioRun;
   #object: StoredObject | undefined;
   /** The summary for whatever fails now. */
   #stage = '';
 
-  private constructor(exploration: Exploration) {
+  private constructor(exploration: Exploration, options: SequenceOptions) {
     this.#exploration = exploration;
-    this.#log = new OperatorLog(exploration.tools.access.client);
+    this.#options = options;
   }
 
   static async perform(
     exploration: Exploration,
     specs: readonly object[],
-    { drift = false, trial = { fault: 'none', at: 0 } }: { drift?: boolean; trial?: Trial | undefined },
+    options: SequenceOptions,
   ): Promise<SequenceOutcome> {
-    const { tools, sample } = exploration;
-    const { operators, options } = tools;
-    const run = new SequenceRun(exploration);
-    const log = run.#log;
-    const mask = (object: KubeObject & Record<string, unknown>): void => {
-      // Other controllers write the status of a dependent.
-      if (!isSameGroupKind(object, sample)) delete object.status;
-      options.mask?.(object);
-      log.maskKept(object);
+    const { tools } = exploration;
+    const sequence = new SequenceRun(exploration, options);
+    const script: Script = {
+      isExploring: true,
+      play: (context, run) => sequence.#play(context, run, specs),
+      wait: (log) => waitForRest(tools, log, (error) => sequence.#isCausedBySpec(error)),
     };
-    const components = (): ReturnType<typeof options.components> =>
-      options.components().map((each) => log.observe(each));
-    const scenario = (context: ScenarioContext, readState: StateReader): Promise<void> =>
-      run.#play(context, readState, specs, drift);
-    operators.spy = log.spy;
-    const { result, writes } = await ScenarioRun.perform(
-      { ...tools, options: { ...options, components, scenario, mask } },
-      trial,
-    ).finally(() => (operators.spy = undefined));
+    const { error, touched, ...run } = await ScenarioRun.perform(tools, script, options.trial ?? undisturbed);
     // Before the first spec, it is the test that is broken.
-    if (result instanceof Error && !run.#stage) throw result;
-    const failure =
-      result instanceof Error ? { summary: run.#stage, details: result.message.split('\n') } : undefined;
-    return { states: run.#states, failure, writeCount: writes.length };
+    if (error && !sequence.#stage) throw error;
+    if (error) sequence.#report(error);
+    return { ...sequence.#outcome, run: { ...run, hasEnded: !error } };
   }
 
-  async #play(
-    context: ScenarioContext,
-    readState: StateReader,
-    specs: readonly object[],
-    drift: boolean,
-  ): Promise<void> {
-    // What other controllers make, such as a StatefulSet's claims, rightly depends on the past.
-    const isCompared = (object: StoredObject): boolean =>
-      this.#log.bodies.has(describeObject(object)) ||
-      (object.metadata.managedFields ?? []).some(
-        ({ manager }) => manager === this.#exploration.tools.access.connection.fieldManager,
-      );
-    this.#context = context;
-    this.#readState = () => readState(isCompared).then(withoutReleased);
+  async #play(context: ScenarioContext, run: ScenarioRun, specs: readonly object[]): Promise<void> {
+    [this.#context, this.#run] = [context, run];
     await this.#exploration.setUp?.(context);
-    await context.settled();
-    const before = await this.#readState();
-
-    for (const spec of specs) this.#states.push(await this.#apply(spec));
-    const object = this.#object;
-    if (!object) return;
-    const last = this.#states.at(-1);
-    if (drift && last instanceof Map) await this.#disturbDependents(object, last);
-    await this.#delete(object, before);
+    const before = await this.#rest('');
+    for (const spec of specs) this.#outcome.steps.push(await this.#apply(spec));
+    if (!this.#object) return;
+    const last = this.#outcome.steps.at(-1);
+    if (last && !last.refusal) await this.#disturbDependents(this.#object, last.snapshot);
+    await this.#delete(this.#object, before.snapshot);
   }
 
-  async #apply(spec: object): Promise<SequenceOutcome['states'][number]> {
-    const { sample, invariant } = this.#exploration;
+  async #apply(spec: object): Promise<Step | undefined> {
+    const { sample, invariant, tools, mayDeletePods } = this.#exploration;
     const { client, namespace } = this.#context;
-    const draft = JSON.parse(
-      JSON.stringify({ ...sample, spec }).replaceAll(namespacePlaceholder, namespace),
-    ) as KubeObject;
+    const { findings, steps } = this.#outcome;
+    const text = JSON.stringify({ ...sample, spec }).replaceAll(namespacePlaceholder, namespace);
+    const [earlier, before] = [steps.findLast(Boolean), this.#run.rests.at(-1)];
     try {
-      this.#object = await client.apply(draft, { force: true });
+      this.#object = await client.apply(JSON.parse(text) as KubeObject, { force: true });
     } catch (error) {
-      if (isRefusal(error) && spec !== getField(sample, 'spec')) return 'refused';
+      if (isRefusal(error) && spec !== getField(sample, 'spec')) return undefined;
       this.#stage = '';
       throw error;
     }
-    await this.#settle('The operator does not come to rest');
+    // The next step begins as soon as this one has come to rest.
+    const { events } = this.#run.log.step;
+    let rest = await this.#rest('The operator does not come to rest');
+    for (
+      let n = 0;
+      this.#options.assumesReady && n < mostStages && listUnready(rest.snapshot).length > 0;
+      n++
+    ) {
+      for (const object of listUnready(rest.snapshot)) await assumeReady(tools.access.client, object);
+      rest = await this.#rest(this.#stage);
+    }
+    const stored = await client.get(this.#object, this.#object.metadata);
+    const step = this.#describeStep(rest, stored, events);
+    const isCarriedOut = !step.refusal && step.complaints.every((each) => earlier?.complaints.includes(each));
+    if (earlier && before && isCarriedOut)
+      findings.push(...(await findSideEffects(tools.access.client, before, rest, mayDeletePods)));
     this.#stage = 'The invariant does not hold';
-    const stored = await client.get(draft, this.#object.metadata);
-    if ((await invariant?.(stored, this.#context)) === false) throw new Error('It returned false.');
-    return this.#log.isTerminal ? 'terminal' : this.#readState();
+    try {
+      if ((await invariant?.(stored, this.#context)) === false)
+        findings.push(buildFinding(this.#stage, ['It returned false.']));
+    } catch (error) {
+      this.#report(toError(error));
+    }
+    return step;
   }
 
-  async #disturbDependents(owner: StoredObject, expected: EndState): Promise<void> {
-    const { client, namespace } = this.#context;
-    const { repaired, tools } = this.#exploration;
-    for (const [id, made] of [...this.#log.bodies]) {
-      const stored = await client.find(made, parseKey(id.slice(id.indexOf(' ') + 1))).catch(ignoreUnserved);
-      if (!stored || runToCompletion.includes(stored.kind)) continue;
-      if (!isControlledBy(stored, owner) && !isMarkedFor(stored, owner)) continue;
-      const body = { ...made };
-      this.#log.maskKept(Object.assign(body, { metadata: stored.metadata }));
-      const edits = listEdits(body, stored);
-      const subject = id.replaceAll(namespace, namespacePlaceholder);
-      const test = JSON.stringify([subject, edits.map(({ path }) => path)]);
-      if (repaired.has(test)) continue;
+  #describeStep({ snapshot }: Rest, owner: StoredObject, events: ScenarioRun['log']['step']['events']): Step {
+    const { log, masks } = this.#run;
+    const { endings } = log;
+    const error = endings
+      .map((each) => each.error)
+      .find((each) => each && (each instanceof TerminalError || this.#isCausedBySpec(each)));
+    const complaints = [...listComplaints(owner, events), ...(error ? [error.message] : [])].map((line) =>
+      masks.text(line),
+    );
+    const named = listLeaves(getField(owner, 'spec'));
+    return {
+      snapshot,
+      ownerId: masks.text(describeObject(owner)),
+      refusal: error && {
+        isTerminal: error instanceof TerminalError,
+        lines: describeError(error).map((line) => masks.text(line)),
+      },
+      complaints,
+      isWaiting:
+        complaints.length > 0 && endings.some(({ missing }) => missing.some((name) => named.includes(name))),
+      events: [...new Set(events.map(({ reason, message }) => masks.text(`${reason}: ${message}`)))].sort(),
+      requeueAfter: endings.flatMap(({ requeueAfter }) => requeueAfter ?? []),
+      // A poll has a round interval.
+      actsOnTime: endings.some(
+        ({ requeueAfter, hasReadClock }) =>
+          requeueAfter !== undefined && (hasReadClock || (requeueAfter > 1000 && requeueAfter % 100 !== 0)),
+      ),
+    };
+  }
 
-      const taken = await editByHand(tools.access.client, stored, edits);
+  async #disturbDependents(owner: StoredObject, snapshot: Snapshot): Promise<void> {
+    const { access } = this.#exploration.tools;
+    const { drift } = this.#options;
+    let before = snapshot;
+    const record = async (summary: string, isEdit: boolean): Promise<void> => {
+      const { snapshot: after } = await this.#rest(summary);
+      this.#outcome.repairs.push({ summary, isEdit, before, after });
+      before = after;
+    };
+    for (const { id } of drift ? snapshot : []) {
+      const { object: stored, ownOptions } = before.find((entry) => entry.id === id) ?? {};
+      const body = stored && this.#run.log.bodies.get(describeObject(stored));
+      if (!body || undisturbedKinds.includes(stored.kind)) continue;
+      if (!isControlledBy(stored, owner) && !isMarkedFor(stored, owner)) continue;
+      const edits = listEdits(withoutKept({ ...body, metadata: stored.metadata }, ownOptions), stored);
+      // A name with a hash in it is new for each spec.
+      const test = JSON.stringify([id.replace(/[0-9a-f]{5,}/g, ''), edits.map(({ path }) => path)]);
+      if (drift?.has(test)) continue;
+      drift?.add(test);
+
+      const taken = await editByHand(access.client, stored, edits);
       const fields = taken.map(({ path }) => path.join('.')).join(', ');
-      if (taken.length > 0)
-        await this.#expect(expected, `A hand edit of ${subject} (${fields}) is not repaired`);
-      await tools.access.discard(stored);
-      await this.#expect(expected, `The deletion of ${subject} is not repaired`);
-      repaired.add(test);
+      const intact = before;
+      if (taken.length > 0) await record(`A hand edit of ${id} (${fields}) is not repaired`, true);
+      await access.discard(stored);
+      before = intact;
+      await record(`The deletion of ${id} is not repaired`, false);
     }
   }
 
-  async #delete(object: StoredObject, before: EndState): Promise<void> {
+  async #delete(object: StoredObject, before: Snapshot): Promise<void> {
     await this.#context.client.delete(object);
-    await this.#settle('Deleting the object leaves something behind');
-    const after = await this.#readState();
-    const pickExternal = (state: EndState): EndState =>
-      new Map([[externalStateId, state.get(externalStateId)]]);
+    const { snapshot } = await this.#rest('Deleting the object leaves something behind');
+    const pickExternal = (entries: Snapshot): Snapshot => entries.filter(({ id }) => id === externalStateId);
     const problems = [
-      ...[...after.keys()]
-        .filter((id) => !before.has(id) && id !== externalStateId)
-        .map((id) => `${id} is still there`),
-      ...differences(pickExternal(before), pickExternal(after)),
+      ...snapshot
+        .filter(
+          (entry) =>
+            entry.object &&
+            entry.isMade &&
+            !isReleased(entry.object) &&
+            !before.some(({ id }) => id === entry.id),
+        )
+        .map(({ id }) => `${id} is still there`),
+      ...differences(toState(pickExternal(before)), toState(pickExternal(snapshot))),
     ];
-    if (problems.length > 0) throw new Error(problems.join('\n'));
+    if (problems.length > 0) this.#outcome.findings.push(buildFinding(this.#stage, problems));
   }
 
-  async #expect(expected: EndState, summary: string): Promise<void> {
-    await this.#settle(summary);
-    const problems = differences(expected, await this.#readState());
-    if (problems.length > 0) throw new Error(problems.join('\n'));
-  }
-
-  async #settle(stage: string): Promise<void> {
+  async #rest(stage: string): Promise<Rest> {
     this.#stage = stage;
-    this.#log.beginStep();
-    await Promise.race([this.#context.settled(), this.#log.hopeless]);
+    await this.#context.settled();
+    const rest = this.#run.rests.at(-1);
+    if (!rest) throw new Error('The run has not recorded its state.');
+    return rest;
+  }
+
+  #isCausedBySpec(error: Error): boolean {
+    const spec = getField(this.#object, 'spec') as object | undefined;
+    return spec !== undefined && isCausedBySpec(error, spec, getField(this.#exploration.sample, 'spec'));
+  }
+
+  #report(error: Error): void {
+    const lines = describeError(error).map((line) => this.#run.masks.text(line));
+    const cause = lines.find((line) => line.startsWith('Caused by: ')) ?? lines[0] ?? '';
+    this.#outcome.findings.push(buildFinding(this.#stage, lines, [cause]));
   }
 }

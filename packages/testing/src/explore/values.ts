@@ -3,6 +3,10 @@ import { convertSchema, durationSchema, quantitySchema } from '@keelson/resource
 import fc from 'fast-check';
 import { safeParse, util, type $ZodType, type $ZodTypes } from 'zod/v4/core';
 import { stringsOf } from '../round-trip/scalars.js';
+import { choices } from './stand-ins.js';
+
+/** Gives the schema from which to take the values of a field. */
+export type Resolve = (schema: $ZodType) => $ZodType;
 
 /** A bound beyond this is that of the type, such as an int32's, and not one that the author chose. */
 const largestBound = 1_000_000;
@@ -20,18 +24,27 @@ const familiar = [
 ];
 
 /** The schema inside `optional()`, `default()` and the like. */
-export function unwrap(schema: $ZodType): $ZodTypes {
-  const { def } = (schema as $ZodTypes)._zod;
-  return 'innerType' in def ? unwrap(def.innerType) : (schema as $ZodTypes);
+export function unwrap(schema: $ZodType, resolve?: Resolve): $ZodTypes {
+  const resolved = (resolve?.(schema) ?? schema) as $ZodTypes;
+  const { def } = resolved._zod;
+  return 'innerType' in def ? unwrap(def.innerType, resolve) : resolved;
 }
 
 /** The most ordinary comes first. There may be none, as for a string that only a refinement accepts. */
-export function listValues(schema: $ZodType): unknown[] {
-  return listCandidates(unwrap(schema)).filter((value) => safeParse(schema, value).success);
+export function listValues(schema: $ZodType, resolve?: Resolve): unknown[] {
+  return listCandidates(unwrap(schema, resolve), resolve).filter((value) => safeParse(schema, value).success);
 }
 
-function listCandidates(schema: $ZodTypes): unknown[] {
+/** A string that the schema knows nothing of often has a format, as `nginx:1.25` and `10Gi` do. Raising its last number keeps that. */
+export function listNeighbours(schema: $ZodType, value: unknown): string[] {
+  if (typeof value !== 'string' || !/\d/.test(value)) return [];
+  const raised = value.replace(/\d{1,9}(?=\D*$)/, (digits) => String(Number(digits) + 1));
+  return safeParse(schema, raised).success ? [raised] : [];
+}
+
+function listCandidates(schema: $ZodTypes, resolve: Resolve | undefined): readonly unknown[] {
   const { def } = schema._zod;
+  const listInner = (inner: $ZodType): unknown[] => listValues(inner, resolve);
   // By their definitions, which a copy made by describe() shares.
   if (def === quantitySchema._zod.def) return ['1Gi', '2Gi', '1500Mi', 1];
   if (def === durationSchema._zod.def) return ['1h', '90s', '0'];
@@ -68,10 +81,10 @@ function listCandidates(schema: $ZodTypes): unknown[] {
       return [...plain, ...fitting, ...lengths.map((length) => 'x'.repeat(length))];
     }
     case 'union':
-      return def.options.flatMap((option) => listValues(option));
+      return def.options.flatMap((option) => listInner(option));
     case 'object': {
       const required = Object.entries(def.shape).filter(([, field]) => field._zod.optin === undefined);
-      const columns = required.map(([name, field]) => [name, listValues(field)] as const);
+      const columns = required.map(([name, field]) => [name, listInner(field)] as const);
       // A second value, so that a list which is keyed by one of the fields can grow.
       const build = (row: number): object =>
         Object.fromEntries(columns.map(([name, values]) => [name, values[row] ?? values[0]]));
@@ -79,14 +92,13 @@ function listCandidates(schema: $ZodTypes): unknown[] {
     }
     case 'array': {
       const { minItems = 0 } = convertSchema(schema, 'The sample', 'spec');
-      return [listValues(def.element).slice(0, Math.max(1, minItems))];
+      return [listInner(def.element).slice(0, Math.max(1, minItems))];
     }
     case 'record':
-      return listValues(def.keyType)
+      return listInner(def.keyType)
         .slice(0, 1)
-        .map((key) => ({ [String(key)]: listValues(def.valueType)[0] }));
-    // An embedded type. Kubernetes checks its fields in code that the schema does not show, so a made-up value would be invalid.
+        .map((key) => ({ [String(key)]: listInner(def.valueType)[0] }));
     default:
-      return [];
+      return choices.get(schema)?.values ?? [];
   }
 }

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
-import { ClusterRole, ConfigMap } from '@keelson/resource/kinds';
+import { randomUUID } from 'node:crypto';
+import { checksum } from '@keelson/resource';
+import { ClusterRole, ConfigMap, Secret } from '@keelson/resource/kinds';
 import { CustomObjectsApi, KubeConfig } from '@kubernetes/client-node';
 import type { ScenarioContext } from '../../src/index.js';
 import { check, doing, scenarios } from './scenarios.js';
@@ -61,10 +63,14 @@ export function describeCrashCheck(): void {
       check({ components, only: 'lost:1' }),
       /the answer to write 1 .* is lost[^]*1\. apply status .* <- lost[^]*only: 'lost:1'/,
     );
+    await assert.rejects(
+      check({ components, only: 'crash:1.apply-Task-status.1' }),
+      /ConfigMap .* is missing/,
+    );
     assert.deepEqual((await check({ components, only: 'crash:2' })).trials, ['crash:2']);
     await assert.rejects(
       check({ only: 'crash:9' }),
-      /no trial "crash:9". It has: crash:1, crash:2, before:1, .*refused:2, lost:1, lost:2, lag, stale:1\./,
+      /no trial "crash:9". It has: crash:1, crash:2, before:1, .*refused:2, lost:1, lost:2, lag, down:1, stale:1\./,
     );
   });
 
@@ -148,14 +154,62 @@ export function describeCrashCheck(): void {
     });
   });
 
-  it('tells a random value from a fault, and masks it when asked', async () => {
-    const components = doing((_, { own }) =>
-      own(ConfigMap.make({ metadata: { name: 'a' }, data: { password: String(Math.random()) } }), {
-        once: true,
-      }),
-    );
-    await assert.rejects(check({ components }), /Two undisturbed runs[^]*data\.password[^]*"mask" option/);
+  describe('with a random password', () => {
+    const secret = (name: string, stringData: Record<string, string>) =>
+      Secret.make({ metadata: { name }, stringData });
+    const owningSecrets = (body: Parameters<typeof doing>[0]) => () =>
+      doing(body)().map((each) => Object.assign(each, { owns: [Secret] }));
+
+    it('needs no mask for it, nor for what is made of it', async () => {
+      const components = owningSecrets(async ({ metadata }, { own }) => {
+        const { data } = await own(secret('login', { password: randomUUID().slice(-12) }), { once: true });
+        const url = `db://u:${atob(data!.password!)}@a.${metadata.namespace}`;
+        await own(secret(`url-${checksum(url).slice(0, 8)}`, { url, checksum: checksum(data) }));
+      });
+      const { trials, random } = await check({ components, only: 'crash:1' });
+      assert.deepEqual(trials, ['crash:1']);
+      assert.equal(random.length, 3);
+    });
+
+    it('finds a copy that a crash leaves with another one', async () => {
+      const components = owningSecrets(async (_, { own }) => {
+        const password = randomUUID().slice(-12);
+        await own(secret('login', { password }), { once: true });
+        await own(secret('url', { url: `db://u:${password}@a` }), { once: true });
+      });
+      await assert.rejects(check({ components, only: 'crash:1' }), /Secret <namespace>\/(url|login): data\./);
+    });
+
+    it('finds one that is made anew by each process', async () => {
+      const components = () => {
+        const password = randomUUID().slice(-12);
+        return owningSecrets((_, { own }) => own(secret('login', { password })))();
+      };
+      await assert.rejects(
+        check({ components, scenario: scenarios.stop, only: 'down:2' }),
+        /is down during step 2[^]*Secret <namespace>\/login got a new value for password/,
+      );
+    });
+  });
+
+  it('tells a race from a fault, and masks it when asked', async () => {
+    let runs = 0;
+    const components = () => {
+      const data = { count: '.'.repeat(++runs) };
+      return doing((_, { own }) => own(ConfigMap.make({ metadata: { name: 'a' }, data })))();
+    };
+    await assert.rejects(check({ components }), /Two undisturbed runs[^]*data\.count[^]*"mask" option/);
     await check({ components, mask: (object) => delete object.data, only: 'crash:1', rbac: true });
+  });
+
+  it('reports no trial that fails only once, and gives the stack of a scenario that throws', async () => {
+    let runs = 0;
+    const externalState = () => ++runs === 3;
+    assert.deepEqual((await check({ externalState, only: 'crash:1' })).unconfirmed, ['crash:1']);
+    await assert.rejects(
+      check({ scenario: () => Promise.reject(new Error('broken')) }),
+      /nothing disturbs it\. broken\n +at .*crash-check\.ts:\d+/,
+    );
   });
 
   it('compares and removes what it made outside its namespace', async () => {

@@ -59,7 +59,10 @@ export function describeCrashRuns(): void {
       );
     await check({ components: writing(({ metadata }) => `db.${metadata.namespace}.svc`), only: 'crash:1' });
     let count = 0;
-    await assert.rejects(check({ components: writing(() => `db-${count++}`), only: 'crash:1' }), /data\.url/);
+    await assert.rejects(
+      check({ components: writing(() => '.'.repeat(++count)), only: 'crash:1' }),
+      /data\.url/,
+    );
   });
 
   it('mask what the workload controllers make up', async () => {
@@ -110,7 +113,7 @@ export function describeCrashRuns(): void {
     const options = { components: () => [new Transition(true)], scenario: scenarios.stop };
     const { trials, skipped } = await check({
       ...options,
-      skip: ['crash', 'before', 'refused', 'lost', 'lag', 'stale', 'miss:2'],
+      skip: ['crash', 'before', 'refused', 'lost', 'lag', 'down', 'stale', 'miss:2'],
     });
     assert.deepEqual(trials, ['miss:1']);
     assert.ok(skipped.includes('miss:2'));

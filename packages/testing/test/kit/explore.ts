@@ -35,7 +35,7 @@ function explore(body: Body, options: Partial<ExploreOptions<Shelf>> = {}, field
   return shared.env.explore({
     components: () => [Object.assign(new Explored(), fields)],
     sample,
-    budget: 30_000,
+    combine: false,
     ...options,
   });
 }
@@ -103,40 +103,40 @@ export function describeExplore(): void {
     [
       'an error that is not terminal',
       ({ spec }) => Promise.resolve(spec.size === 1 || assert.fail('odd size')),
-      {},
-      /does not come to rest:\n {2}It keeps throwing: odd size[^]*then spec.size = /,
+      { replay: [{}, { size: 2 }] },
+      /It keeps throwing.*\n {2}Caused by: odd size\n +at .*explore\.ts:\d+/,
     ],
     [
       'a loop',
       async (_, { setStatus }) => setStatus({ id: String(Math.random()) }),
-      {},
+      { replay: [{}] },
       /does not come to rest/,
     ],
     [
       'a hand edit that stays',
       async (shelf, { own, client }) => (await client.find(ConfigMap, shelf.metadata)) ?? own(page('a')),
-      {},
+      { replay: [{}] },
       /hand edit of ConfigMap <namespace>\/a \(data.a\) is not repaired/,
     ],
     [
       'a deletion that stays',
       async ({ status }, { own, setStatus }) =>
         status?.id ?? setStatus({ id: (await own(page('a', {}))).kind }),
-      {},
+      { replay: [{}] },
       /deletion of ConfigMap <namespace>\/a is not repaired/,
     ],
     [
       'an object without an owner',
       ({ metadata: { namespace } }, { client }) =>
         client.apply({ ...page('a'), metadata: { namespace, name: 'a' } }),
-      {},
+      { replay: [{}] },
       /leaves something behind:\n {2}ConfigMap <namespace>\/a is still there/,
     ],
     [
       'a broken invariant',
       () => Promise.resolve(),
-      { invariant: ({ spec }) => spec.label === undefined },
-      /invariant does not hold[^]*then spec.label = "new"\./,
+      { invariant: ({ spec }) => spec.label === undefined, replay: [{ label: 'new' }] },
+      /invariant does not hold/,
     ],
   ];
   for (const [fault, body, options, message] of faults)
@@ -170,5 +170,6 @@ export function describeExplore(): void {
     );
     await assert.rejects(explore(body, { sample: page('a') as never }), /no component reconciles/);
     await assert.rejects(explore(body, { fixed: ['spec.sise'] }), /spec.sise, which is no field/);
+    await assert.rejects(explore(body, { withoutEffect: ['spec.sise'] }), /spec.sise, which is no field/);
   });
 }

@@ -4,8 +4,10 @@ import { describeCrashRuns } from './crash-runs.js';
 import { describeExplore } from './explore.js';
 import { describeFarDependents } from './far-dependents.js';
 import { describeHelpers } from './helpers.js';
+import { describeOracles } from './oracles.js';
 import { describeReconcile } from './reconcile.js';
 import { useShared } from './shared.js';
+import { describeStandIns } from './stand-ins.js';
 
 describe('the test kit', () => {
   useShared();
@@ -15,5 +17,7 @@ describe('the test kit', () => {
   describe('one reconcile', describeReconcile);
   describe('clock', describeClock);
   describe('explore', describeExplore);
+  describe('the oracles of explore', describeOracles);
+  describe('the values of embedded types', describeStandIns);
   describe('far dependents', describeFarDependents);
 });

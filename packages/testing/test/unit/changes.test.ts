@@ -2,9 +2,10 @@ import assert from 'node:assert/strict';
 import { embedded, quantitySchema } from '@keelson/resource';
 import { z } from 'zod';
 import { applyChange, formatChange, listChanges } from '../../src/explore/changes.js';
+import { findStandIn } from '../../src/explore/stand-ins.js';
 
 const list = (shape: z.ZodRawShape, sample: object, fixed: string[] = []) =>
-  listChanges(z.object(shape), sample, fixed).filter(({ restores }) => !restores);
+  listChanges(z.object(shape), sample, fixed, { resolve: findStandIn }).filter(({ restores }) => !restores);
 const describeAll = (...given: Parameters<typeof list>) =>
   list(...given)
     .map(formatChange)
@@ -49,15 +50,33 @@ describe('the changes that explore makes', () => {
     );
   });
 
-  it('make the absent parents of a field, and leave embedded types and fixed fields alone', () => {
+  it('make the absent parents of a field, and leave fixed fields alone', () => {
     const shape = {
       tls: z.object({ name: z.literal('a'), strict: z.literal(true).optional() }).optional(),
-      pod: embedded('PodSpec').optional(),
     };
     assert.deepEqual(
       list(shape, {}).map((change) => applyChange({}, change)),
       [{ tls: { name: 'a' } }, { tls: { name: 'a', strict: true } }, { tls: { name: 'a' } }],
     );
     assert.equal(describeAll(shape, { tls: { name: 'a' } }, ['spec.tls.name']), 'tls.strict = true');
+  });
+
+  it('keep the format of a free string', () => {
+    assert.match(
+      describeAll({ image: z.string() }, { image: 'app:1.9' }),
+      /^image = "app:1.10"; image = "a"/,
+    );
+  });
+
+  it('go into an embedded type, and name one for which no value is known', () => {
+    const pod = { containers: [{ name: 'main', image: 'app' }] };
+    const changes = describeAll({ pod: embedded('PodSpec').describe('the pod') }, { pod });
+    assert.match(changes, /pod.containers\[0\].resources.limits = .*pod.tolerations = \[{"key"/);
+    assert.doesNotMatch(changes, /containers\[0\].name/);
+
+    const fields: string[] = [];
+    const schema = z.object({ disk: embedded('NFSVolumeSource').optional() });
+    listChanges(schema, {}, [], { resolve: findStandIn, onNoValue: (field) => fields.push(field) });
+    assert.deepEqual(fields, ['spec.disk']);
   });
 });

@@ -1,6 +1,6 @@
 import { ApiError, ConnectionError, type Backend, type Middleware, type WriteRequest } from '@keelson/client';
 import type { KubeObject } from '@keelson/resource';
-import type { writeFaults } from './options.js';
+import type { writeFaults } from './trial.js';
 
 /** How a run numbers the operator's writes, and which of them it disturbs. */
 export interface WriteCounter {

@@ -28,20 +28,20 @@ export class Masks {
   }
 
   learn({ name, generateName, labels }: StoredMeta): void {
-    // The server cuts a long prefix to make room for its five characters.
-    if (generateName && name.startsWith(generateName.slice(0, 58))) this.#prefixes.set(name, generateName);
+    // The server cuts a long prefix to make room for its five characters. A StatefulSet's pods have a prefix too, but an ordinal after it.
+    if (generateName && name.slice(0, -5) === generateName.slice(0, 58))
+      this.#prefixes.set(name, generateName);
     for (const hash of [labels?.['pod-template-hash'], labels?.['controller-revision-hash']])
       if (hash && hash.length >= 5) this.#hashes.add(hash);
   }
 
   text(text: string): string {
-    let masked = text;
+    let masked = text.replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, '<uid>');
     for (const [name, prefix] of this.#prefixes) masked = masked.replaceAll(name, `${prefix}*`);
     for (const hash of this.#hashes) masked = masked.replaceAll(hash, '<hash>');
     return masked
       .replaceAll(this.#namespace, '<namespace>')
       .replace(/\bkube-api-access-[a-z0-9]{5}\b/g, 'kube-api-access-*')
-      .replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, '<uid>')
       .replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g, '<time>');
   }
 

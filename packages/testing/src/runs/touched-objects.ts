@@ -1,5 +1,6 @@
 import type { Client, WriteRequest } from '@keelson/client';
 import { formatKind, type KindRef, type ObjectKey, type StoredObject } from '@keelson/resource';
+import { eventually } from '../eventually.js';
 import { ignoreUnserved } from '../ignore-unserved.js';
 import type { Masks } from './masks.js';
 
@@ -50,6 +51,9 @@ export class TouchedObjects {
   async expect({ resource, namespace, name }: WriteRequest, writer: Writer): Promise<boolean> {
     const kind = { apiVersion: resource.apiVersion, kind: resource.kind };
     if (namespace === this.#namespace) this.#kinds.set(`${resource.plural}.${resource.group}`, kind);
+    // No write names the claims that a StatefulSet gets, but they hold its data.
+    if (namespace === this.#namespace && kind.kind === 'StatefulSet')
+      this.#kinds.set('persistentvolumeclaims.', { apiVersion: 'v1', kind: 'PersistentVolumeClaim' });
     if (namespace === this.#namespace || name === undefined) return true;
 
     const id = idOf(kind, namespace, name);
@@ -69,6 +73,18 @@ export class TouchedObjects {
     const kind = { apiVersion: resource.apiVersion, kind: resource.kind };
     // A watch can outrun this answer, so the object may have been taken for an older one by now.
     this.#addOutsider(kind, namespace, metadata.name).earlier = Promise.resolve(undefined);
+  }
+
+  /** As `objects`, once no CRD among them is being deleted. The server does that by itself, and `settled` does not wait for it. */
+  async objectsAtRest(): ReturnType<TouchedObjects['objects']> {
+    const read = async (): ReturnType<TouchedObjects['objects']> => {
+      const objects = await this.objects();
+      const isGoing = ({ now }: (typeof objects)[number]): boolean =>
+        now?.kind === 'CustomResourceDefinition' && now.metadata.deletionTimestamp !== undefined;
+      if (objects.some(isGoing)) throw new Error('A CRD is still being deleted.');
+      return objects;
+    };
+    return eventually(read).catch(() => this.objects());
   }
 
   /** What is there now. `earlier` is set for an object that is not the run's own. */

@@ -1,0 +1,264 @@
+import { ApiClient, compose, currentVersion, describeTarget, type Middleware } from '@keelson/client';
+import type { Fault } from '@keelson/control-plane';
+import { clone, describeObject, type StoredObject } from '@keelson/resource';
+import { toError } from '@keelson/timing';
+import type { ClusterAdmin } from '../cluster-admin.js';
+import type { CrashSafetyOptions, ScenarioContext } from '../crash/options.js';
+import { isWork, type Operators } from '../operators.js';
+import { NotSettledError } from './describe-error.js';
+import { differences, externalStateId } from './end-state.js';
+import { Masks } from './masks.js';
+import { OperatorLog } from './operator-log.js';
+import { removeRun } from './remove-run.js';
+import { RunOperator, type RunState } from './run-operator.js';
+import { isClaim, takeSnapshot, toState, type Entry, type Snapshot } from './snapshot.js';
+import { TouchedObjects } from './touched-objects.js';
+import { isMissingSteps, type Trial } from './trial.js';
+
+export interface RunTools {
+  access: ClusterAdmin;
+  operators: Operators;
+  options: Omit<CrashSafetyOptions, 'scenario' | 'only' | 'skip'>;
+}
+
+/** What a run does as the operator's user. */
+export interface Script {
+  play(context: ScenarioContext, run: ScenarioRun): Promise<void>;
+  /** Takes the place of `settled`. */
+  wait?(log: OperatorLog): Promise<void>;
+  /** Every step ends in a final state: one with the external state, and without what other controllers made, except claims. */
+  isExploring?: boolean;
+}
+
+/** The state after one step. */
+export interface Rest {
+  step: number;
+  snapshot: Snapshot;
+  /** Whether a reconcile has asked to run again later. */
+  isProvisional: boolean;
+  hasRestartedPods: boolean;
+}
+
+export interface RunOutcome extends Pick<RunOperator, 'writes' | 'disturbed'> {
+  /** How often the scenario waited for the operator, and then went on. */
+  steps: number;
+  /** The scenario's own writes, each with a version at which it was the latest of the scenario's. */
+  history: { write: string; version: string }[];
+  /** False when the run never came to the trial's write or step. */
+  wasDisturbed: boolean;
+  /** The last is the end, unless there is an `error`. */
+  rests: Rest[];
+  error: Error | undefined;
+  touched: TouchedObjects;
+}
+
+const lag = 150;
+
+/** One run of a scenario, in a namespace of its own, with one fault. */
+export class ScenarioRun implements RunState {
+  readonly trial: Trial;
+  readonly namespace: string;
+  readonly masks: Masks;
+  readonly touched: TouchedObjects;
+  readonly log: OperatorLog;
+  readonly rests: Rest[] = [];
+  step = 0;
+  readonly #tools: RunTools;
+  readonly #script: Script;
+  readonly #operator: RunOperator;
+  readonly #history: RunOutcome['history'] = [];
+  #watchFault: Fault | undefined;
+  #staleFault: Fault | undefined;
+  #isDown = false;
+  #wasDisturbed = false;
+  #steps = 0;
+
+  private constructor(
+    tools: RunTools,
+    script: Script,
+    trial: Trial,
+    namespace: string,
+    reference?: RunOutcome,
+  ) {
+    const { client } = tools.access;
+    this.#tools = tools;
+    this.#script = script;
+    this.trial = trial;
+    this.namespace = namespace;
+    this.masks = new Masks(namespace);
+    this.touched = new TouchedObjects(client, namespace, this.masks, reference?.touched);
+    this.log = new OperatorLog(client);
+    this.#operator = new RunOperator(tools, this);
+  }
+
+  static async perform(
+    tools: RunTools,
+    script: Script,
+    trial: Trial,
+    reference?: RunOutcome,
+  ): Promise<RunOutcome> {
+    const run = new ScenarioRun(tools, script, trial, await tools.access.createNamespace(), reference);
+    tools.operators.spy = run.log.spy;
+    try {
+      const error = await run.#play().then(() => undefined, toError);
+      const { writes, disturbed } = run.#operator;
+      const { rests, touched } = run;
+      const wasDisturbed = run.#wasDisturbed || disturbed !== undefined;
+      return {
+        writes,
+        disturbed,
+        steps: run.#steps,
+        history: run.#history,
+        wasDisturbed,
+        rests,
+        error,
+        touched,
+      };
+    } finally {
+      await run.#cleanUp();
+    }
+  }
+
+  async #play(): Promise<void> {
+    const context = this.#buildContext();
+    await this.#operator.start();
+    await this.#settle();
+    if (this.trial.fault === 'lag')
+      this.#disturbWatches(this.#tools.access.relay?.lagWatches({}, { duration: lag }));
+    await this.#beginStep();
+    await this.#script.play(context, this);
+    await this.#catchUp();
+    if (this.trial.fault === 'stale') {
+      await this.#record(context, false);
+      await this.#restartBehind();
+    }
+    await this.#record(context, true);
+  }
+
+  #buildContext(): ScenarioContext {
+    const { connection } = this.#tools.access;
+    const write: Middleware['write'] = async (next, request) => {
+      const counts = isWork(request) && (await this.touched.expect(request, 'scenario'));
+      const answer = await next.write(request);
+      // Its finalizer would have gone by now, and this write would have made a new object.
+      if (isMissingSteps(this.trial) && request.verb === 'apply' && answer.metadata.deletionTimestamp)
+        throw new Error(`${describeTarget(request)} is still being deleted.`);
+      if (counts) {
+        this.touched.note(request, answer as StoredObject);
+        // A delete may be answered with a Status, which has no version.
+        const version = answer.metadata.resourceVersion || (await currentVersion(connection, request));
+        this.#history.push({ write: this.masks.text(`${request.verb} ${describeTarget(request)}`), version });
+      }
+      // A wait with nothing after it is the end, not a step.
+      this.#steps = this.step - 1;
+      return answer;
+    };
+    const settled = async (): Promise<void> => {
+      // The watches are held, so the operator will see this step and the next as one.
+      if (this.#isAt('miss')) {
+        this.step++;
+        return;
+      }
+      await this.#catchUp();
+      await this.#record(context, this.#script.isExploring ?? false);
+      await this.#beginStep();
+    };
+    const client = new ApiClient({ connection, backend: compose([{ write }], connection.backend) });
+    const context = { client, namespace: this.namespace, settled };
+    return context;
+  }
+
+  async #beginStep(): Promise<void> {
+    this.step++;
+    this.log.beginStep();
+    if (this.#isAt('miss')) this.#disturbWatches(this.#tools.access.relay?.holdWatches());
+    if (!this.#isAt('down')) return;
+    this.#isDown = this.#wasDisturbed = true;
+    await this.#operator.stop();
+  }
+
+  /** Ends the fault of a step, and waits for the operator. */
+  async #catchUp(): Promise<void> {
+    if (this.#isDown) await this.#operator.start();
+    this.#isDown = false;
+    if (this.trial.fault === 'miss' && this.#watchFault) {
+      // As after a watch that expired: what happened meanwhile is lost, and a list shows the result.
+      this.#tools.access.relay?.expireWatches();
+      this.#watchFault.remove();
+      this.#watchFault = undefined;
+    }
+    await this.#settle();
+  }
+
+  /** The watches lag too, so that whoever read the past has time to act on it. */
+  async #restartBehind(): Promise<void> {
+    const { relay } = this.#tools.access;
+    const past = this.#history[this.trial.at - 1];
+    if (!relay || !past) return;
+    await this.#operator.stop();
+    this.#staleFault = relay.fallBehind(past.version);
+    this.#disturbWatches(
+      relay.lagWatches(({ query }) => query.get('resourceVersion') === past.version, { duration: lag }),
+    );
+    await this.#operator.start();
+    await this.#settle();
+  }
+
+  async #record(context: ScenarioContext, isFinal: boolean): Promise<void> {
+    const { access, options } = this.#tools;
+    const { masks, log, step } = this;
+    const reader = { masks, log, mask: options.mask, scenarioManager: access.connection.fieldManager };
+    const read = (...objects: (StoredObject | undefined)[]): Entry[] =>
+      takeSnapshot(
+        objects.flatMap((object) => object ?? []),
+        reader,
+      );
+    const objects = await this.touched.objectsAtRest();
+    // The next run would find that work done, and so could not fail to do it.
+    const { earlier: changed } =
+      objects.find(
+        ({ now, earlier }) => earlier && differences(toState(read(earlier)), toState(read(now))).length > 0,
+      ) ?? {};
+    if (changed && isFinal) {
+      throw new Error(
+        `${describeObject(changed)} was there before the run and is changed by it, so the next run would start from another state. Create it in the scenario, with the scenario's client or with the namespace in its name.`,
+      );
+    }
+    const present = objects.flatMap(({ now }) => now ?? []);
+    log.forgetAllBut(present);
+    const { isExploring } = this.#script;
+    const snapshot = read(...present).filter((entry) => !isExploring || entry.isMade || isClaim(entry));
+    const external: unknown = isFinal ? await options.externalState?.(context) : undefined;
+    if (external !== undefined)
+      snapshot.push({ id: externalStateId, masked: masks.value(clone(external)), isMade: true });
+    const isProvisional = !isFinal && log.endings.some(({ requeueAfter }) => requeueAfter !== undefined);
+    this.rests.push({ step, snapshot, isProvisional, hasRestartedPods: log.step.hasRestartedPods });
+  }
+
+  #disturbWatches(fault: Fault | undefined): void {
+    this.#watchFault = fault;
+    this.#wasDisturbed = fault !== undefined;
+  }
+
+  async #settle(): Promise<void> {
+    const { operators, options } = this.#tools;
+    if (this.#script.wait) return this.#script.wait(this.log);
+    await operators.settled(options).catch((error: unknown) => {
+      throw new NotSettledError(error, this.log);
+    });
+  }
+
+  #isAt(fault: 'miss' | 'down'): boolean {
+    return this.trial.fault === fault && [0, this.step].includes(this.trial.at);
+  }
+
+  async #cleanUp(): Promise<void> {
+    const { access, operators } = this.#tools;
+    this.#watchFault?.remove();
+    this.#staleFault?.remove();
+    await operators.restarting?.catch(() => undefined);
+    operators.restarting = operators.spy = undefined;
+    await this.#operator.stop();
+    await removeRun(access, this.namespace, this.touched);
+  }
+}
