@@ -5,7 +5,9 @@ import { toolOfClass, type Bug, type Operator } from './cases.js';
 const tools = ['explore', 'crash check'] as const;
 type Tool = (typeof tools)[number];
 
-const budget = Number(process.env.EXPLORE_BUDGET ?? 20_000);
+const budget = Number(process.env.EXPLORE_BUDGET ?? 60_000);
+// As in a scaffolded project's test, unless a budget is given.
+const combine = process.env.EXPLORE_BUDGET !== undefined;
 const linesShown = Number(process.env.SCORE_LINES ?? 8);
 // Injected faults and planted bugs would fill the output with errors.
 const logLevel = 'silent';
@@ -63,7 +65,7 @@ export class Judge {
   private async run(tool: Tool, operator: Operator): Promise<void> {
     const { components, sample, setUp, externalState, fixed } = operator;
     if (tool === 'explore') {
-      await this.env.explore({ components, sample, setUp, externalState, fixed, budget, logLevel });
+      await this.env.explore({ components, sample, setUp, externalState, fixed, budget, combine, logLevel });
       return;
     }
     for (const scenario of operator.scenarios)

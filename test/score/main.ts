@@ -4,7 +4,7 @@
 //   npm run bench:tools -- 'stale|#454'     those whose name, source, class, summary or "correct" matches
 //   npm run bench:tools -- --part 1/2       every other operator with its bugs, to run beside `--part 2/2`
 //
-// EXPLORE_BUDGET is in milliseconds, and SCORE_LINES is how much of each rejection is shown.
+// EXPLORE_BUDGET has explore combine changes for that many milliseconds, and SCORE_LINES is how much of each rejection is shown.
 import { parseArgs } from 'node:util';
 import { StorageClass } from 'keelson/kinds';
 import { TestEnvironment } from 'keelson/testing';

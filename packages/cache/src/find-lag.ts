@@ -7,6 +7,7 @@ import type { Informer } from './informer.js';
 export async function findLag(cache: Cache, connection: Connection): Promise<string[]> {
   const lags: string[] = [];
   const listInformers = (): Informer[] => cache.kindCaches.flatMap(({ informers }) => informers);
+  const watching: Informer[] = [];
   const compared = new Set(listInformers());
   for (const kindCache of cache.kindCaches) {
     const state = kindCache.state.value;
@@ -27,14 +28,17 @@ export async function findLag(cache: Cache, connection: Connection): Promise<str
       const { name } = informer.state.value;
       // A tenant that has no rights waits for someone to act, so the operator counts as at rest.
       if (name === 'refused') continue;
-      if (name !== 'watching') {
-        lags.push(`the cache of ${informer.describe()} is ${name}`);
-        continue;
-      }
-      const [key] = await informer.findDifferences(() => informer.store.watched, connection);
-      if (key !== undefined) lags.push(`the watch of ${informer.describe()} is behind on ${key}`);
+      if (name === 'watching') watching.push(informer);
+      else lags.push(`the cache of ${informer.describe()} is ${name}`);
     }
   }
+  const behind = await Promise.all(
+    watching.map(async (informer) => {
+      const [key] = await informer.findDifferences(() => informer.store.watched, connection);
+      return key === undefined ? [] : `the watch of ${informer.describe()} is behind on ${key}`;
+    }),
+  );
+  lags.push(...behind.flat());
   // A namespace may have joined, or an object been tracked, while the lists were read.
   const begun = listInformers().filter((informer) => !compared.has(informer));
   return [...lags, ...begun.map((informer) => `the watch of ${informer.describe()} began just now`)];

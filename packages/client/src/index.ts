@@ -19,6 +19,7 @@ export {
   type ConnectOptions,
 } from './open-connection.js';
 export * from './patch/diff-patches.js';
+export { jsonDiff } from './patch/json-diff.js';
 export type { Patch } from './patch/patch.js';
 export * from './patch/raw-patches.js';
 export { compose } from './request-chain.js';

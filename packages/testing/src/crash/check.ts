@@ -105,7 +105,7 @@ function listTrials({ writes, steps, history }: RunOutcome, selection: Selection
   const each = (fault: Trial['fault'], count: number): Trial[] =>
     Array.from({ length: count }, (_, n) => ({ fault, at: n + 1 }));
   const all: Trial[] = [
-    ...listWriteTrials(writes),
+    ...listWriteTrials({ writes, steps }),
     { fault: 'lag', at: 0 },
     ...each('miss', steps),
     ...each('down', steps + 1),

@@ -38,6 +38,10 @@ export function describeFailure(
       `the answer to ${write} is lost`,
       'A write that failed may have been stored: make it safe to send again.',
     ],
+    overtaken: [
+      `it crashes just after ${write}, and the scenario's next step comes before it is back`,
+      'The next change may find any work half done: finish or undo that work first, by what is stored.',
+    ],
     lag: [
       'its watches lag',
       "Read back through the reconciler's own client, and expect the writes of others late.",

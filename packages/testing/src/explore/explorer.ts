@@ -8,8 +8,8 @@ import { EffectJudge } from './effects.js';
 import type { Finding } from './finding.js';
 import { Judge } from './judge.js';
 import type { ExploreOptions, ExploreReport } from './options.js';
-import type { Exploration } from './sequence-run.js';
-import { generateLongerSequences, listSingleSequences } from './sequences.js';
+import type { Exploration, SequenceOutcome } from './sequence-run.js';
+import { generateLongerSequences, listSingleRounds } from './sequences.js';
 import type { SpecSpace } from './spec-space.js';
 
 type Settings = {
@@ -19,6 +19,9 @@ type Settings = {
 /** Down during every step. */
 const down: Trial = { fault: 'down', at: 0 };
 const mostFailures = 10;
+
+/** Every step has to come to rest, so none may overtake another. */
+const listCrashes = ({ writes }: SequenceOutcome['run']): Trial[] => listWriteTrials({ writes, steps: 0 });
 
 /** Chooses the sequences, and keeps the distinct failures that they show. */
 export class Explorer {
@@ -65,32 +68,23 @@ export class Explorer {
     const isOver = (): boolean => performance.now() >= deadline || this.failures.length >= mostFailures;
     // First, as a random value would pass for the effect of a change.
     await this.#judge.repeat(sample);
-    await this.#try([], [down]);
+    await this.#try([]);
+    await this.#tryFaults([], [down]);
     // Every sequence begins with the sample.
     const [first] = (await this.#judge.runAlone(sample)).steps;
     if (!first || first.refusal) return;
 
-    const fields = new Set<Change['path']>();
-    for (const sequence of listSingleSequences(changes, seed)) {
-      const [change] = sequence;
-      if (isOver() || !change) return;
-      const isValid = this.#space.toSpecs([change]).length > 1;
-      const run = isValid ? await this.#judge.run(this.#space.toSpecs(sequence)) : undefined;
-      const isRefused =
-        !run || (run.steps.length > 1 && (!run.steps[1] || run.steps[1].refusal !== undefined));
-      if (run) await this.#try(sequence, isRefused || fields.has(change.path) ? [] : [down]);
-      if (run && !isRefused) {
-        fields.add(change.path);
-        for (const finding of await this.#effects.judge(change, run)) await this.#note(finding, [change]);
-      }
-      this.#untried.delete(change);
-      this.#counts[isRefused ? 'refused' : 'tried'].push(formatChange(change));
-    }
+    const [firsts = [], ...others] = listSingleRounds(changes, seed);
+    const carriedOut: Change[][] = [];
+    for (const sequence of firsts)
+      if (!isOver() && (await this.#trySingle(sequence))) carriedOut.push(sequence);
+    for (const sequence of carriedOut) if (!isOver()) await this.#tryFaults(sequence, [down]);
+    for (const sequence of others.flat()) if (!isOver()) await this.#trySingle(sequence);
     // What is known to be wrong would turn up in most of them.
     if (!combine || this.failures.length > 0) return;
     for (const sequence of generateLongerSequences(changes, seed)) {
       if (isOver() || this.failures.length > 0) return;
-      await this.#try(sequence, []);
+      await this.#try(sequence);
     }
   }
 
@@ -103,22 +97,41 @@ export class Explorer {
       throw new Error('The server refuses every spec in "replay", so nothing was checked. Correct them.');
     const findings = await this.#judgeAll(this.#judge, specs, [
       down,
-      ...(this.#settings.crashes ? listWriteTrials(run.writes) : []),
+      ...(this.#settings.crashes ? listCrashes(run) : []),
     ]);
     for (const finding of findings) if (this.#isNew(finding)) this.#keep({ finding, sequence: [], specs });
     this.#counts.sequences++;
     this.#untried.clear();
   }
 
-  async #try(sequence: readonly Change[], trials: readonly Trial[]): Promise<void> {
+  /** Resolves to whether the sequence's first change was carried out. */
+  async #trySingle(sequence: readonly Change[]): Promise<boolean> {
+    const [change] = sequence;
+    if (!change) return false;
+    const isValid = this.#space.toSpecs([change]).length > 1;
+    const run = isValid ? await this.#judge.run(this.#space.toSpecs(sequence)) : undefined;
+    const isRefused = !run || (run.steps.length > 1 && (!run.steps[1] || run.steps[1].refusal !== undefined));
+    if (run) await this.#try(sequence);
+    if (!isRefused)
+      for (const finding of await this.#effects.judge(change, run)) await this.#note(finding, [change]);
+    this.#untried.delete(change);
+    this.#counts[isRefused ? 'refused' : 'tried'].push(formatChange(change));
+    return !isRefused;
+  }
+
+  async #try(sequence: readonly Change[]): Promise<void> {
     const specs = this.#space.toSpecs(sequence);
-    const findings = await this.#judge.judge(specs);
-    const all = this.#settings.crashes ? listWriteTrials((await this.#judge.run(specs)).run.writes) : [];
+    for (const finding of await this.#judge.judge(specs)) await this.#note(finding, sequence);
     const seed = this.#settings.seed + this.#counts.sequences++;
-    const chosen = all.length > 0 ? fc.sample(fc.noBias(fc.constantFrom(...all)), { seed, numRuns: 1 }) : [];
-    for (const trial of [...trials, ...chosen])
-      findings.push(...(await this.#judge.judgeTrial(specs, trial)));
-    for (const finding of findings) await this.#note(finding, sequence);
+    const all = this.#settings.crashes ? listCrashes((await this.#judge.run(specs)).run) : [];
+    if (all.length > 0)
+      await this.#tryFaults(sequence, fc.sample(fc.noBias(fc.constantFrom(...all)), { seed, numRuns: 1 }));
+  }
+
+  async #tryFaults(sequence: readonly Change[], trials: readonly Trial[]): Promise<void> {
+    const specs = this.#space.toSpecs(sequence);
+    for (const trial of trials)
+      for (const finding of await this.#judge.judgeTrial(specs, trial)) await this.#note(finding, sequence);
   }
 
   /** Keeps a new finding with its shortest sequence, if it shows again in runs that share nothing with the first. */

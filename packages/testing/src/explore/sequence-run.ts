@@ -1,3 +1,4 @@
+import { jsonDiff, jsonPatch } from '@keelson/client';
 import { TerminalError } from '@keelson/controller';
 import { getField, isControlledBy, isMarkedFor, isReleased } from '@keelson/resource';
 import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
@@ -71,6 +72,7 @@ export class SequenceRun {
   #context!: ScenarioContext;
   #run!: ScenarioRun;
   #object: StoredObject | undefined;
+  #draft: KubeObject | undefined;
   /** The summary for whatever fails now. */
   #stage = '';
 
@@ -88,6 +90,7 @@ export class SequenceRun {
     const sequence = new SequenceRun(exploration, options);
     const script: Script = {
       isExploring: true,
+      beginsAtRest: !exploration.setUp,
       play: (context, run) => sequence.#play(context, run, specs),
       wait: (log) => waitForRest(tools, log, (error) => sequence.#isCausedBySpec(error)),
     };
@@ -116,7 +119,7 @@ export class SequenceRun {
     const text = JSON.stringify({ ...sample, spec }).replaceAll(namespacePlaceholder, namespace);
     const [earlier, before] = [steps.findLast(Boolean), this.#run.rests.at(-1)];
     try {
-      this.#object = await client.apply(JSON.parse(text) as KubeObject, { force: true });
+      this.#object = await this.#write(JSON.parse(text) as KubeObject);
     } catch (error) {
       if (isRefusal(error) && spec !== getField(sample, 'spec')) return undefined;
       this.#stage = '';
@@ -146,6 +149,16 @@ export class SequenceRun {
       this.#report(toError(error));
     }
     return step;
+  }
+
+  /** A patch and no apply, as an apply that drops an object's last field stores a null, which the server refuses. */
+  async #write(draft: KubeObject): Promise<StoredObject> {
+    const { client } = this.#context;
+    const written = await (this.#object && this.#draft
+      ? client.patch(this.#object, jsonPatch(jsonDiff({ ...this.#draft }, { ...draft })))
+      : client.create(draft));
+    this.#draft = draft;
+    return written;
   }
 
   #describeStep({ snapshot }: Rest, owner: StoredObject, events: ScenarioRun['log']['step']['events']): Step {

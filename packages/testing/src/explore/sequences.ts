@@ -3,27 +3,28 @@ import type { Change } from './changes.js';
 
 const longestSequence = 5;
 
-/** Each single change, then a change of that field to its next value, and then back to the sample's. */
-export function listSingleSequences(changes: readonly Change[], seed: number): Change[][] {
+/**
+ * Each single change, then a change of that field to its next value, and then back to the sample's. A round has one
+ * change of every field, so that a small budget reaches them all.
+ */
+export function listSingleRounds(changes: readonly Change[], seed: number): Change[][][] {
   const paths = [...new Set(changes.map(({ path }) => path))];
   const [shuffled = []] = fc.sample(fc.shuffledSubarray(paths, { minLength: paths.length }), {
     seed,
     numRuns: 1,
   });
-  const ranked = shuffled.flatMap((path) => {
+  const rounds: Change[][][] = [];
+  for (const path of shuffled) {
     const ofField = changes.filter((change) => change.path === path);
     const values = ofField.filter(({ restores }) => !restores);
-    return values.map((change, rank) => ({
-      rank,
-      sequence: [
-        change,
-        values[(rank + 1) % values.length] ?? change,
-        ...ofField.filter(({ restores }) => restores),
-      ],
-    }));
-  });
-  // One change of every field comes before a second of any, so that a small budget reaches them all.
-  return ranked.sort((a, b) => a.rank - b.rank).map(({ sequence }) => [...new Set(sequence)]);
+    for (const [round, change] of values.entries()) {
+      const next = values[(round + 1) % values.length] ?? change;
+      (rounds[round] ??= []).push([
+        ...new Set([change, next, ...ofField.filter(({ restores }) => restores)]),
+      ]);
+    }
+  }
+  return rounds;
 }
 
 /** Without end. */

@@ -20,7 +20,7 @@ export function buildFaultInjector(counter: WriteCounter): Middleware {
   let isDead = false;
   const unlessDead = async <T>(send: () => Promise<T>): Promise<T> =>
     isDead ? never : send().finally(() => (isDead ? never : undefined));
-  const crashIfDue = (fault: 'before' | 'crash', request: WriteRequest): void => {
+  const crashIfDue = (fault: 'before' | 'crash' | 'overtaken', request: WriteRequest): void => {
     if (isDead || !counter.isDue(fault, request)) return;
     isDead = true;
     counter.onCrash();
@@ -35,6 +35,7 @@ export function buildFaultInjector(counter: WriteCounter): Middleware {
     const answer = await (isDead ? never : next.write(request));
     counter.onStored(request, answer, isDead);
     crashIfDue('crash', request);
+    crashIfDue('overtaken', request);
     if (counter.isDue('lost', request))
       throw new ConnectionError('The crash check dropped the answer to this write.', 'ECONNRESET');
     return answer;

@@ -26,6 +26,8 @@ export class RunOperator {
   readonly writes: Write[] = [];
   /** The write that met the fault, and its number in this run. */
   disturbed: { description: string; at: number } | undefined;
+  /** Whether it has stopped, and waits for the run to start it. */
+  isDown = false;
   readonly #tools: RunTools;
   readonly #run: RunState;
   #manager: Manager | undefined;
@@ -36,6 +38,7 @@ export class RunOperator {
   }
 
   async start(): Promise<void> {
+    this.isDown = false;
     const { access, operators } = this.#tools;
     const { components, mask, externalState, timeout, ...given } = this.#tools.options;
     const { trial, namespace, log } = this.#run;
@@ -52,6 +55,7 @@ export class RunOperator {
   }
 
   stop(): Promise<void> {
+    this.isDown = true;
     return this.#tools.operators.stop(this.#manager ? [this.#manager] : []);
   }
 
@@ -79,7 +83,9 @@ export class RunOperator {
         return true;
       },
       onCrash: () => {
-        operators.restarting = this.stop().then(() => this.start());
+        operators.restarting = this.stop().then(() =>
+          run.trial.fault === 'overtaken' ? undefined : this.start(),
+        );
         // The next wait for the operator reports a failure.
         operators.restarting.catch(() => undefined);
       },

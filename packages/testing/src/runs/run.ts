@@ -26,8 +26,10 @@ export interface Script {
   play(context: ScenarioContext, run: ScenarioRun): Promise<void>;
   /** Takes the place of `settled`. */
   wait?(log: OperatorLog): Promise<void>;
-  /** Every step ends in a final state: one with the external state, and without what other controllers made, except claims. */
+  /** The script ends at rest. Each state has the external state, and of what other controllers made only the claims. */
   isExploring?: boolean;
+  /** Whether its first step does nothing. */
+  beginsAtRest?: boolean;
 }
 
 /** The state after one step. */
@@ -69,7 +71,6 @@ export class ScenarioRun implements RunState {
   readonly #history: RunOutcome['history'] = [];
   #watchFault: Fault | undefined;
   #staleFault: Fault | undefined;
-  #isDown = false;
   #wasDisturbed = false;
   #steps = 0;
 
@@ -127,7 +128,9 @@ export class ScenarioRun implements RunState {
       this.#disturbWatches(this.#tools.access.relay?.lagWatches({}, { duration: lag }));
     await this.#beginStep();
     await this.#script.play(context, this);
+    if (this.#script.isExploring) return;
     await this.#catchUp();
+    if (this.#operator.isDown) await this.#catchUp();
     if (this.trial.fault === 'stale') {
       await this.#record(context, false);
       await this.#restartBehind();
@@ -159,7 +162,13 @@ export class ScenarioRun implements RunState {
         this.step++;
         return;
       }
-      await this.#catchUp();
+      // A wait takes longer than all else, and the run has just had one.
+      if (this.step > 1 || !this.#script.beginsAtRest) await this.#catchUp();
+      // It has died on its way, and comes back after the next step.
+      if (this.#operator.isDown) {
+        this.step++;
+        return;
+      }
       await this.#record(context, this.#script.isExploring ?? false);
       await this.#beginStep();
     };
@@ -168,19 +177,19 @@ export class ScenarioRun implements RunState {
     return context;
   }
 
+  /** An exploration's first step only sets up. */
   async #beginStep(): Promise<void> {
     this.step++;
     this.log.beginStep();
     if (this.#isAt('miss')) this.#disturbWatches(this.#tools.access.relay?.holdWatches());
-    if (!this.#isAt('down')) return;
-    this.#isDown = this.#wasDisturbed = true;
+    if (!this.#isAt('down') || (this.#script.isExploring && this.step === 1)) return;
+    this.#wasDisturbed = true;
     await this.#operator.stop();
   }
 
   /** Ends the fault of a step, and waits for the operator. */
   async #catchUp(): Promise<void> {
-    if (this.#isDown) await this.#operator.start();
-    this.#isDown = false;
+    if (this.#operator.isDown && isMissingSteps(this.trial)) await this.#operator.start();
     if (this.trial.fault === 'miss' && this.#watchFault) {
       // As after a watch that expired: what happened meanwhile is lost, and a list shows the result.
       this.#tools.access.relay?.expireWatches();

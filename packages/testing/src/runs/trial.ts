@@ -1,7 +1,7 @@
 import type { WriteRequest } from '@keelson/client';
 
 /** The faults that have a trial for each of the operator's writes. */
-export const writeFaults = ['crash', 'before', 'refused', 'lost'] as const;
+export const writeFaults = ['crash', 'before', 'refused', 'lost', 'overtaken'] as const;
 
 /** One way to disturb a run. */
 export interface Trial {
@@ -24,10 +24,13 @@ export const undisturbed: Trial = { fault: 'none', at: 0 };
 export const idOf = ({ fault, at }: Trial): string => (at > 0 ? `${fault}:${at}` : fault);
 
 /** Whether the operator may see only the result of several of the scenario's writes. */
-export const isMissingSteps = ({ fault }: Trial): boolean => fault === 'miss' || fault === 'down';
+export const isMissingSteps = ({ fault }: Trial): boolean => ['miss', 'down', 'overtaken'].includes(fault);
 
-export function listWriteTrials(writes: readonly Write[]): Trial[] {
-  return writeFaults.flatMap((fault) => writes.map(({ place }, n) => ({ fault, at: n + 1, place })));
+/** Only a write in the first `steps` steps has a later step that can overtake it. */
+export function listWriteTrials({ writes, steps }: { writes: readonly Write[]; steps: number }): Trial[] {
+  return writeFaults
+    .flatMap((fault) => writes.map(({ place }, n) => ({ fault, at: n + 1, place })))
+    .filter(({ fault, place }) => fault !== 'overtaken' || (steps > 0 && parseInt(place, 10) <= steps));
 }
 
 /** The place that this request takes after those writes. */

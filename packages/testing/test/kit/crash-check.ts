@@ -192,6 +192,19 @@ export function describeCrashCheck(): void {
     });
   });
 
+  it('catches work that is left half done when the next step overtakes it', async () => {
+    const components = doing(async ({ metadata: { namespace, name }, spec }, { client }) => {
+      const lock = ConfigMap.make({ metadata: { namespace, name } });
+      if (spec.phase !== 'Stopping') return;
+      await client.apply(lock);
+      await client.delete(lock);
+    });
+    await assert.rejects(
+      check({ components, scenario: scenarios.stop, only: 'overtaken' }),
+      /next step comes before it is back:\n {2}ConfigMap <namespace>\/a should not exist/,
+    );
+  });
+
   it('tells a race from a fault, and masks it when asked', async () => {
     let runs = 0;
     const components = () => {

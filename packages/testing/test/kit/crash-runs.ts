@@ -113,7 +113,7 @@ export function describeCrashRuns(): void {
     const options = { components: () => [new Transition(true)], scenario: scenarios.stop };
     const { trials, skipped } = await check({
       ...options,
-      skip: ['crash', 'before', 'refused', 'lost', 'lag', 'down', 'stale', 'miss:2'],
+      skip: ['crash', 'before', 'refused', 'lost', 'overtaken', 'lag', 'down', 'stale', 'miss:2'],
     });
     assert.deepEqual(trials, ['miss:1']);
     assert.ok(skipped.includes('miss:2'));
