@@ -2,7 +2,8 @@ import { compareRuns, learnRandomValues } from '../runs/compare-runs.js';
 import { describeError, NotSettledError } from '../runs/describe-error.js';
 import { prepareRuns } from '../runs/prepare-runs.js';
 import { RandomValues } from '../runs/random-values.js';
-import { ScenarioRun, type RunOutcome, type RunTools } from '../runs/run.js';
+import { ScenarioRun, type RunOutcome } from '../runs/run.js';
+import type { RunTools } from '../runs/run-tools.js';
 import {
   idOf,
   isMissingSteps,

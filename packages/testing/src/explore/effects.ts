@@ -57,7 +57,8 @@ export class EffectJudge {
       const [step] = (await this.#judge.runReady(this.#buildPair(spec, change)[0])).steps;
       if (!step) continue;
       const isRelated = changes.every((each) => measureKinship(each, change) > 0);
-      mayHaveOne ||= isRelated && (step.actsOnTime || step.isWaiting || step.refusal !== undefined);
+      mayHaveOne ||=
+        isRelated && (step.actsOnTime || step.isWaiting || (step.complaints.length > 0 && !step.isReady));
       if (mayHaveOne) break;
       if (await showsIn(spec, 'runReady')) return [];
     }

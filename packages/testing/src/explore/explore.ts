@@ -2,7 +2,7 @@ import { Reconciler } from '@keelson/controller';
 import type { Component } from '@keelson/manager';
 import { assertDuration } from '@keelson/timing';
 import { prepareRuns } from '../runs/prepare-runs.js';
-import type { RunTools } from '../runs/run.js';
+import type { RunTools } from '../runs/run-tools.js';
 import { describeCoverage, describeFailures } from './describe-results.js';
 import { Explorer } from './explorer.js';
 import type { ExploreOptions, ExploreReport } from './options.js';

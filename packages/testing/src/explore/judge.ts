@@ -58,7 +58,7 @@ export class Judge {
       if (!fresh) continue;
       const isRefused = refusals.isRefused(spec, step, fresh);
       if (fresh.refusal) continue;
-      if (step.refusal && !step.refusal.isTerminal) {
+      if (step.refusal && !step.refusal.isDeliberate) {
         const { lines } = step.refusal;
         findings.push(
           buildFinding('The operator does not come to rest', [keepsThrowing, ...lines], lines.slice(0, 1)),
@@ -112,15 +112,17 @@ export class Judge {
     if (refusal && spec === getField(this.#exploration.sample, 'spec'))
       all.push({
         ...buildFinding('The operator refuses the sample', refusal.lines, refusal.lines.slice(0, 1)),
-        advice: 'If it is right to, give a sample that it takes, or make what the sample needs in "setUp".',
+        advice:
+          'If it is right to, give a sample that it takes, make what it needs in "setUp", or start with workloads: true.',
       });
     for (const { summary, isEdit, before, after } of repairs) {
-      // An operator that made up a value, or took the time, has only the stored one to go by.
-      const isReadBack = (line: string): boolean => isEdit && /should be .*<(random \d+|time)>/.test(line);
-      const compare = (): string[] =>
-        compareAcrossPasts(this.random.mask(before), this.random.mask(after)).filter(
-          (line) => !isReadBack(line),
-        );
+      const compare = (): string[] => {
+        const lines = compareAcrossPasts(this.random.mask(before), this.random.mask(after));
+        // An operator that made up a value, or took the time, has only the stored one to go by, and may never write that Secret again.
+        const readBack = isEdit ? lines.filter((line) => /should be .*<(random \d+|time)>/.test(line)) : [];
+        const secrets = readBack.flatMap((line) => /^Secret \S+/.exec(line) ?? []);
+        return lines.filter((line) => !readBack.includes(line) && !secrets.some((id) => line.startsWith(id)));
+      };
       // A fault in how the operator repairs shows in every dependent alike.
       const symptoms = [`not repaired: ${isEdit ? 'edit' : 'deletion'}`];
       all.push(...(await this.#blame(spec, summary, compare)).map((finding) => ({ ...finding, symptoms })));

@@ -1,12 +1,32 @@
 // How an operator shows that it cannot carry out a spec.
 import { ApiError } from '@keelson/client';
-import type { EventInput } from '@keelson/controller';
+import { RetryError, TerminalError, type EventInput } from '@keelson/controller';
 import { findDifferences } from '@keelson/fields';
 import { getField, isJsonObject, type Condition, type StoredObject } from '@keelson/resource';
+import type { Ending } from '../runs/operator-log.js';
 
 const trouble =
   /degraded|fail|error|stalled|invalid|blocked|missing|notfound|refus|reject|denied|pending|waiting|paused|suspended/i;
 const switchedOff = /disabled|off$|not(enabled|requested|configured|needed|required|wanted)/i;
+
+const progress = /updat|upgrad|creat|progress|roll|reconcil|scal|deploy|provision|start|apply/i;
+const denial = /not|un[a-z]|cannot|forbid/i;
+
+/** Whether a phase or a reason only says that work is under way. Which word it is may depend on the past. */
+export function isProgress(text: string): boolean {
+  return progress.test(text) && !trouble.test(text) && !denial.test(text);
+}
+
+/** Whether the operator says that it will not, or not yet, carry out the spec. */
+export function isDeliberate({ error, missing }: Ending, spec: unknown): boolean {
+  if (error instanceof TerminalError || (error instanceof RetryError && error.after !== undefined))
+    return true;
+  return (
+    error !== undefined &&
+    !(error instanceof TypeError) &&
+    missing.some((name) => listLeaves(spec).includes(name))
+  );
+}
 
 /** Each condition, phase and Warning Event by which an operator says that something is not as the spec asks. */
 export function listComplaints(owner: StoredObject, events: readonly EventInput[]): string[] {

@@ -1,20 +1,21 @@
 import { jsonDiff, jsonPatch } from '@keelson/client';
-import { TerminalError } from '@keelson/controller';
-import { getField, isControlledBy, isMarkedFor, isReleased } from '@keelson/resource';
+import { getField, isConditionTrue, isControlledBy, isMarkedFor, isReleased } from '@keelson/resource';
 import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 import type { ScenarioContext } from '../crash/options.js';
 import { describeError } from '../runs/describe-error.js';
 import { differences, externalStateId } from '../runs/end-state.js';
+import type { Ending } from '../runs/operator-log.js';
 import { withoutKept } from '../runs/other-past.js';
-import { ScenarioRun, type Rest, type RunOutcome, type RunTools, type Script } from '../runs/run.js';
+import { ScenarioRun, type Rest, type RunOutcome, type Script } from '../runs/run.js';
+import type { RunTools } from '../runs/run-tools.js';
 import { toState, type Snapshot } from '../runs/snapshot.js';
 import { undisturbed, type Trial } from '../runs/trial.js';
 import { assumeReady, listUnready } from './assume-ready.js';
 import { buildFinding, type Finding } from './finding.js';
 import { editByHand, isRefusal, listEdits } from './hand-edit.js';
 import type { ExploreOptions } from './options.js';
-import { isCausedBySpec, listComplaints, listLeaves } from './refusals.js';
+import { isCausedBySpec, isDeliberate, listComplaints, listLeaves } from './refusals.js';
 import { findSideEffects } from './side-effects.js';
 import { waitForRest } from './wait-for-rest.js';
 
@@ -33,9 +34,12 @@ export interface Step {
   snapshot: Snapshot;
   /** The masked name of the object whose spec it is. */
   ownerId: string;
-  /** What the reconcile ends in: a `TerminalError`, or the server's refusal of a value from the spec. */
-  refusal: { isTerminal: boolean; lines: string[] } | undefined;
+  /** What the reconcile ends in: an error by which it refuses or waits, or the server's refusal of a value from the spec. */
+  refusal: { isDeliberate: boolean; lines: string[] } | undefined;
   complaints: string[];
+  /** With that condition, a complaint is no sign that it stopped early. */
+  isReady: boolean;
+  isPaused: boolean;
   /** Whether it complains, and looked in vain for an object that the spec names. */
   isWaiting: boolean;
   events: string[];
@@ -92,7 +96,7 @@ export class SequenceRun {
       isExploring: true,
       beginsAtRest: !exploration.setUp,
       play: (context, run) => sequence.#play(context, run, specs),
-      wait: (log) => waitForRest(tools, log, (error) => sequence.#isCausedBySpec(error)),
+      wait: (log) => waitForRest(tools, log, (ending) => sequence.#isRefusal(ending)),
     };
     const { error, touched, ...run } = await ScenarioRun.perform(tools, script, options.trial ?? undisturbed);
     // Before the first spec, it is the test that is broken.
@@ -164,9 +168,8 @@ export class SequenceRun {
   #describeStep({ snapshot }: Rest, owner: StoredObject, events: ScenarioRun['log']['step']['events']): Step {
     const { log, masks } = this.#run;
     const { endings } = log;
-    const error = endings
-      .map((each) => each.error)
-      .find((each) => each && (each instanceof TerminalError || this.#isCausedBySpec(each)));
+    const refusing = endings.find((ending) => this.#isRefusal(ending));
+    const error = refusing?.error;
     const complaints = [...listComplaints(owner, events), ...(error ? [error.message] : [])].map((line) =>
       masks.text(line),
     );
@@ -175,10 +178,14 @@ export class SequenceRun {
       snapshot,
       ownerId: masks.text(describeObject(owner)),
       refusal: error && {
-        isTerminal: error instanceof TerminalError,
+        isDeliberate: isDeliberate(refusing, getField(owner, 'spec')),
         lines: describeError(error).map((line) => masks.text(line)),
       },
       complaints,
+      isReady: isConditionTrue(owner, 'Ready'),
+      isPaused: Object.entries(getField(owner, 'spec') ?? {}).some(
+        ([name, value]) => /pause|suspend/i.test(name) && value === true,
+      ),
       isWaiting:
         complaints.length > 0 && endings.some(({ missing }) => missing.some((name) => named.includes(name))),
       events: [...new Set(events.map(({ reason, message }) => masks.text(`${reason}: ${message}`)))].sort(),
@@ -248,9 +255,13 @@ export class SequenceRun {
     return rest;
   }
 
-  #isCausedBySpec(error: Error): boolean {
+  #isRefusal(ending: Ending): boolean {
     const spec = getField(this.#object, 'spec') as object | undefined;
-    return spec !== undefined && isCausedBySpec(error, spec, getField(this.#exploration.sample, 'spec'));
+    if (!spec || !ending.error) return false;
+    return (
+      isDeliberate(ending, spec) ||
+      isCausedBySpec(ending.error, spec, getField(this.#exploration.sample, 'spec'))
+    );
   }
 
   #report(error: Error): void {

@@ -1,11 +1,13 @@
+import { RetryError } from '@keelson/controller';
 import { NotSettledError } from '../runs/describe-error.js';
 import type { Ending, OperatorLog } from '../runs/operator-log.js';
-import type { RunTools } from '../runs/run.js';
+import type { RunTools } from '../runs/run-tools.js';
 
 /** By then, the default backoff has waited over a second in all. */
 const mostFailures = 9;
 /** An error that a retry mends has gone by then. */
 const lastingFailures = 3;
+const longDelay = 1000;
 const mostReconciles = 200;
 
 export const keepsThrowing =
@@ -15,10 +17,13 @@ export const keepsThrowing =
 export async function waitForRest(
   { access, operators, options }: RunTools,
   log: OperatorLog,
-  isRefusal: (error: Error) => boolean,
+  isRefusal: (ending: Ending) => boolean,
 ): Promise<void> {
-  const isRefusing = ({ error, failures }: Ending): boolean =>
-    error !== undefined && failures >= lastingFailures && isRefusal(error);
+  const isRefusing = (ending: Ending): boolean => {
+    const { error, failures } = ending;
+    const isPutOff = error instanceof RetryError && (error.after ?? 0) >= longDelay;
+    return failures >= (isPutOff ? 1 : lastingFailures) && isRefusal(ending);
+  };
   const findFailure = (): Error | undefined => {
     if (log.step.reconciles >= mostReconciles)
       return new NotSettledError(`It was reconciled ${mostReconciles} times after one change.`, log);

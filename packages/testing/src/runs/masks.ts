@@ -1,4 +1,5 @@
 import { getField, isJsonObject, ownerMark, type KubeObject, type StoredMeta } from '@keelson/resource';
+import { numberAlike } from './end-state.js';
 
 /** Fields whose values the cluster hands out, or counts up. */
 const allocated = new Set([
@@ -41,6 +42,7 @@ export class Masks {
     for (const hash of this.#hashes) masked = masked.replaceAll(hash, '<hash>');
     return masked
       .replaceAll(this.#namespace, '<namespace>')
+      .replace(/\b(generation:? )\d+/gi, '$1<number>')
       .replace(/\bkube-api-access-[a-z0-9]{5}\b/g, 'kube-api-access-*')
       .replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g, '<time>');
   }
@@ -56,9 +58,11 @@ export class Masks {
     if (typeof value === 'string') return this.text(value);
     if (Array.isArray(value)) return value.map((item) => this.value(item, generation));
     if (!isJsonObject(value)) return value;
-    return Object.fromEntries(
-      Object.entries(value).map(([name, field]) => [this.text(name), this.#field(name, field, generation)]),
+    // Two keys may be masked alike, as those of records by uuid are.
+    const fields = Object.entries(value).flatMap(([name, field]) =>
+      field === undefined ? [] : { id: this.text(name), masked: this.#field(name, field, generation) },
     );
+    return Object.fromEntries(numberAlike(fields).map(({ id, masked }) => [id, masked]));
   }
 
   #field(name: string, field: unknown, generation: number | undefined): unknown {
@@ -67,7 +71,8 @@ export class Masks {
     if (name === 'keelson.dev/body-hash') return '<hash>';
     // The label is a hash of the owner's key, which the annotation of that name spells out.
     if (name === ownerMark && typeof field === 'string' && !field.includes(' ')) return '<hash>';
-    if (name === 'observedGeneration') return field === generation ? '<current>' : '<earlier>';
+    if (/[a-z]Generation$|^generation$/.test(name) && typeof field === 'number')
+      return field === generation ? '<current>' : '<earlier>';
     const masked = this.value(field, generation);
     if (!Array.isArray(masked) || !sets.has(name)) return masked;
     const keyOf = (item: unknown): string => JSON.stringify(getField(item, 'type') ?? item);

@@ -7,6 +7,7 @@ import {
   type OwnOptions,
   type Result,
 } from '@keelson/controller';
+import { findDifferences, type Difference } from '@keelson/fields';
 import type { Component } from '@keelson/manager';
 import { describeObject, type KubeObject, type StoredObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
@@ -18,6 +19,7 @@ export interface Ending {
   /** How many in a row have thrown in this step, and were to be retried. */
   failures: number;
   requeueAfter?: number | undefined;
+  isFinalizing: boolean;
   hasReadClock: boolean;
   /** The names that it looked for and did not find. */
   missing: string[];
@@ -29,6 +31,8 @@ const mostEvents = 100;
 export class OperatorLog {
   /** By `describeObject`: the body with which the operator last created or applied each object that it made. */
   readonly bodies = new Map<string, KubeObject>();
+  /** By `describeObject`: what the server filled into each object that was made with `create`, which then owns that too. */
+  readonly defaults = new Map<string, Difference[]>();
   readonly ownOptions = new Map<string, OwnOptions>();
   readonly fieldManagers = new Set<string>();
   /** What has happened since the step began. */
@@ -66,6 +70,12 @@ export class OperatorLog {
     if (isMaking && request.name) this.bodies.set(describeTarget(request), request.body as KubeObject);
     const answer = await send();
     if (isMaking) this.bodies.set(describeObject(answer), request.body as KubeObject);
+    if (isMaking && verb === 'create') {
+      const filled = findDifferences(request.body, answer).filter(
+        ({ path, before }) => path[0] === 'spec' && before === undefined,
+      );
+      this.defaults.set(describeObject(answer), filled);
+    }
     return answer;
   };
 
@@ -77,14 +87,23 @@ export class OperatorLog {
       const method = reconciler[name]?.bind(reconciler);
       if (method)
         reconciler[name] = (object, context) =>
-          this.#call(object.metadata.uid ?? '', context, async (observed) => method(object, observed));
+          this.#call(object, context, async (observed) => method(object, observed));
     }
     return component;
   }
 
-  async #call(uid: string, context: Context, work: (context: Context) => Promise<Result>): Promise<Result> {
+  async #call(
+    { metadata: { uid = '', deletionTimestamp } }: KubeObject,
+    context: Context,
+    work: (context: Context) => Promise<Result>,
+  ): Promise<Result> {
     this.step.reconciles++;
-    const ending: Ending = { failures: 0, hasReadClock: false, missing: [] };
+    const ending: Ending = {
+      failures: 0,
+      isFinalizing: deletionTimestamp !== undefined,
+      hasReadClock: false,
+      missing: [],
+    };
     try {
       const result = await work(this.#observeContext(context, ending));
       ending.requeueAfter = (result as { requeueAfter?: number } | undefined)?.requeueAfter;

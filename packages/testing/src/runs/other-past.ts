@@ -9,7 +9,7 @@ import {
   type KubeObject,
 } from '@keelson/resource';
 import type { PersistentVolumeClaim } from '@keelson/resource/kinds';
-import { differences } from './end-state.js';
+import { differences, numberAlike } from './end-state.js';
 import { isClaim, toState, type Entry, type Snapshot } from './snapshot.js';
 
 /**
@@ -29,20 +29,56 @@ export function compareAcrossPasts(expected: Snapshot, actual: Snapshot): string
     snapshot
       .filter((entry) => !isSetsClaim(entry) && !(entry.object && isReleased(entry.object)))
       .filter(({ isMade }) => isMade || !hasOtherProgress)
+      .filter((entry) => !isPassing(entry) || expected.some(({ id }) => id === entry.id))
       .map((entry) => {
-        if (!entry.object) return entry;
+        if (!entry.object) return { ...entry, masked: withoutIds(entry.masked) };
         const { ownOptions } =
           [...expected, ...actual].find((each) => each.id === entry.id && isKeeping(each)) ?? {};
         const kept = withoutKept(entry.masked as KubeObject, ownOptions);
-        return { ...entry, masked: hasOtherInput ? { ...kept, status: undefined } : kept };
+        return {
+          ...entry,
+          masked: { ...kept, status: hasOtherInput ? undefined : withoutIds(getField(kept, 'status')) },
+        };
       });
+  const defaulted = pairs.flatMap(([a, b]) =>
+    (a.defaulted ?? [])
+      .filter((field) => b.defaulted?.includes(field))
+      .map((field) => `${a.id}: ${field} is `),
+  );
   return [
-    ...differences(toState(select(expected)), toState(select(actual))),
+    ...differences(toState(select(expected)), toState(select(actual))).filter(
+      (line) => !defaulted.some((start) => line.startsWith(start)),
+    ),
     ...pairs.filter(([entry]) => isSetsClaim(entry)).flatMap(([a, b]) => compareSizes(a, b)),
   ];
 }
 
-export function isKeeping({ ownOptions }: Entry): boolean {
+/** A Job that Kubernetes removes some time after its end. */
+function isPassing({ object }: Entry): boolean {
+  return (
+    object?.kind === 'Job' && getField(getField(object, 'spec'), 'ttlSecondsAfterFinished') !== undefined
+  );
+}
+
+/** An outside system may count its ids up, so they tell in which order things were made. */
+function withoutIds(value: unknown): unknown {
+  if (Array.isArray(value)) {
+    const items = value.map((item) => ({ id: '', masked: withoutIds(item) }));
+    const hasIds = value.some((item) => getField(item, 'id') !== undefined);
+    return (hasIds ? numberAlike(items) : items).map(({ masked }) => masked);
+  }
+  if (!isJsonObject(value)) return value;
+  const isCounted = (text: unknown): boolean => /^[a-z]+[-_]\d+$|^\d+$/i.test(String(text));
+  const fields = Object.entries(value).flatMap(([name, field]) => {
+    const isId = /^id$|I[dD]$/.test(name) && isCounted(field);
+    // A key with no record under it is a name, such as a member's.
+    const id = isCounted(name) && isJsonObject(field) && Object.keys(field).length > 0 ? '<id>' : name;
+    return field === undefined ? [] : { id, masked: isId ? '<id>' : withoutIds(field) };
+  });
+  return Object.fromEntries(numberAlike(fields).map(({ id, masked }) => [id, masked]));
+}
+
+function isKeeping({ ownOptions }: Entry): boolean {
   return Boolean(ownOptions?.once ?? ownOptions?.createOnly?.length);
 }
 

@@ -2,7 +2,7 @@ import { readDefinition, Reconciler } from '@keelson/controller';
 import type { Component, ManagerOptions } from '@keelson/manager';
 import { isResource, isSameGroupKind } from '@keelson/resource';
 import { isWebhook } from '@keelson/webhook';
-import type { RunTools } from './run.js';
+import type { RunTools } from './run-tools.js';
 
 type CacheOptions = NonNullable<ManagerOptions['cache']>;
 

@@ -13,6 +13,8 @@ interface Source {
 }
 
 const mostSources = 200;
+/** That of a SHA-256 in hex. */
+const longestWord = 64;
 /** A shorter value may be part of any text by chance, so it is replaced only where the whole text is the same. */
 const shortestSought = 6;
 /** A smaller number that varies is a count which depends on timing, and neither a time nor an id. */
@@ -103,28 +105,34 @@ function listNames(value: unknown): string[] {
 
 function findSource(path: PathStep[], isName: boolean, first?: string, second?: string): Source[] {
   if (first === undefined || second === undefined) return [];
-  // By whole words, as two random values often begin or end alike.
-  const split = (text: string): string[] => text.match(/[a-zA-Z0-9]+|[^]/g) ?? [];
-  const [a, b] = [split(first), split(second)];
-  const [prefix, suffix]: [string[], string[]] = [[], []];
-  while (a.length > 0 && a[0] === b[0]) {
-    prefix.push(...a.splice(0, 1));
-    b.shift();
-  }
-  while (a.length > 0 && a.at(-1) === b.at(-1)) {
-    suffix.unshift(...a.splice(-1));
-    b.pop();
-  }
-  const examples: Source['examples'] = [a.join(''), b.join('')];
+  // By whole words, as two random values often begin or end alike. Two keys in base64 may even share words, so those go by lines.
+  const byWords = splitAtDifference(first, second, /[a-zA-Z0-9]+|[^]/g);
+  const parts =
+    byWords.examples[0].length > longestWord ? splitAtDifference(first, second, /.+|[^]/g) : byWords;
   // Two short words, such as two phases, show a race.
-  const areWords = examples.every((text) => /^[A-Z]?[a-z]{1,7}$/.test(text));
-  if (areWords || !looksAlike(...examples)) return [];
-  return [{ path, isName, prefix: prefix.join(''), suffix: suffix.join(''), examples }];
+  const areWords = parts.examples.every((text) => /^[A-Z]?[a-z]{1,7}$/.test(text));
+  return areWords || !looksAlike(...parts.examples) ? [] : [{ path, isName, ...parts }];
+}
+
+function splitAtDifference(first: string, second: string, token: RegExp): Omit<Source, 'path' | 'isName'> {
+  const [a, b]: [string[], string[]] = [first.match(token) ?? [], second.match(token) ?? []];
+  const shortest = Math.min(a.length, b.length);
+  let [head, tail] = [0, 0];
+  while (head < shortest && a[head] === b[head]) head++;
+  while (head + tail < shortest && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  const middle = (tokens: string[]): string => tokens.slice(head, tokens.length - tail).join('');
+  return {
+    prefix: a.slice(0, head).join(''),
+    suffix: a.slice(a.length - tail).join(''),
+    examples: [middle(a), middle(b)],
+  };
 }
 
 /** Whether one generator may have made both. That keeps an empty or default value from passing for a random one. */
 function looksAlike(a: string, b: string): boolean {
-  return a.length === b.length || (/\d/.test(a) && /\d/.test(b) && Math.abs(a.length - b.length) <= 3);
+  const leeway = Math.max(3, a.length / 10);
+  const isNoWord = (text: string): boolean => text.length > longestWord || /\d/.test(text);
+  return a.length === b.length || (isNoWord(a) && isNoWord(b) && Math.abs(a.length - b.length) <= leeway);
 }
 
 function readValues(tree: object, { path, isName, prefix, suffix, examples }: Source): string[] {

@@ -6,7 +6,7 @@ import { isWork } from '../operators.js';
 import { buildFaultInjector, type WriteCounter } from './fault-injector.js';
 import type { Masks } from './masks.js';
 import type { OperatorLog } from './operator-log.js';
-import type { RunTools } from './run.js';
+import type { RunTools } from './run-tools.js';
 import type { TouchedObjects } from './touched-objects.js';
 import { findPlace, idOf, type Trial, type Write } from './trial.js';
 

@@ -1,25 +1,19 @@
 import { ApiClient, compose, currentVersion, describeTarget, type Middleware } from '@keelson/client';
 import type { Fault } from '@keelson/control-plane';
-import { clone, describeObject, type StoredObject } from '@keelson/resource';
+import type { StoredObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
-import type { ClusterAdmin } from '../cluster-admin.js';
-import type { CrashSafetyOptions, ScenarioContext } from '../crash/options.js';
-import { isWork, type Operators } from '../operators.js';
+import type { ScenarioContext } from '../crash/options.js';
+import { isWork } from '../operators.js';
 import { NotSettledError } from './describe-error.js';
-import { differences, externalStateId } from './end-state.js';
 import { Masks } from './masks.js';
 import { OperatorLog } from './operator-log.js';
+import { readFinalState, readState } from './read-state.js';
 import { removeRun } from './remove-run.js';
 import { RunOperator, type RunState } from './run-operator.js';
-import { isClaim, takeSnapshot, toState, type Entry, type Snapshot } from './snapshot.js';
+import type { RunTools } from './run-tools.js';
+import type { Snapshot } from './snapshot.js';
 import { TouchedObjects } from './touched-objects.js';
 import { isMissingSteps, type Trial } from './trial.js';
-
-export interface RunTools {
-  access: ClusterAdmin;
-  operators: Operators;
-  options: Omit<CrashSafetyOptions, 'scenario' | 'only' | 'skip'>;
-}
 
 /** What a run does as the operator's user. */
 export interface Script {
@@ -214,32 +208,11 @@ export class ScenarioRun implements RunState {
   }
 
   async #record(context: ScenarioContext, isFinal: boolean): Promise<void> {
-    const { access, options } = this.#tools;
-    const { masks, log, step } = this;
-    const reader = { masks, log, mask: options.mask, scenarioManager: access.connection.fieldManager };
-    const read = (...objects: (StoredObject | undefined)[]): Entry[] =>
-      takeSnapshot(
-        objects.flatMap((object) => object ?? []),
-        reader,
-      );
-    const objects = await this.touched.objectsAtRest();
-    // The next run would find that work done, and so could not fail to do it.
-    const { earlier: changed } =
-      objects.find(
-        ({ now, earlier }) => earlier && differences(toState(read(earlier)), toState(read(now))).length > 0,
-      ) ?? {};
-    if (changed && isFinal) {
-      throw new Error(
-        `${describeObject(changed)} was there before the run and is changed by it, so the next run would start from another state. Create it in the scenario, with the scenario's client or with the namespace in its name.`,
-      );
-    }
-    const present = objects.flatMap(({ now }) => now ?? []);
-    log.forgetAllBut(present);
-    const { isExploring } = this.#script;
-    const snapshot = read(...present).filter((entry) => !isExploring || entry.isMade || isClaim(entry));
-    const external: unknown = isFinal ? await options.externalState?.(context) : undefined;
-    if (external !== undefined)
-      snapshot.push({ id: externalStateId, masked: masks.value(clone(external)), isMade: true });
+    const { log, step } = this;
+    const reading = { ...this.#tools, run: this, context, isExploring: this.#script.isExploring ?? false };
+    const snapshot = await (isFinal
+      ? readFinalState(reading, () => this.#settle())
+      : readState(reading, false));
     const isProvisional = !isFinal && log.endings.some(({ requeueAfter }) => requeueAfter !== undefined);
     this.rests.push({ step, snapshot, isProvisional, hasRestartedPods: log.step.hasRestartedPods });
   }

@@ -1,6 +1,14 @@
 import { isWitness, withoutFarRecord, withStamp, type OwnOptions } from '@keelson/controller';
-import { extractOwned, listOwnedPaths } from '@keelson/fields';
-import { clone, describeObject, getField, groupOf, isBuiltInGroup } from '@keelson/resource';
+import { extractOwned, getChild, listOwnedPaths } from '@keelson/fields';
+import {
+  clone,
+  describeObject,
+  formatPath,
+  getField,
+  groupOf,
+  isBuiltInGroup,
+  isEqual,
+} from '@keelson/resource';
 import type { KubeObject, StoredObject } from '@keelson/resource';
 import type { CrashSafetyOptions } from '../crash/options.js';
 import { numberAlike, type EndState } from './end-state.js';
@@ -18,6 +26,8 @@ export interface Entry {
   /** False for what another controller made, such as a StatefulSet's claim. */
   isMade: boolean;
   ownOptions?: OwnOptions | undefined;
+  /** The fields that still have the default which they got when the object was made with `create`. */
+  defaulted?: string[];
 }
 
 export type Snapshot = readonly Entry[];
@@ -47,6 +57,9 @@ export function takeSnapshot(objects: readonly StoredObject[], reader: Reader): 
         object: { ...object, metadata: { ...object.metadata, managedFields: undefined } },
         isMade: log.bodies.has(name) || managedFields.some(({ manager }) => manager === scenarioManager),
         ownOptions: log.ownOptions.get(name),
+        defaulted: (log.defaults.get(name) ?? [])
+          .filter(({ path, after }) => isEqual(path.reduce<unknown>(getChild, stored), after))
+          .map(({ path }) => formatPath('', path)),
       };
     });
   return numberAlike(entries);

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { mock } from 'node:test';
+import { strategicMergePatch } from '@keelson/client';
 import { Reconciler, TerminalError, type Context } from '@keelson/controller';
 import { checksum, defineResource, embedded, type KubeObject, type ObjectOf } from '@keelson/resource';
-import { conditionsSchema } from '@keelson/resource';
+import { conditionsSchema, withOwner } from '@keelson/resource';
 import { ConfigMap, Deployment, Secret } from '@keelson/resource/kinds';
 import { z } from 'zod';
 import type { ExploreOptions } from '../../src/index.js';
@@ -62,6 +63,45 @@ const envFrom = [{ configMapRef: { name: 'a' } }];
 const outside = new Set<string>();
 
 const correct: [string, Parameters<typeof explore>[0], Partial<ExploreOptions<App>>][] = [
+  [
+    'work and clean-up that go on by requeueAfter',
+    () => {
+      const step = (size: number) => {
+        if (outside.size < size) outside.add(`member${outside.size}`);
+        else if (outside.size > size) outside.delete(`member${outside.size - 1}`);
+        return outside.size === size ? undefined : { requeueAfter: 60_000 };
+      };
+      return {
+        reconcile: async ({ spec: { replicas } }: App) => step(replicas * 3),
+        finalize: () => step(0),
+      };
+    },
+    { ...to({ replicas: 2 }), setUp: () => outside.clear(), externalState: () => outside.size },
+  ],
+  [
+    'a missing Secret that is waited for by throwing',
+    async ({ spec: { secret } }, { own, track }) => {
+      if (secret && !(await track(Secret, { name: secret }))) throw new Error('No Secret');
+      await own(config({}));
+    },
+    to({ secret: 'tls' }),
+  ],
+  [
+    'the default that a create got, and a status that tells an update from a creation',
+    async (app, { client, setCondition }) => {
+      const { namespace, generation } = app.metadata;
+      const old = await client.find(Deployment, app.metadata);
+      const made = workload({ image: app.spec.image });
+      if (!old) await client.create(withOwner({ ...made, metadata: { namespace, name: 'a' } }, app));
+      else {
+        const { replicas, template } = made.spec;
+        await client.patch(old, strategicMergePatch({ spec: { replicas, template } }));
+      }
+      const reason = generation === 1 ? 'Creating' : 'Updating';
+      setCondition({ type: 'Ready', status: 'False', reason, message: `Applied generation ${generation!}` });
+    },
+    to({ image: 'app:2' }),
+  ],
   [
     'an image, whose pull policy the server fills in, and which it refuses if empty',
     ({ spec: { image } }, { own }) => own(workload({ image })),

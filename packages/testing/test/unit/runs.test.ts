@@ -23,7 +23,38 @@ describe('the masks of a run', () => {
   });
 });
 
+describe('records outside the cluster', () => {
+  it('stay apart under keys that are masked alike', () => {
+    const records = { '1b4e28ba-0a1a-11d2-883f-0016d3cca427': 1, '2b4e28ba-0a1a-11d2-883f-0016d3cca427': 1 };
+    assert.deepEqual(new Masks('ns').value(records), { '<uid>': 1, '<uid> (number 2)': 1 });
+  });
+
+  it('may have other counted ids after another past', () => {
+    const outside = (masked: object) => [{ id: 'the external state', masked, isMade: true }];
+    const first = outside({ 'u-1': { user: 'ann' }, 'u-2': { user: 'bob' } });
+    assert.deepEqual(
+      compareAcrossPasts(first, outside({ 'u-3': { user: 'bob' }, 'u-4': { user: 'ann' } })),
+      [],
+    );
+    assert.equal(
+      compareAcrossPasts(first, outside({ 'u-3': { user: 'bob' }, 'u-4': { user: 'eve' } })).length,
+      2,
+    );
+  });
+});
+
 describe('random values', () => {
+  it('cover a key in base64, whatever its padding', () => {
+    const key = (bytes: number) => [
+      entry('Secret', 'a', {
+        data: { key: `BEGIN\n${Buffer.alloc(bytes, `${bytes}a1?`).toString('base64')}\nEND` },
+      }),
+    ];
+    const random = new RandomValues();
+    random.learn(key(100), key(103));
+    assert.deepEqual(differences(toState(random.mask(key(100))), toState(random.mask(key(102)))), []);
+  });
+
   const run = (password: string, copy = password) => [
     entry('Secret', 'a', { data: { password } }),
     entry('ConfigMap', 'a', { data: { url: `db://u:${copy}@host` } }),
