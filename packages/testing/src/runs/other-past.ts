@@ -12,6 +12,9 @@ import type { PersistentVolumeClaim } from '@keelson/resource/kinds';
 import { differences, numberAlike } from './end-state.js';
 import { isClaim, toState, type Entry, type Snapshot } from './snapshot.js';
 
+/** An apply that removes the last field of an object removes the object too. */
+const emptyOrAbsent = / is (absent|\{\}|\[\]), and should be (absent|\{\}|\[\])$/;
+
 /**
  * As `differences`, but without what may depend on the past: released objects, the values that `once` and `createOnly` keep, and
  * claims that a StatefulSet once needed. A status may copy those, or how far a rollout has come, so if they differ it is left out too.
@@ -47,7 +50,7 @@ export function compareAcrossPasts(expected: Snapshot, actual: Snapshot): string
   );
   return [
     ...differences(toState(select(expected)), toState(select(actual))).filter(
-      (line) => !defaulted.some((start) => line.startsWith(start)),
+      (line) => !defaulted.some((start) => line.startsWith(start)) && !emptyOrAbsent.test(line),
     ),
     ...pairs.filter(([entry]) => isSetsClaim(entry)).flatMap(([a, b]) => compareSizes(a, b)),
   ];

@@ -134,6 +134,12 @@ describe('two runs with other pasts', () => {
     assert.deepEqual(compareAcrossPasts(run(0, 0), run(1, 0)), ['App a: status.ready is 1, and should be 0']);
   });
 
+  it('may differ in an empty object', () => {
+    const run = (spec: object) => [entry('Deployment', 'a', { spec: { replicas: 1, ...spec } })];
+    assert.deepEqual(compareAcrossPasts(run({ affinity: {} }), run({})), []);
+    assert.equal(compareAcrossPasts(run({ affinity: { a: 1 } }), run({})).length, 1);
+  });
+
   it("may differ in a StatefulSet's claims, unless one is too small", () => {
     const claims = (...sizes: string[]) =>
       sizes.map((storage, n) =>
