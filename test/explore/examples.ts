@@ -91,6 +91,8 @@ export function listExamples(env: () => TestEnvironment) {
       components: () => [new NodeDrainReconciler()],
       sample: (namespace) => NodeDrain.make({ metadata, spec: { nodeName: namespace } }),
       fixed: ['spec.nodeName'],
+      // It matters only for a pod that has no controller.
+      withoutEffect: ['spec.force'],
       async setUp({ client, namespace }) {
         await env().nodes.add(namespace);
         const owner = await client.create(ConfigMap.make({ metadata: { namespace, name: 'a' } }));

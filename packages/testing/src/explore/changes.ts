@@ -103,7 +103,9 @@ export function listChanges(
     );
     const isChoice = ['boolean', 'enum', 'literal', 'union'].includes(def.type);
     changes.push(...distinct.map((value) => ({ path, value, parents, isChoice })));
-    if (distinct.length > 0) changes.push({ path, value: original, parents, restores: true });
+    // A required field of a parent that the sample lacks goes back to the value that it was made with.
+    const value = original === undefined && field._zod.optin === undefined ? current : original;
+    if (distinct.length > 0) changes.push({ path, value, parents, restores: true });
   };
   visit(schema, [], sample, []);
   const [unknown] = unmatched;

@@ -14,6 +14,7 @@ import type { CrashSafetyOptions } from '../crash/options.js';
 import { numberAlike, type EndState } from './end-state.js';
 import type { Masks } from './masks.js';
 import type { OperatorLog } from './operator-log.js';
+import { isWorkload } from './pod-inputs.js';
 
 /** One object, while the operator is at rest. */
 export interface Entry {
@@ -90,7 +91,11 @@ function keepOwned(
     ({ subresource, manager }) =>
       subresource !== 'status' || !isBuiltInGroup(groupOf(object)) || isWriter(manager),
   );
-  const owned = extractOwned(object, entries.flatMap(listOwnedPaths));
+  // A write to the scale subresource may leave the replicas with no owner.
+  const owned = extractOwned(object, [
+    ...entries.flatMap(listOwnedPaths),
+    ...(isWorkload(object) ? [['f:spec', 'f:replicas']] : []),
+  ]);
   // An apply of `stringData` owns a field that is never stored.
   return {
     ...owned,

@@ -61,6 +61,12 @@ describe('the changes that explore makes', () => {
     assert.equal(describeAll(shape, { tls: { name: 'a' } }, ['spec.tls.name']), 'tls.strict = true');
   });
 
+  it('are not undone by removing a field that its embedded type needs', () => {
+    const schema = z.object({ pod: embedded('PodSpec', { partial: true }).optional() });
+    const undoing = listChanges(schema, {}, [], { resolve: findStandIn }).filter(({ restores }) => restores);
+    assert.ok(undoing.map(formatChange).includes('spec.pod.containers[0].image = "example.com/extra:1"'));
+  });
+
   it('keep the format of a free string', () => {
     assert.match(
       describeAll({ image: z.string() }, { image: 'app:1.9' }),
