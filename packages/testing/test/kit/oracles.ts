@@ -94,7 +94,7 @@ const correct: [string, Parameters<typeof explore>[0], Partial<ExploreOptions<Ap
       const made = workload({ image: app.spec.image });
       if (!old) await client.create(withOwner({ ...made, metadata: { namespace, name: 'a' } }, app));
       else {
-        const { replicas, template } = made.spec;
+        const { replicas, template } = made.spec!;
         await client.patch(old, strategicMergePatch({ spec: { replicas, template } }));
       }
       const reason = generation === 1 ? 'Creating' : 'Updating';
