@@ -8,6 +8,7 @@ import { createPod } from './cluster/pod.js';
 import { buildContestants, hasGo } from './contestants/build.js';
 import { isGo } from './contestants/contestant.js';
 import type { Options } from './options.js';
+import { assertImageNode } from './contestants/project.js';
 import { Results } from './report/results.js';
 import { describeSetting } from './report/setting.js';
 import { targetTable } from './report/tables.js';
@@ -16,6 +17,7 @@ import { runWorkload } from './run-workload.js';
 
 /** Throws if an end state is wrong or Keelson makes a needless request. Any other miss is only reported. */
 export async function benchmark(options: Options): Promise<void> {
+  if (!options.tiny) await assertImageNode();
   const plane = await ControlPlane.start();
   let client: Client | undefined;
   try {

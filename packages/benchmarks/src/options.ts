@@ -5,6 +5,11 @@ import { contestantNames, type ContestantName } from './contestants/contestant.j
 const usualWorkloads = ['start', 'converge', 'website', 'resync', 'sync', 'backlog', 'tsc'] as const;
 /** sync-large is judged against the first two. */
 const largeWorkloads = ['start', 'sync', 'converge-large', 'partition', 'churn', 'sync-large'] as const;
+const shortForm = {
+  workloads: ['converge', 'website', 'backlog'],
+  contestants: ['keelson', 'go-priority', 'go-fifo', 'bare-node'],
+  runs: 2,
+} as const;
 export const workloadNames = [
   ...usualWorkloads,
   'converge-large',
@@ -65,6 +70,7 @@ interface Flags {
   churnSeconds?: number;
   large?: true;
   tiny?: true;
+  short?: true;
   build: boolean;
   json?: string;
   profile?: string;
@@ -86,6 +92,9 @@ export function parseOptions(args: string[]): Options {
     .addOption(
       new Option('--tiny', 'run every workload once, small, for correctness only').conflicts('large'),
     )
+    .addOption(
+      new Option('--short', 'give the headline ratios in about five minutes').conflicts(['large', 'tiny']),
+    )
     .option('--json <file>', 'write the samples and targets there')
     .option('--profile <directory>', "write Keelson's CPU profiles and bundle there")
     .option('--baseline <directory>', 'also run the Keelson contestants as that built checkout has them')
@@ -94,14 +103,16 @@ export function parseOptions(args: string[]): Options {
     .opts<Flags>();
   const { tiny = false, objects } = flags;
   const base = tiny ? tinySizes : fullSizes;
-  const chosen = flags.only ?? (flags.large ? largeWorkloads : tiny ? workloadNames : usualWorkloads);
+  const short = flags.short && shortForm;
+  const chosen =
+    flags.only ?? short?.workloads ?? (flags.large ? largeWorkloads : tiny ? workloadNames : usualWorkloads);
   // npm moves to the repository's root, and records where it was called.
   const path = (given?: string): string | undefined => given && resolve(process.env.INIT_CWD ?? '', given);
   return {
     command: ['npm run bench', ...(args.length > 0 ? ['--', ...args] : [])].join(' '),
     workloads: workloadNames.filter((name) => (chosen as readonly string[]).includes(name)),
-    contestants: flags.contestants ?? contestantNames,
-    runs: flags.runs ?? (tiny ? 1 : undefined),
+    contestants: flags.contestants ?? short?.contestants ?? contestantNames,
+    runs: flags.runs ?? short?.runs ?? (tiny ? 1 : undefined),
     sizes: {
       ...base,
       ...(objects && { converge: objects, website: objects, sync: objects, syncLarge: objects * 10 }),

@@ -34,9 +34,9 @@ export async function buildContestants(
   const bareNode = names.includes('bare-node') && (await compile(project, 'bare-node'));
   const all: (Contestant | false)[] = [
     keelson && { name: 'keelson', ...keelson, settings: {} },
-    keelson && { name: 'keelson-apply', ...keelson, settings: { apply: true } },
+    keelson && { name: 'keelson-client', ...keelson, settings: { client: true } },
     baseline && { name: 'baseline', ...baseline, settings: {} },
-    baseline && { name: 'baseline-apply', ...baseline, settings: { apply: true } },
+    baseline && { name: 'baseline-client', ...baseline, settings: { client: true } },
     go && { name: 'go-priority', ...go, settings: { priorityQueue: true } },
     go && { name: 'go-fifo', ...go, settings: { priorityQueue: false } },
     go && { name: 'go-apply', ...go, settings: { priorityQueue: false, apply: true } },

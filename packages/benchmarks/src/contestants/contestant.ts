@@ -2,9 +2,9 @@ import type { Settings } from '../operators/settings.js';
 
 export const contestantNames = [
   'keelson',
-  'keelson-apply',
+  'keelson-client',
   'baseline',
-  'baseline-apply',
+  'baseline-client',
   'go-priority',
   'go-fifo',
   'go-apply',

@@ -27,6 +27,22 @@ export function usageOf(pid: number): Usage {
   };
 }
 
+/** The CPU time of the etcd and kube-apiserver that keep their files in this directory. */
+export function readServersCpuMs(directory: string): number {
+  const pids = readdirSync('/proc').filter((entry) => {
+    try {
+      const [program = '', ...args] = readFileSync(`/proc/${entry}/cmdline`, 'utf8').split('\0');
+      const isServer = args.some((arg) => /^--(data-dir|etcd-servers)=/.test(arg)) && !program.endsWith('sh');
+      return /^\d+$/.test(entry) && isServer && args.some((arg) => arg.includes(directory));
+    } catch {
+      return false; // No process, or one that has ended since the listing.
+    }
+  });
+  if (pids.length !== 2)
+    throw new Error(`Expected etcd and kube-apiserver in /proc, and found ${pids.length} servers.`);
+  return pids.reduce((sum, pid) => sum + usageOf(Number(pid)).cpuMs, 0);
+}
+
 export function socketsOf(pid: number): number {
   return readdirSync(`/proc/${pid}/fd`).filter((descriptor) => {
     try {

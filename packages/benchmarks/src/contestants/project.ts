@@ -1,4 +1,4 @@
-import { cp, mkdir, symlink, writeFile } from 'node:fs/promises';
+import { cp, mkdir, readFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { root } from '../paths.js';
 
@@ -16,4 +16,14 @@ export async function createProject(directory: string, checkout = root): Promise
   }
   await writeFile(join(directory, 'package.json'), '{ "type": "module" }');
   return directory;
+}
+
+/** The figures differ by a quarter between versions of Node.js, so only the one that ships is measured. */
+export async function assertImageNode(): Promise<void> {
+  const dockerfile = await readFile(join(root, 'packages/cli/templates/project/Dockerfile'), 'utf8');
+  const major = /^FROM node:(\d+)/m.exec(dockerfile)?.[1] ?? '';
+  if (!process.version.startsWith(`v${major}.`))
+    throw new Error(
+      `This is Node.js ${process.version}. Run the benchmark on Node.js ${major}, as the scaffold's image does.`,
+    );
 }

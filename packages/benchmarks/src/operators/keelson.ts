@@ -24,7 +24,7 @@ class WidgetReconciler extends Reconciler<Widget> {
     if (settings.mode === 'backlog') {
       return hasFreshEdit(widget) ? updateStatus(widget, context) : sleep(settings.reconcileMs);
     }
-    if (settings.apply) return applyBoth(widget, context);
+    if (!settings.client) return declare(widget, context);
     await writeChild(widget, context);
     await updateStatus(widget, context);
   }
@@ -47,10 +47,13 @@ async function updateStatus(widget: Widget, { client, log }: Context): Promise<v
   log.info({ revision: widget.spec.revision }, 'Converged');
 }
 
-async function applyBoth(widget: Widget, { client, own, log }: Context): Promise<void> {
+/** As the manual teaches. */
+async function declare(widget: Widget, context: Context<Widget>): Promise<void> {
+  const { own, prune, setStatus } = context;
   await own(ConfigMap.make({ metadata: { name: widget.metadata.name }, data: dataOf(widget) }));
-  await client.status().apply({ ...widget, status: statusOf(widget) });
-  if (!hasStatus(widget)) log.info({ revision: widget.spec.revision }, 'Converged');
+  await prune();
+  setStatus(statusOf(widget));
+  if (!hasStatus(widget)) context.log.info({ revision: widget.spec.revision }, 'Converged');
 }
 
 const options = optionsFromFlags({ name: 'widget-operator' });

@@ -13,7 +13,9 @@ export interface Settings {
   resyncMs?: number;
   /** A measurement inside Node.js that costs CPU, and so is on only where a row needs it. */
   observe?: 'event-loop' | 'timers';
-  /** Writes with `own` and `status().apply`, or in Go with apply configurations. */
+  /** For Keelson: writes through the client as the Go operator does, and not with `own`, `prune` and `setStatus`. */
+  client?: boolean;
+  /** For controller-runtime: writes with apply configurations. */
   apply?: boolean;
   /** For Keelson: the name of its shards, whose cache is partitioned. */
   shards?: string;

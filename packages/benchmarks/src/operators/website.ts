@@ -5,7 +5,7 @@ import { dataOf, hasStatus, statusOf } from './desired.js';
 import type { Widget } from './widget.js';
 
 export async function reconcileWebsite(widget: Widget, context: Context<Widget>): Promise<void> {
-  const { own, setStatus, setCondition } = context;
+  const { own, prune, setStatus, setCondition } = context;
   const { name } = widget.metadata;
   const labels = { app: 'website', instance: name };
   const metadata = { name, labels };
@@ -31,6 +31,7 @@ export async function reconcileWebsite(widget: Widget, context: Context<Widget>)
       spec: { selector: labels, ports: [{ name: 'http', port: 80, targetPort: 'http' }] },
     }),
   );
+  await prune();
 
   const message = `${server.status?.readyReplicas ?? 0} replicas are ready.`;
   setStatus(statusOf(widget));

@@ -11,7 +11,7 @@ export interface Target {
   spread?: [number, number];
 }
 
-const variants = ['keelson', 'keelson-apply'] as const;
+const variants = ['keelson', 'keelson-client'] as const;
 
 /** Counts of requests. They hold at any size on any machine, so the worst run counts. */
 export function requestTargets(results: Results): Target[] {
@@ -60,18 +60,26 @@ export function performanceTargets(results: Results, sizes: Sizes): Target[] {
   return [
     absolute('start', 'CPU s', 0.4),
     against('start', 'RSS MiB', 'client-node', 0.65),
-    against('converge', 'CPU ms per object', 'go', 1.15),
-    against('converge', 'peak RSS MiB', 'go', 1.6),
+    against('converge', 'CPU ms per object', 'go', 1.1),
+    {
+      name: "converge: peak RSS MiB above bare-node's",
+      value:
+        results.median('converge', 'peak RSS MiB', 'keelson') -
+        results.median('converge', 'peak RSS MiB', 'bare-node'),
+      limit: 12,
+    },
     against('converge', 'CPU ms per object', 'client-node', 0.2),
-    against('converge', 'wall s', 'go', 1),
     against('converge', 'spec to status p50 ms', 'go', 1),
-    ...(['website', 'converge-large'] as const).flatMap((workload) =>
-      ['CPU ms per object', 'wall s'].map((figure) => against(workload, figure, 'go', 1)),
+    against('converge-large', 'CPU ms per object', 'go', 0.9),
+    against('website', 'CPU ms per object', 'go', 1.1),
+    against('website', "servers' CPU ms per object", 'go', 1),
+    ...(['converge', 'website', 'converge-large'] as const).map((workload) =>
+      against(workload, 'wall s', 'go', 1),
     ),
-    against('website', 'restart: CPU s', 'go', 1),
-    against('website', 'restart: s to rest', 'go', 1),
+    against('website', 'restart: CPU s', 'go', 1.3),
+    against('website', 'restart: s to rest', 'go', 1.2),
     absolute('partition', 'share of the cache heap', 0.45),
-    against('backlog', 'spec to status ms', 'go', 1.5),
+    against('backlog', 'spec to status ms', 'go', 1.3),
     against('sync', 'wall s', 'go', 1),
     against('sync', 'heap MiB', 'go', 1),
     against('sync', 'peak RSS MiB', 'go', 1.25),

@@ -8,7 +8,7 @@ export const backlog: Workload = {
   title: (sizes) => `A fresh change during the restart backlog of ${sizes.sync}`,
   // Without priorities, a run only waits the backlog out.
   runs: (name) => (name === 'go-fifo' || name === 'client-node' ? 1 : pairs),
-  without: ['keelson-apply', 'go-apply', 'bare-node'],
+  without: ['keelson-client', 'go-apply', 'bare-node'],
 
   async measure(bench, contestant) {
     const { client } = bench;

@@ -1,6 +1,7 @@
 import { Observer } from '../cluster/observer.js';
 import { countRequests } from '../cluster/requests.js';
 import { assertConverged, loadWidgets } from '../cluster/widgets.js';
+import { readServersCpuMs } from '../contestants/proc.js';
 import { median } from '../report/statistics.js';
 import { timeEdit } from './edit.js';
 import { pairs, type Workload } from './workload.js';
@@ -10,7 +11,7 @@ const countFirstLists = (widgets: number): number => Math.ceil(widgets / 500) + 
 
 const convergeOf = (size: 'converge' | 'convergeLarge', without: Workload['without']): Workload => ({
   title: (sizes) => `Converge ${sizes[size]} objects, then edit ${Math.min(sizes.edits, sizes[size])}`,
-  runs: (name) => (['keelson', 'go-priority', 'go-fifo'].includes(name) ? pairs : 1),
+  runs: (name) => (name === 'client-node' ? 1 : pairs),
   without,
 
   async measure(bench, contestant) {
@@ -27,9 +28,13 @@ const convergeOf = (size: 'converge' | 'convergeLarge', without: Workload['witho
       async (operator) => {
         const readyAt = await operator.ready();
         const cpuAtReady = operator.usage().cpuMs;
+        const serversAtReady = readServersCpuMs(plane.directory);
         const doneAt = await operator.during('to write every status', observer.statuses(count));
+        // Before the harness asks for the server's metrics, which is costly.
+        const serversMs = readServersCpuMs(plane.directory) - serversAtReady;
         await operator.idle();
         const { cpuMs, peakRssMiB } = operator.usage();
+        const { reconciles } = await operator.reconciles();
         const after = await countRequests(plane);
         await assertConverged(client, namespace, count);
 
@@ -41,6 +46,8 @@ const convergeOf = (size: 'converge' | 'convergeLarge', without: Workload['witho
         return {
           'CPU ms per object': (cpuMs - cpuAtReady) / count,
           'CPU ms per object, with start-up': cpuMs / count,
+          "servers' CPU ms per object": serversMs / count,
+          'reconciles per object': reconciles / count,
           'wall s': (doneAt - readyAt) / 1000,
           'peak RSS MiB': peakRssMiB,
           'writes per object': (after.writes - before.writes) / count,
@@ -58,7 +65,7 @@ const convergeOf = (size: 'converge' | 'convergeLarge', without: Workload['witho
 export const converge = convergeOf('converge', ['go-apply']);
 /** Go is run as it does best in `converge`, since each run takes a minute. */
 export const convergeLarge = convergeOf('convergeLarge', [
-  'keelson-apply',
+  'keelson-client',
   'go-priority',
   'go-apply',
   'client-node',

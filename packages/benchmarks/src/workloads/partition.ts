@@ -9,7 +9,7 @@ const [replicas, shards] = [3, 12];
 export const partition: Workload = {
   title: (sizes) => `${replicas} replicas with partitionCache over ${sizes.partition} objects`,
   runs: () => 1,
-  without: ['keelson-apply', 'go-priority', 'go-fifo', 'go-apply', 'client-node', 'bare-node'],
+  without: ['keelson-client', 'go-priority', 'go-fifo', 'go-apply', 'client-node', 'bare-node'],
 
   async measure(bench, contestant) {
     const { client } = bench;

@@ -3,7 +3,7 @@ import { mebibyte, type Workload } from './workload.js';
 export const start: Workload = {
   title: () => 'Start to ready, no objects',
   runs: () => 3,
-  without: ['keelson-apply', 'go-apply', 'bare-node'],
+  without: ['keelson-client', 'go-apply', 'bare-node'],
 
   async measure(bench, contestant) {
     const namespace = await bench.sharedWidgets(0);

@@ -4,7 +4,7 @@ function syncOf(size: 'sync' | 'syncLarge'): Workload {
   return {
     title: (sizes) => `Sync ${sizes[size]} objects`,
     runs: (name) => (name === 'client-node' ? 1 : pairs),
-    without: ['keelson-apply', 'go-apply', 'bare-node'],
+    without: ['keelson-client', 'go-apply', 'bare-node'],
 
     async measure(bench, contestant) {
       const count = bench.options.sizes[size];

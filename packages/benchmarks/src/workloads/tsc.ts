@@ -10,7 +10,7 @@ import type { Workload } from './workload.js';
 export const tsc: Workload = {
   title: (sizes) => `tsc on ${sizes.resources} resources and their reconcilers`,
   runs: () => 3,
-  without: ['keelson-apply', 'go-priority', 'go-fifo', 'go-apply', 'client-node', 'bare-node'],
+  without: ['keelson-client', 'go-priority', 'go-fifo', 'go-apply', 'client-node', 'bare-node'],
 
   async measure(bench) {
     const project = await createProject(await mkdtemp(join(bench.plane.directory, 'tsc-')));

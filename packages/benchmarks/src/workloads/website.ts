@@ -2,13 +2,14 @@ import { Deployment, Service } from 'keelson/kinds';
 import { Observer } from '../cluster/observer.js';
 import { countRequests } from '../cluster/requests.js';
 import { assertConverged, loadWidgets } from '../cluster/widgets.js';
+import { readServersCpuMs } from '../contestants/proc.js';
 import { untilSteady } from '../waiting.js';
 import { pairs, type Workload } from './workload.js';
 
 export const website: Workload = {
   title: (sizes) => `Converge ${sizes.website} websites, then restart`,
   runs: () => pairs,
-  without: ['keelson-apply', 'go-priority', 'client-node', 'bare-node'],
+  without: ['keelson-client', 'go-priority', 'client-node', 'bare-node'],
 
   async measure(bench, contestant) {
     const { client, plane } = bench;
@@ -22,12 +23,18 @@ export const website: Workload = {
     const converged = await bench.run('website', contestant, settings, async (operator) => {
       const readyAt = await operator.ready();
       const cpuAtReady = operator.usage().cpuMs;
+      const serversAtReady = readServersCpuMs(plane.directory);
       const doneAt = await operator.during('to write every status', observer.statuses(count));
+      // Before the harness asks for the server's metrics, which is costly.
+      const serversMs = readServersCpuMs(plane.directory) - serversAtReady;
       await operator.idle();
       await untilSteady('the writes to end', countWrites);
       const { cpuMs, peakRssMiB } = operator.usage();
+      const { reconciles } = await operator.reconciles();
       return {
         'CPU ms per object': (cpuMs - cpuAtReady) / count,
+        "servers' CPU ms per object": serversMs / count,
+        'reconciles per object': reconciles / count,
         'wall s': (doneAt - readyAt) / 1000,
         'peak RSS MiB': peakRssMiB,
       };
