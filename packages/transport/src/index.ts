@@ -17,3 +17,4 @@ export type { Upgrade } from './http/upgrade.js';
 export { WarningLog } from './http/warning-log.js';
 export { assertLogLevel, createLogger, neverThrowing, type Logger } from './log.js';
 export { loadTracing, traceCall, traceWork, untraced, type Span, type TraceFields } from './tracing.js';
+export { http } from './http/node-http.js';

@@ -1,10 +1,11 @@
-import { Agent as HttpAgent, type ClientRequest, type IncomingMessage } from 'node:http';
+import type { ClientRequest, IncomingMessage } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import type { ObjectKey } from '@keelson/resource';
 import { eitherSignal, toError, type Signal } from '@keelson/timing';
 import { loadWebSocketHandler } from '#load-web-socket-handler';
 import {
   addAdvice,
+  http,
   isForbidden,
   ItemBuffer,
   readStatus,
@@ -72,7 +73,7 @@ export async function openChannels(
   const handshake = ({ socket, path, headers, checkInterval }: Upgrade): Promise<number> =>
     new Promise((resolve, reject) => {
       const { server } = connection.config;
-      const agent = Object.assign(new (server.protocol === 'http:' ? HttpAgent : HttpsAgent)(), {
+      const agent = Object.assign(new (server.protocol === 'http:' ? http.Agent : HttpsAgent)(), {
         createConnection: () => socket,
       });
       // `ws` calls this in place of sending the request. It is the one way to get at the body of a refusal.

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { IncomingMessage, Server } from 'node:http';
 import { Server as TlsServer } from 'node:https';
 import type { Socket } from 'node:net';
 import type { Logger } from '@keelson/client';
 import { toError } from '@keelson/timing';
 import { listen, trackSockets, type KeyPair } from '@keelson/tls';
+import { http } from '@keelson/transport';
 import type { BindAddress } from './bind-address.js';
 
 export interface TextAnswer {
@@ -28,7 +29,7 @@ export class TextServer {
     const limits = { headersTimeout: 10_000, requestTimeout: 10_000 };
     this.#server = certificate
       ? new TlsServer({ ...limits, ...certificate, handshakeTimeout: 10_000 })
-      : createServer(limits);
+      : http.createServer(limits);
     this.#server.on('request', (request, response) => {
       void answer(route, request, log).then(({ code, body, headers }) =>
         response.writeHead(code, { ...defaultHeaders, ...headers }).end(body),

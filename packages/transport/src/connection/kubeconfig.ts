@@ -1,9 +1,9 @@
-import { validateHeaderValue } from 'node:http';
 import { unescape } from 'node:querystring';
 import { createSecureContext } from 'node:tls';
 import type { JsonObject } from '@keelson/resource';
 import { toError } from '@keelson/timing';
 import { assertSegment } from '../assert-segment.js';
+import { http } from '../http/node-http.js';
 import { basic } from './basic-auth.js';
 import { configureKubeConfig } from './configure.js';
 import { cacheCredentials, type Loaded } from './credential-cache.js';
@@ -106,7 +106,7 @@ function credentialLoader(
     };
     // Bad TLS settings would otherwise fail inside a request, with an error that does not name the kubeconfig.
     createSecureContext(tls);
-    for (const [name, value] of Object.entries(headers)) validateHeaderValue(name, String(value));
+    for (const [name, value] of Object.entries(headers)) http.validateHeaderValue(name, String(value));
     return { credentials: { headers, tls }, expires };
   };
 }

@@ -1,8 +1,9 @@
-import http from 'node:http';
+import type { Agent, ClientRequest, RequestOptions } from 'node:http';
 import https from 'node:https';
 import type { Socket } from 'node:net';
 import { urlToHttpOptions } from 'node:url';
 import type { Dialer } from './dialer.js';
+import { http } from './node-http.js';
 import type { RoundTrip } from './round-trip.js';
 
 // Idle sockets go before the API server's 90 s or a load balancer's 60 s would close them under a request.
@@ -11,8 +12,8 @@ const keepAlive = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 30_000, ma
 /** Keep-alive sockets for HTTP/1.1: one for each request in flight, and one for each watch. */
 export class Http1Pool {
   readonly #module: typeof http | typeof https;
-  readonly #address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
-  readonly #agent: http.Agent;
+  readonly #address: Pick<RequestOptions, 'protocol' | 'hostname' | 'port'>;
+  readonly #agent: Agent;
   #spare: Socket | undefined;
 
   /** `spare` is a socket that is open already. The first request uses it. */
@@ -30,7 +31,7 @@ export class Http1Pool {
   }
 
   /** For a caller that reads the response itself. */
-  request({ method, path, headers }: Pick<RoundTrip, 'method' | 'path' | 'headers'>): http.ClientRequest {
+  request({ method, path, headers }: Pick<RoundTrip, 'method' | 'path' | 'headers'>): ClientRequest {
     const { protocol, hostname, port } = this.#address;
     return this.#module.request({ protocol, hostname, port, method, path, headers, agent: this.#agent });
   }

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
-import http from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import net, { type Socket } from 'node:net';
 import tls, { type ConnectionOptions } from 'node:tls';
 import { abortable, withDeadline } from '@keelson/timing';
 import { parseAddress } from '../connection/no-proxy.js';
 import type { Proxy } from '../connection/proxy.js';
+import { http } from './node-http.js';
 
 const timeout = 30_000;
 
@@ -74,7 +75,7 @@ async function askConnect(socket: Socket, proxy: Proxy, server: URL): Promise<vo
   const path = `${server.hostname}:${parseAddress(server).port}`;
   const headers = { host: path, connection: 'keep-alive', ...proxy.headers() };
   const request = http.request({ method: 'CONNECT', path, headers, createConnection: () => socket });
-  const [{ statusCode = 0 }] = (await once(request.end(), 'connect')) as [http.IncomingMessage];
+  const [{ statusCode = 0 }] = (await once(request.end(), 'connect')) as [IncomingMessage];
   if (statusCode !== 200)
     throw new TunnelError(`the proxy ${proxy.label} answered ${statusCode} to a tunnel to ${path}`, 'EPROXY');
 }
