@@ -306,7 +306,10 @@ export class Informer {
   #observe(object: StoredObject, isDeletion: boolean): void {
     this.#listing?.noteChange(object);
     if (this.keeps(object)) {
-      for (const change of this.store.observe(this.trim(object), isDeletion)) this.events.next(change);
+      // The response to this process's own write has often brought the same version.
+      const known = this.store.intern(formatKey(object.metadata), object);
+      const changes = this.store.observe(known === object ? this.trim(object) : known, isDeletion);
+      for (const change of changes) this.events.next(change);
       return;
     }
     // As the server does for a label selector, an object that leaves is reported as deleted, in its last state inside.

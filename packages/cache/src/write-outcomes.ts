@@ -82,9 +82,10 @@ export function noteOutcome(
   else {
     const { managedFields, ...metadata } = outcome.object.metadata;
     const isInScope = matchesLabels(scope.labels, metadata.labels) && informer.keeps(outcome.object);
-    const object = isInScope
-      ? informer.trim(clone({ ...outcome.object, metadata }), managedFields)
-      : undefined;
+    // The watch has often brought the same version, and then it needs no copy.
+    const known = store.intern(key, outcome.object);
+    const copy = (): StoredObject => informer.trim(clone({ ...outcome.object, metadata }), managedFields);
+    const object = isInScope ? (known === outcome.object ? copy() : known) : undefined;
     store.record(key, object, metadata.resourceVersion, askedAt);
   }
 }
