@@ -266,9 +266,12 @@ export class Controller {
 
   /** Logs each result, and frees what the controller keeps for a key once the key is no longer this replica's. */
   #observeLoop(): Observer {
-    const { tracker, farCaches, log } = this.#dependencies;
+    const { tracker, farCaches, echoes, log } = this.#dependencies;
     return {
-      started: ({ key }) => this.#deletions.delete(key),
+      started: ({ key }) => {
+        this.#deletions.delete(key);
+        echoes.noteStart(key);
+      },
       finished: (reconciliation, { result }) => {
         const wasCalled = reconciliation.method !== undefined || result !== 'success';
         if (!result)

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
+import { mergePatch } from '@keelson/client';
 import { RetryError } from '@keelson/controller';
 import { getInternals } from '@keelson/manager';
 import { findCondition } from '@keelson/resource';
 import { ConfigMap } from '@keelson/resource/kinds';
-import { admin, configMap, namespace, putThing } from '../../../test/support/cluster.js';
+import { admin, configMap, namespace, putThing, relay } from '../../../test/support/cluster.js';
 import { until } from '../../../test/support/until.js';
 import { inspected } from '../../../test/support/inspector.js';
 import {
@@ -65,5 +66,25 @@ describe("a condition's lastTransitionTime", () => {
     await settled(manager);
     const { lastTransitionTime } = findCondition(await getThing(), 'Ready')!;
     assert.equal(Date.parse(lastTransitionTime), Math.floor(clock.now() / 1000) * 1000);
+  });
+});
+
+describe('the echo of a write', () => {
+  it("starts no reconcile once a later one has read it, where someone else's change does", async () => {
+    const reconciler = owning([ConfigMap], async (_, { own, setCondition }) => {
+      await own(configMap('child', 'a'));
+      setCondition({ type: 'Ready', status: 'True', reason: 'Done' });
+    });
+    const manager = await run(reconciler);
+    const held = relay.holdWatches({ resource: 'configmaps' });
+    await putThing('a');
+    await until(() => reconciler.reconciled.length === 2);
+    held.remove();
+    await settled(manager);
+    assert.equal(reconciler.reconciled.length, 2);
+
+    await admin.patch(configMap('child', 'a'), mergePatch({ metadata: { labels: { by: 'other' } } }));
+    await settled(manager);
+    assert.equal(reconciler.reconciled.length, 3);
   });
 });

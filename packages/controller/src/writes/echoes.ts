@@ -8,10 +8,19 @@ const maxBytes = 2_000_000;
 /** Beyond this, events count as someone else's. Each holds whole objects. */
 const mostHeld = 100;
 
+/** The reconcile that made some writes. */
+interface Author {
+  key: string;
+  /** Whether a later reconcile of the key has begun. It read those writes, so their echoes would tell it nothing. */
+  isFollowed: boolean;
+}
+
 /** Tells the watch event that reports a reconcile's own write, its echo, from someone else's change. */
 export class Echoes {
-  /** By an object's uid and version, the key whose reconcile wrote that version. */
-  readonly #writers = createMemory<string>(maxBytes, (key) => key.length);
+  /** By an object's uid and version, the reconcile that wrote that version. */
+  readonly #writers = createMemory<Author>(maxBytes, ({ key }) => key.length);
+  /** By key, the last reconcile that wrote, until the next begins. */
+  readonly #latest = createMemory<Author>(maxBytes / 10);
   /** The writes that await their response, by key and object. An event can overtake the response, and is held for it. */
   readonly #unanswered = new Map<string, { count: number; held: ReconcileRequest[] }>();
   readonly #enqueue: (request: ReconcileRequest) => void;
@@ -27,6 +36,14 @@ export class Echoes {
     if (tagged) this.#enqueue(tagged);
   };
 
+  /** Call it as a reconcile of `key` begins. */
+  noteStart(key: string): void {
+    const author = this.#latest.peek(key);
+    if (!author) return;
+    author.isFollowed = true;
+    this.#latest.delete(key);
+  }
+
   /** Call it as a reconcile of `key` sends a write, and call the result once the response has been noted. */
   expect(key: string, { resource, name }: WriteRequest): () => void {
     const id = identify(key, resource.kind, name);
@@ -41,7 +58,9 @@ export class Echoes {
 
   /** `version` is a resourceVersion, or `'deleted'`, as the server reports a deletion without one. */
   note(key: string, uid: string, version: string): void {
-    this.#writers.set(`${uid} ${version}`, key);
+    const author = this.#latest.peek(key) ?? { key, isFollowed: false };
+    this.#latest.set(key, author);
+    this.#writers.set(`${uid} ${version}`, author);
   }
 
   /** For a version that a write got in its response, though someone else may have made it. */
@@ -51,14 +70,20 @@ export class Echoes {
 
   /** The key whose reconcile wrote this version of the object, if one of this controller's did so lately. */
   findWriter({ metadata: { uid, resourceVersion } }: StoredObject): string | undefined {
-    return this.#writers.peek(`${uid} ${resourceVersion}`);
+    return this.#writers.peek(`${uid} ${resourceVersion}`)?.key;
   }
 
   #tagOrHold(request: ReconcileRequest, event: InformerEvent): ReconcileRequest | undefined {
     const key = formatKey(request.key);
-    if (this.#isEcho(key, event)) return { key: request.key, event, isOwnWrite: true };
     const { kind, metadata } = event.object;
-    if (this.#writers.peek(`${metadata.uid} ${metadata.resourceVersion}?`) === key)
+    const version = `${metadata.uid} ${metadata.resourceVersion}`;
+    const author = this.#writers.peek(version);
+    // A reconciler may be waiting for what it deleted to go, so that event always counts.
+    if (author?.key === key && author.isFollowed && event.type !== 'deleted') return undefined;
+    const isOwnDeletion =
+      event.type === 'deleted' && this.#writers.peek(`${metadata.uid} deleted`)?.key === key;
+    if (author?.key === key || isOwnDeletion) return { key: request.key, event, isOwnWrite: true };
+    if (this.#writers.peek(`${version}?`)?.key === key)
       return { key: request.key, event, mayBeOwnWrite: true };
     const writes =
       this.#unanswered.get(identify(key, kind, metadata.name)) ??
@@ -66,11 +91,6 @@ export class Echoes {
     if (!writes || writes.held.length === mostHeld) return request;
     writes.held.push(request);
     return undefined;
-  }
-
-  #isEcho(key: string, { type, object }: InformerEvent): boolean {
-    if (this.findWriter(object) === key) return true;
-    return type === 'deleted' && this.#writers.peek(`${object.metadata.uid} deleted`) === key;
   }
 }
 
