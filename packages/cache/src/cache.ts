@@ -159,15 +159,17 @@ export class Cache {
   }
 
   /** Every store that a write of this object may concern, in any version. Without a name, of any object. */
-  *listReaders(kind: KindRef<KubeObject>, { namespace, name }: Partial<ObjectKey>): Generator<Reader> {
+  listReaders(kind: KindRef<KubeObject>, { namespace, name }: Partial<ObjectKey>): Reader[] {
+    const readers: Reader[] = [];
     const byName = this.#byGroupKind.get(groupKind(kind));
     const groups = name === undefined ? (byName?.values() ?? []) : [byName?.get(''), byName?.get(name)];
     for (const kindCaches of groups) {
       for (const kindCache of kindCaches ?? []) {
         const reader = kindCache.findReader(namespace);
-        if (reader) yield reader;
+        if (reader) readers.push(reader);
       }
     }
+    return readers;
   }
 
   #findScope(kind: KindRef<KubeObject>): KindScope | undefined {

@@ -56,13 +56,21 @@ export function findUnsafeNumber(
   if (typeof value === 'bigint' || (typeof value === 'number' && !isFaithful(value)))
     return { path: '', value };
   if (typeof value !== 'object' || value === null) return undefined;
+  // By position, as `for…in` would make a string of each.
+  if (Array.isArray(value)) {
+    for (let position = 0; position < value.length; position++) {
+      const found = findUnsafeNumber(value[position], isCrd);
+      if (found) return { ...found, path: `[${position}]${found.path}` };
+    }
+    return undefined;
+  }
   for (const name in value) {
     const field = (value as Record<string, unknown>)[name];
     // The server's record of owners is most of an object that was read, and holds no number.
-    if (typeof field === 'string' || name === 'fieldsV1') continue;
+    if (typeof field === 'string' || field === undefined || name === 'fieldsV1') continue;
     if (isCrd && Number.isFinite(field) && isSchemaBound(value, name)) continue;
     const found = findUnsafeNumber(field, isCrd);
-    if (found) return { ...found, path: (Array.isArray(value) ? `[${name}]` : `.${name}`) + found.path };
+    if (found) return { ...found, path: `.${name}${found.path}` };
   }
   return undefined;
 }
