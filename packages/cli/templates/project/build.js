@@ -4,7 +4,7 @@ import { build } from 'esbuild';
 
 rmSync('dist/chunks', { recursive: true, force: true });
 
-await build({
+const { metafile } = await build({
   entryPoints: ['src/main.ts'],
   outdir: 'dist',
   outExtension: { '.js': '.mjs' },
@@ -26,4 +26,10 @@ await build({
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
   logLevel: 'warning',
+  metafile: true,
 });
+
+// Node.js decodes a source map at the start, which for the libraries takes 30 MiB. So only files with your own code keep theirs.
+const isYours = (input) => !/^\.\.|node_modules/.test(input);
+for (const [file, { inputs }] of Object.entries(metafile.outputs))
+  if (file.endsWith('.mjs') && !Object.keys(inputs).some(isYours)) rmSync(`${file}.map`);
