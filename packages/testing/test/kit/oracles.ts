@@ -206,7 +206,7 @@ const faulty: [string, Parameters<typeof explore>[0], Partial<ExploreOptions<App
           last = level;
           const volumeMounts = [{ name: 'config', mountPath: '/etc/app' }];
           const server = workload({ volumeMounts }, { annotations: { at } });
-          server.spec.template.spec!.volumes = [{ name: 'config', configMap: { name: 'a' } }];
+          server.spec!.template.spec!.volumes = [{ name: 'config', configMap: { name: 'a' } }];
           await own(server);
         },
       };
