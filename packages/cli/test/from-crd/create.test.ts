@@ -126,7 +126,7 @@ describe('keelson create api --from-crd', () => {
       assert.equal(crd!.spec.conversion?.webhook?.clientConfig?.service?.namespace, 'shop-system');
 
       for (const kind of ['ferry', 'harbour'])
-        edit(project, `test/controllers/${kind}.test.ts`, 'budget: 3000', 'budget: 300');
+        edit(project, `test/controllers/${kind}.test.ts`, 'budget: 30_000', 'budget: 300');
       const run = (script: string) =>
         promisify(execFile)(process.execPath, [join(checkout, 'node_modules', script)], {
           cwd: project,
