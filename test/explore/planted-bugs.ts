@@ -61,6 +61,9 @@ const withSpec = <T extends KubeObject & { spec: object }>(object: T, changed: P
   spec: { ...object.spec, ...changed },
 });
 
+/** With real rollouts, the changes of a pod template alone outlast the budget. */
+const withoutTemplate = { fixed: ['spec.image', 'spec.podTemplate'] };
+
 const past = /differs from that of a new object/;
 
 export const plantedBugs: PlantedBug[] = [
@@ -114,6 +117,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     example: 'cache-cluster',
+    options: withoutTemplate,
     bug: 'the config is merged into the old one, so a removed key stays',
     plant: owning<CacheCluster, ConfigMap>(ConfigMap, async (config, cluster, { own, client }) => {
       const before = await client.find(ConfigMap, cluster.metadata);
@@ -123,6 +127,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     example: 'cache-cluster',
+    options: withoutTemplate,
     bug: 'a selector, which is immutable, holds a value from the spec',
     plant: owning<CacheCluster, StatefulSet>(StatefulSet, (set, { spec }, { own }, options) => {
       for (const labels of [set.spec.selector.matchLabels!, set.spec.template.metadata!.labels!])
@@ -133,6 +138,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     example: 'cache-cluster',
+    options: withoutTemplate,
     bug: 'it never scales down',
     plant: around<CacheCluster>((original, cluster) =>
       original(
@@ -209,6 +215,6 @@ export const plantedBugs: PlantedBug[] = [
         );
       return original(cronJob);
     }),
-    finding: /does not come to rest[^]*Forbid/,
+    finding: /annotations.checked[^]*Forbid/,
   },
 ];
