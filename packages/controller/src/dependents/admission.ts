@@ -32,9 +32,7 @@ export class Admission {
   }
 
   noteCreation(body: KubeObject, created: StoredObject): void {
-    // Most bodies are stored as they are, and that is cheaper to tell than where one differs.
-    if (this.#requests.isKnownToHold(created, body)) this.rewrites = 'none';
-    else this.#keep(body, created, listRewritten(body, created, this.#requests.listApplied(created)));
+    this.#keep(body, created, listRewritten(body, created, this.#requests.listApplied(created)));
   }
 
   /** Returns the body to apply: with the stored values where the server is known to make those of the body's. */

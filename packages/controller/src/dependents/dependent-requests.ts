@@ -3,14 +3,12 @@ import { ApiError, isSameVersion, sendWrite, type Target } from '@keelson/client
 import { listOwnedPaths, readApplied, type OwnedPath, type Writer } from '@keelson/fields';
 import {
   describeObject,
-  formatKey,
   type KubeObject,
   type ManagedFieldsEntry,
   type ObjectKey,
   type StoredObject,
 } from '@keelson/resource';
 import type { ReconcileClients } from '../reconciliation/clients.js';
-import { showsApplied } from '../writes/apply-skipper.js';
 import { conflictError } from '../writes/locked-patch.js';
 
 export interface Preconditions {
@@ -44,15 +42,6 @@ export class DependentRequests {
     const kindCache = this.clients.findCache(this.#target.resource);
     const cached = await kindCache?.peek(this.#target as ObjectKey, this.clients.signal);
     return cached && needsContent && this.#isPartial ? this.findLive() : cached;
-  }
-
-  /** Whether the cache holds this version, and shows that the server stored all of the body as it is. */
-  isKnownToHold(stored: StoredObject, body: KubeObject): boolean {
-    const { namespace } = stored.metadata;
-    const kindCache = this.clients.findCache(this.#target.resource);
-    const cached = kindCache?.findReader(namespace)?.informer.store.get(formatKey(stored.metadata));
-    if (!kindCache || !isSameVersion(cached, stored)) return false;
-    return showsApplied(this.clients.cluster.cache, kindCache, cached, body, this.applier);
   }
 
   findLive(): Promise<StoredObject | undefined> {

@@ -192,29 +192,13 @@ export class Dependents {
       if (includesKind(this.#absent, kind)) continue;
       try {
         assertPresent(kind);
-        for (const object of (await this.#peekIfAllWanted(kind)) ?? (await this.#listCandidates(kind)))
+        for (const object of await this.#listCandidates(kind))
           if (isDependent(definition, object, this.#owner)) found.push({ object, cluster: undefined, run });
       } catch (error) {
         if (!this.#isAbsence(error, kind)) throw error;
       }
     }
     return found;
-  }
-
-  /** Nearly every prune finds nothing to delete. The cache can tell that without a copy of each dependent. */
-  async #peekIfAllWanted(kind: KindRef<KubeObject>): Promise<StoredObject[] | undefined> {
-    const { clients, reconciliation } = this.#call;
-    const kindCache = clients.cluster.cache.find(kind);
-    if (!kindCache || reconciliation.assignment.barrier?.isChecked(kindCache) === false) return undefined;
-    const owner = this.#owner;
-    const cached = await kindCache.list({
-      namespace: owner.metadata.namespace,
-      owner,
-      signal: clients.signal,
-    });
-    return cached?.every((object) => this.#wanted.has(identify({ object, cluster: undefined })))
-      ? cached
-      : undefined;
   }
 
   /** Lists the owner's dependents. Where the cache's scope is narrower, the client asks the server, so that all are pruned. */

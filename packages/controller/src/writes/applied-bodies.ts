@@ -21,9 +21,9 @@ export class AppliedBodies {
     this.#clock = clock;
   }
 
-  repeats(cached: StoredObject, slot: string, digest: () => string): boolean {
+  repeats(cached: StoredObject, slot: string, digest: string): boolean {
     const last = this.#records.get(cached)?.get(slot);
-    return last !== undefined && last.digest === digest() && this.#clock.monotonic() - last.at < trustPeriod;
+    return last?.digest === digest && this.#clock.monotonic() - last.at < trustPeriod;
   }
 
   note(

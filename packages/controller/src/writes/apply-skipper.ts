@@ -1,4 +1,4 @@
-import { isPartial, type Cache, type CacheBarrier, type Cluster, type KindCache } from '@keelson/cache';
+import { isPartial, type CacheBarrier, type Cluster, type KindCache } from '@keelson/cache';
 import {
   describeTarget,
   isSameVersion,
@@ -52,13 +52,10 @@ export class ApplySkipper implements Middleware {
       isOtherObject ||
       (resourceVersion !== undefined && resourceVersion !== cached?.metadata.resourceVersion);
     const current = wouldConflict ? undefined : cached;
-    if (
-      current &&
-      showsApplied(cache, kindCache, current, body, {
-        manager: request.fieldManager,
-        subresource: subResource,
-      })
-    ) {
+    const isOurs = ({ name, operation, subresource }: FieldManager): boolean =>
+      name === request.fieldManager && operation === 'Apply' && subresource === subResource;
+    const manager = current && !isPartial(kindCache.scope) && cache.fieldManagers.get(current).find(isOurs);
+    if (manager && isApplied(body, current, manager, findMergeSchema(kindCache.scope.kind))) {
       record.add(request, cluster, 'skipped');
       return clone(current);
     }
@@ -66,7 +63,7 @@ export class ApplySkipper implements Middleware {
     // The server rewrites some values, such as quantities. Then only the memory of the last apply can tell.
     const slot = `${request.fieldManager ?? ''}/${subResource}`;
     const digest = hashIntent(body);
-    if (cached && current && applied.repeats(cached, slot, () => digest)) {
+    if (cached && current && applied.repeats(cached, slot, digest)) {
       // A write resolves to the whole object, which a trimmed cache lacks.
       const whole = isPartial(kindCache.scope) ? await findLive(next, request) : clone(cached);
       if (isSameVersion(whole, cached)) {
@@ -83,20 +80,6 @@ export class ApplySkipper implements Middleware {
     }
     return response;
   }
-}
-
-/** Whether the `managedFields` of the cache's own object show that this apply would change nothing. */
-export function showsApplied(
-  cache: Cache,
-  { scope }: KindCache,
-  cached: StoredObject,
-  body: KubeObject,
-  writer: { manager: string | undefined; subresource: string },
-): boolean {
-  const isOurs = ({ name, operation, subresource }: FieldManager): boolean =>
-    name === writer.manager && operation === 'Apply' && subresource === writer.subresource;
-  const manager = isPartial(scope) ? undefined : cache.fieldManagers.get(cached).find(isOurs);
-  return manager !== undefined && isApplied(body, cached, manager, findMergeSchema(scope.kind));
 }
 
 function findLive(
