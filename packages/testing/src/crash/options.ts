@@ -21,7 +21,7 @@ export interface CrashSafetyOptions extends RunOptions {
   scenario: (context: ScenarioContext) => Promise<void>;
   /** Removes from an object's copy what rightly depends on timing, such as a count of reconciles. */
   mask?: ((object: KubeObject & Record<string, unknown>) => void) | undefined;
-  /** State outside the cluster to compare too, as JSON data. It is asked for once, at the end of each run. */
+  /** State outside the cluster to compare too, as JSON data. It is asked for at the end of each run, and again while a `requeueAfter` is pending. */
   externalState?: ((context: ScenarioContext) => unknown) | undefined;
   /** Runs one trial, by the id that a failure gives, such as `'crash:3'`. Default: `KEELSON_CRASH_TRIAL`, else all. */
   only?: string | undefined;
