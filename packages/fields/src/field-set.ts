@@ -74,11 +74,13 @@ export function findMissingPart(object: unknown, path: OwnedPath): OwnedPath | u
 }
 
 export function getOwnedValue(object: unknown, path: OwnedPath): unknown {
-  return path.reduce((value, step): unknown => {
-    if (step === '.') return value;
-    if (Array.isArray(value)) return findItem(value, step);
-    return getField(value, step.slice(2)) ?? undefined;
-  }, object);
+  return path.reduce(getOwnedChild, object);
+}
+
+export function getOwnedChild(parent: unknown, step: string): unknown {
+  if (step === '.') return parent;
+  if (Array.isArray(parent)) return findItem(parent, step);
+  return getField(parent, step.slice(2)) ?? undefined;
 }
 
 /** As in `spec.containers[app].image`. */
@@ -95,18 +97,18 @@ function findItem(list: readonly unknown[], step: string): unknown {
   if (step.startsWith('f:')) return undefined;
   const probe: unknown = JSON.parse(step.slice(2));
   const names = isJsonObject(probe) ? Object.keys(probe) : [];
-  const matching = findCandidates(list, names, probe).flatMap((at) =>
-    matchesItem(step, list[at]) ? [list[at]] : [],
-  );
+  const matching = findCandidates(list, names, probe)
+    .map((at) => list[at])
+    .filter((item) => matchesItem(step, item, probe));
   // Of the ports 53 and 53/UDP, both may be meant by the keys of the second.
   return matching.find((item) => names.every((name) => getField(item, name) !== undefined)) ?? matching[0];
 }
 
-function matchesItem(step: string, item: unknown): boolean {
-  if (step.startsWith('v:')) return JSON.parse(step.slice(2)) === item;
+/** `parsed` is the step's value or keys, if the caller has them. */
+function matchesItem(step: string, item: unknown, parsed?: unknown): boolean {
+  if (step.startsWith('v:')) return (parsed ?? JSON.parse(step.slice(2))) === item;
   if (!step.startsWith('k:') || !isJsonObject(item)) return false;
+  const keys = (parsed ?? JSON.parse(step.slice(2))) as JsonObject;
   // An item that is yet to be stored may leave a key to its default, as a port does with `protocol`.
-  return Object.entries(JSON.parse(step.slice(2)) as JsonObject).every(
-    ([name, value]) => (item[name] ?? value) === value,
-  );
+  return Object.keys(keys).every((name) => (item[name] ?? keys[name]) === keys[name]);
 }

@@ -5,6 +5,7 @@ export { copyOwned } from './copy-owned.js';
 export { extractOwned } from './extract-owned.js';
 export * from './field-set.js';
 export { isApplied, isStoredAs } from './is-applied.js';
+export { listRewritten } from './list-rewritten.js';
 export { applyLocally, updateOwnership, type Writer } from './local-apply.js';
 export { findMergeSchema } from './merge-schema.js';
 export { addFields, moveFields, relabelEntries, transferFields } from './transfer.js';

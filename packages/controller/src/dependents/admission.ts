@@ -5,12 +5,12 @@ import { ApiError } from '@keelson/client';
 import {
   copyOwned,
   findDifferences,
-  findMissingPart,
   getOwnedValue,
-  isStoredAs,
+  listOwnedPaths,
+  listRewritten,
   type OwnedPath,
 } from '@keelson/fields';
-import { clone, isEqual, isJsonObject, type KubeObject, type StoredObject } from '@keelson/resource';
+import { clone, isEqual, type KubeObject, type StoredObject } from '@keelson/resource';
 import type { Clock } from '@keelson/timing';
 import { trustPeriod } from '../writes/applied-bodies.js';
 import { hashIntent, hashJson } from '../writes/request-body.js';
@@ -32,14 +32,14 @@ export class Admission {
   }
 
   noteCreation(body: KubeObject, created: StoredObject): void {
-    this.#keep(body, created, listRewritten(body, created, this.#requests.listApplied(created)));
+    this.#keep(body, created, listRewritten(body, created, this.#requests.findApplied(created)));
   }
 
   /** Returns the body to apply: with the stored values where the server is known to make those of the body's. */
   async keepRewrites(body: KubeObject, cached: StoredObject): Promise<KubeObject> {
     if (this.rewrites === 'none') return body;
     // An edit would have taken the field from this reconciler, so drift needs no question.
-    const [stored, applied] = await this.#requests.withAppliedPaths(cached);
+    const [stored, applied] = await this.#requests.withApplied(cached);
     const known = this.#findStillTrue(body, stored);
     if (known && known.body === hashIntent(body) && this.#clock.monotonic() - known.at < trustPeriod)
       return copyOwned(body, stored, known.paths);
@@ -63,7 +63,7 @@ export class Admission {
   ): Promise<KubeObject> {
     const admitted = await this.tryCreate(body, stored);
     if (admitted) {
-      const paths = listRewritten(body, stored, this.#requests.listApplied(admitted)).filter(
+      const paths = listRewritten(body, stored, this.#requests.findApplied(admitted)).filter(
         (path) => isWanted(path) && isEqual(getOwnedValue(admitted, path), getOwnedValue(stored, path)),
       );
       return this.#keep(body, stored, paths);
@@ -82,7 +82,7 @@ export class Admission {
     stored: StoredObject,
     isWanted = ([first]: OwnedPath): boolean => first !== 'f:metadata',
   ): Promise<KubeObject> {
-    const [, applied] = await this.#requests.withAppliedPaths(stored);
+    const [, applied] = await this.#requests.withApplied(stored);
     const known = this.#findStillTrue(body, stored)?.paths ?? [];
     return this.#keep(body, stored, [...listRewritten(body, stored, applied).filter(isWanted), ...known]);
   }
@@ -91,7 +91,7 @@ export class Admission {
   async withListKeys(body: KubeObject, stored: StoredObject): Promise<KubeObject> {
     const created = await this.tryCreate(body, stored);
     const complete = clone(body);
-    for (const path of created ? this.#requests.listApplied(created) : []) {
+    for (const path of listOwnedPaths({ fieldsV1: created && this.#requests.findApplied(created) })) {
       const step = path.at(-1) === '.' ? path.at(-2) : path.at(-1);
       const item = step?.startsWith('k:') && getOwnedValue(complete, path);
       if (step && item) Object.assign(item, JSON.parse(step.slice(2)));
@@ -132,19 +132,6 @@ export class Admission {
           };
     return copyOwned(body, stored, paths);
   }
-}
-
-/** Those of `paths` at which the object does not hold the body's value. */
-function listRewritten(body: KubeObject, stored: StoredObject, paths: readonly OwnedPath[]): OwnedPath[] {
-  return paths.flatMap((path) => {
-    const [wanted, found] = [getOwnedValue(body, path), getOwnedValue(stored, path)];
-    // An empty map may hold others' fields, and built-in kinds store no zero value.
-    const asksForNothing = isJsonObject(wanted)
-      ? Object.values(wanted).every((value) => value === undefined)
-      : !wanted && !found;
-    if (path.at(-1) === '.' || wanted === undefined || asksForNothing || isStoredAs(wanted, found)) return [];
-    return [findMissingPart(stored, path) ?? path];
-  });
 }
 
 function hashValues(body: KubeObject, stored: StoredObject, paths: readonly OwnedPath[]): string {

@@ -7,7 +7,7 @@ import {
   type Logger,
   type Target,
 } from '@keelson/client';
-import { findMissingPart } from '@keelson/fields';
+import { findMissingPart, listOwnedPaths } from '@keelson/fields';
 import {
   clone,
   describeObject,
@@ -178,12 +178,8 @@ export class DependentApply {
     const { stored, isComplete } = await this.#takeOver(owned);
     let body = keepStoredValues(this.#body, stored, this.#createOnly);
     if (isServiceAccount(body)) {
-      const [, applied] = await this.#requests.withAppliedPaths(stored);
-      body = mergePullSecrets(
-        body,
-        stored,
-        applied.some(([step]) => step === 'f:imagePullSecrets'),
-      );
+      const [, applied] = await this.#requests.withApplied(stored);
+      body = mergePullSecrets(body, stored, 'f:imagePullSecrets' in applied);
     }
     const pacing = (await this.#paced?.forUpdate(stored, body)) ?? { body };
     this.isWaiting = 'waiting' in pacing;
@@ -212,8 +208,8 @@ export class DependentApply {
 
   /** Any other field may be from a `client.apply` to a stranger's object. */
   async #hasAppliedBody(existing: StoredObject): Promise<boolean> {
-    const [, applied] = await this.#requests.withAppliedPaths(existing);
-    return applied.some((path) => !findMissingPart(this.#body, path));
+    const [, fieldsV1] = await this.#requests.withApplied(existing);
+    return listOwnedPaths({ fieldsV1 }).some((path) => !findMissingPart(this.#body, path));
   }
 
   /** Makes this reconciler the owner of the fields that an earlier writer, or a restore, left in its place. */

@@ -1,6 +1,6 @@
 import { isPartial } from '@keelson/cache';
 import { ApiError, isSameVersion, sendWrite, type Target } from '@keelson/client';
-import { listOwnedPaths, readApplied, type OwnedPath, type Writer } from '@keelson/fields';
+import { readApplied, type Writer } from '@keelson/fields';
 import {
   describeObject,
   type KubeObject,
@@ -70,23 +70,23 @@ export class DependentRequests {
     return { ...live, metadata: { ...live.metadata, managedFields: tried.metadata.managedFields } };
   }
 
-  /** The whole object, and the fields that this reconciler's applies own in it. It asks the server only if the cache cannot tell. */
-  async withAppliedPaths(stored: StoredObject): Promise<[StoredObject, OwnedPath[]]> {
+  /** The whole object, and the `fieldsV1` of this reconciler's applies to it. It asks the server only if the cache cannot tell. */
+  async withApplied(stored: StoredObject): Promise<[StoredObject, object]> {
     if (!stored.metadata.managedFields && !this.#isPartial) {
       const managers = this.clients.cluster.cache.fieldManagers.get(stored);
       const ours = managers.find(({ name, operation, subresource }) =>
         this.#isApplier({ manager: name, operation, subresource }),
       );
-      if (!ours) return [stored, []];
-      if (ours.applied) return [stored, listOwnedPaths({ fieldsV1: readApplied(ours.applied, stored) })];
+      if (!ours) return [stored, {}];
+      if (ours.applied) return [stored, readApplied(ours.applied, stored)];
     }
     const live = await this.withManagedFields(stored);
-    return [live, this.listApplied(live)];
+    return [live, this.findApplied(live)];
   }
 
   /** For an object that came from the server. */
-  listApplied({ metadata }: StoredObject): OwnedPath[] {
-    return listOwnedPaths(metadata.managedFields?.find((entry) => this.#isApplier(entry)) ?? {});
+  findApplied({ metadata }: StoredObject): object {
+    return metadata.managedFields?.find((entry) => this.#isApplier(entry))?.fieldsV1 ?? {};
   }
 
   #isApplier({ manager, operation, subresource }: ManagedFieldsEntry): boolean {

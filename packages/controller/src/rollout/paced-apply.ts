@@ -1,5 +1,5 @@
 import { ApiError } from '@keelson/client';
-import { extractOwned } from '@keelson/fields';
+import { extractOwned, listOwnedPaths } from '@keelson/fields';
 import { clone, getField, isEqual, type KubeObject, type StoredObject } from '@keelson/resource';
 import type { EventInput, OwnOptions } from '../context.js';
 import { bodyHashAnnotation } from '../dependents/create-only.js';
@@ -75,8 +75,8 @@ export class PacedApply {
     const findings = known?.inputs === hashInputs(stored, body) ? known : undefined;
     if (!findings && (await this.#tryApply(stored, body)) === 'harmless') return this.#pass(body, false);
 
-    const [, paths] = await requests.withAppliedPaths(stored);
-    const applied = extractOwned(stored, paths);
+    const [, fieldsV1] = await requests.withApplied(stored);
+    const applied = extractOwned(stored, listOwnedPaths({ fieldsV1 }));
     // Someone has edited the template that was kept. Only the new body can repair it.
     const kept = hashKept(getTemplate(applied), getTemplate(stored));
     if (stamp?.state === 'waiting' && isEditOfKept(stamp.template, kept)) return this.#pass(body, true);
