@@ -63,14 +63,17 @@ export class CacheMiddleware implements Middleware {
           noteOutcome(reader, request, outcome, askedAt);
       }
     };
-    let wasSent = false;
+    let wasSent = false as boolean;
     // Each write has a request of its own, so it need not be copied.
     request.onSent = (): void => void (wasSent = true);
-    const response = await next.write(request).catch((error: unknown) => {
+    let response: KubeObject;
+    try {
+      response = await next.write(request);
+    } catch (error) {
       // Without a request, an ApiError may still come from a read that showed the cache to be behind.
       if (wasSent || error instanceof ApiError) note(readFailure(request, error));
       throw error;
-    });
+    }
     note(readResponse(request, response));
     return response;
   }

@@ -34,6 +34,7 @@ export class DirtyKeyFetcher {
 
   /** Returns a promise only if the key is dirty. */
   fetchKey({ namespace, name }: ObjectKey): Promise<unknown> | undefined {
+    if (this.#isClean) return undefined;
     const { store } = this.#informer;
     const key = formatKey({ namespace, name });
     const keyMarkedAt = store.dirty.has(key) ? store.markedAt(key) : 0;
@@ -44,12 +45,16 @@ export class DirtyKeyFetcher {
 
   /** Returns a promise only if a key is dirty. Without a namespace, it looks at all. */
   fetchAll(namespace: string | undefined): Promise<unknown> | undefined {
+    if (this.#isClean) return undefined;
     const { store } = this.#informer;
-    if (store.dirty.size === 0 && this.#dirtyNamespaces.size === 0) return undefined;
     const parts = this.#plan(namespace);
     if (namespace !== undefined || !isListCheaper(parts.length, store.watched.size, fewRequests.cluster))
       return Promise.all(parts.map(([part, markedAt]) => this.#share(part, markedAt)));
     return this.#share({}, findLatest(parts));
+  }
+
+  get #isClean(): boolean {
+    return this.#informer.store.dirty.size === 0 && this.#dirtyNamespaces.size === 0;
   }
 
   /** The cheapest requests, namespace by namespace, each with the time of the last mark that it is to clear. */

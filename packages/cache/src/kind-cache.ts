@@ -95,8 +95,8 @@ export class KindCache {
   }
 
   /** The store's own object, or `undefined` when it is absent or out of scope. */
-  async peek(key: ObjectKey, signal?: Signal): Promise<StoredObject | undefined> {
-    return this.readerFor(key.namespace)?.get(key, signal);
+  peek(key: ObjectKey, signal?: Signal): Promise<StoredObject | undefined> {
+    return this.readerFor(key.namespace)?.get(key, signal) ?? Promise.resolve(undefined);
   }
 
   /** The store's own objects in key order, or `undefined` when the query reaches outside the scope. */

@@ -4,6 +4,7 @@ import { assertSegment, type Flow } from '@keelson/transport';
 import type { Backend, WriteRequest } from '../backend.js';
 import type { Connection } from '../open-connection.js';
 import { jsonPatchType, type Patch } from '../patch/patch.js';
+import type { ApiResource } from '../rest/discovery.js';
 import { describeTarget, type Target } from '../rest/target.js';
 import { findAmbientGuard } from './ambient-guard.js';
 import { findUnsafeNumber } from './bodies.js';
@@ -50,15 +51,10 @@ export async function collectionTarget(
   namespace: string | undefined,
   options: RequestOptions,
 ): Promise<Target> {
-  if (namespace !== undefined && namespace !== '') assertSegment('The namespace', namespace);
-  const resource = await settings.connection.discovery.resolve(kind, signalFor(settings, options));
-  if (!resource.namespaced) return { resource };
-  if (namespace && settings.namespace !== undefined && namespace !== settings.namespace) {
-    throw new RangeError(
-      `This client is limited to namespace ${settings.namespace}, and was asked for ${resource.plural} in ${namespace}. Use the client that it was made from.`,
-    );
-  }
-  return { resource, namespace: namespace || settings.namespace };
+  const resource = await resolveKind(settings, kind, namespace, options);
+  return resource.namespaced
+    ? { resource, namespace: limitNamespace(settings, resource, namespace) }
+    : { resource };
 }
 
 /** One object. Only a create may leave the name to `generateName`. */
@@ -70,10 +66,36 @@ export async function objectTarget(
 ): Promise<Target> {
   if (!options.nameless)
     assertSegment(`The name of the ${(kind as KindRef | undefined)?.kind ?? 'object'}`, name);
-  const target = await collectionTarget(settings, kind, namespace, options);
-  if (target.resource.namespaced) target.namespace ??= defaultNamespace(settings);
-  target.name = name;
-  return target;
+  const resource = await resolveKind(settings, kind, namespace, options);
+  if (!resource.namespaced) return { resource, name };
+  return {
+    resource,
+    namespace: limitNamespace(settings, resource, namespace) ?? defaultNamespace(settings),
+    name,
+  };
+}
+
+function resolveKind(
+  settings: ClientSettings,
+  kind: KindRef<KubeObject>,
+  namespace: string | undefined,
+  options: RequestOptions,
+): Promise<ApiResource> {
+  if (namespace !== undefined && namespace !== '') assertSegment('The namespace', namespace);
+  return settings.connection.discovery.resolve(kind, signalFor(settings, options));
+}
+
+function limitNamespace(
+  { namespace: limit }: ClientSettings,
+  { plural }: ApiResource,
+  namespace: string | undefined,
+): string | undefined {
+  if (namespace && limit !== undefined && namespace !== limit) {
+    throw new RangeError(
+      `This client is limited to namespace ${limit}, and was asked for ${plural} in ${namespace}. Use the client that it was made from.`,
+    );
+  }
+  return namespace || limit;
 }
 
 type Write = Pick<

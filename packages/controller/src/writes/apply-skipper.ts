@@ -28,14 +28,19 @@ export class ApplySkipper implements Middleware {
     this.#options = options;
   }
 
-  async write(next: Backend, request: WriteRequest): Promise<KubeObject> {
-    const { caches, barrier, applied, record } = this.#options;
-    const { cache, name: cluster } = caches.cluster;
-    const { verb, subResource = '', namespace, name = '', signal } = request;
+  write(next: Backend, request: WriteRequest): Promise<KubeObject> {
+    const { caches, barrier } = this.#options;
+    const { verb, subResource = '' } = request;
     const kindCache =
       verb === 'apply' && ['', 'status'].includes(subResource) && caches.findCache(request.resource);
     if (!kindCache || barrier?.isChecked(kindCache) === false) return next.write(request);
+    return this.#apply(next, request, kindCache);
+  }
 
+  async #apply(next: Backend, request: WriteRequest, kindCache: KindCache): Promise<KubeObject> {
+    const { caches, applied, record } = this.#options;
+    const { cache, name: cluster } = caches.cluster;
+    const { subResource = '', namespace, name = '', signal } = request;
     signal?.throwIfAborted();
     const cached = await kindCache.peek({ namespace, name }, signal);
     const body = request.body as KubeObject;

@@ -16,7 +16,7 @@ import { assertHarmless, isStoringForbidden, runTrusted } from './dry-run-only.j
 import { Exchange, type ExchangeContext } from './exchange.js';
 import { connectionFailure, unreadable } from './failures.js';
 import { buildHeaders } from './headers.js';
-import { InFlightLimit } from './in-flight-limit.js';
+import { InFlightLimit, type Release } from './in-flight-limit.js';
 import { ItemBuffer, parseJson } from './limits.js';
 import { runMiddleware, type RequestMiddleware } from './request-middleware.js';
 import { retryDelay } from './retry.js';
@@ -136,7 +136,8 @@ export class HttpTransport implements Transport {
   async #send(request: HttpRequest, sink: BodySink, canReopen: boolean): Promise<void> {
     const attempt = { hasOpened: false, hasRenewed: false };
     for (let retries = 0; ; retries++) {
-      const release = await this.#takeSeat(request);
+      const seat = this.#limit.acquire(request);
+      const release = typeof seat === 'function' ? seat : await this.#waitForSeat(request, seat);
       const open = (code: number): void => {
         attempt.hasOpened = true;
         if (request.isLongRunning) release();
@@ -175,10 +176,10 @@ export class HttpTransport implements Transport {
    * The wait for a seat does not count against the timeout for as long as the server answers others. When it
    * answers nobody, a long queue fails as a whole, and not at the pace of one timeout for each seat.
    */
-  async #takeSeat(request: HttpRequest): Promise<() => void> {
+  async #waitForSeat(request: HttpRequest, seat: Promise<Release>): Promise<Release> {
     const { requestTimeout } = this.#options;
     const queuedAt = performance.now();
-    const release = await this.#limit.acquire(request);
+    const release = await seat;
     if (performance.now() - Math.max(queuedAt, this.#lastResponseAt) < requestTimeout) return release;
     release();
     throw connectionFailure(request, this.#config.server, timedOut(requestTimeout), false);
@@ -202,7 +203,7 @@ export class HttpTransport implements Transport {
   }
 
   /** Passes one attempt through the user's middleware. `send` gets the headers that they add. */
-  async #attempt(
+  #attempt(
     request: HttpRequest,
     send: (request: HttpRequest, added?: Credentials['headers']) => Promise<number>,
   ): Promise<number> {
@@ -215,13 +216,11 @@ export class HttpTransport implements Transport {
     const sending = runMiddleware(middleware, outgoing, () =>
       runTrusted(() => send({ ...request, signal }, Object.fromEntries(new Headers(outgoing.headers)))),
     );
-    try {
-      return await abortable(abortable(sending, this.closed), request.signal);
-    } catch (error) {
+    return abortable(abortable(sending, this.closed), request.signal).catch((error: unknown) => {
       // A middleware may give up while the request is under way, as with a timeout of its own.
       abandoned.abort(toError(error));
       throw error;
-    }
+    });
   }
 
   /** One attempt at a request. Resolves to the status code. */

@@ -1,6 +1,9 @@
 import { Semaphore } from '@keelson/timing';
 import type { HttpRequest } from './transport.js';
 
+/** Frees a request's seat. Only its first call counts. */
+export type Release = () => void;
+
 /**
  * Caps the requests in flight. Writes may take only three quarters of the seats: a write can be waiting for a
  * webhook in this very process, which needs a seat for its own requests. Informers may take a quarter, which
@@ -18,23 +21,31 @@ export class InFlightLimit {
     this.#informers = new Semaphore(quarter);
   }
 
-  /** Resolves to the function that frees the request's seat. Only its first call counts. */
-  async acquire(request: HttpRequest): Promise<() => void> {
-    const held: Semaphore[] = [];
+  /** Returns a promise only if the request has to wait. */
+  acquire(request: HttpRequest): Release | Promise<Release> {
+    const wanted = this.#listSemaphores(request);
+    let held = 0;
     const release = (): void => {
-      for (let semaphore = held.pop(); semaphore; semaphore = held.pop()) semaphore.release();
+      while (held > 0) wanted[--held]?.release();
     };
-    try {
-      for (const semaphore of this.#listSemaphores(request)) {
-        const waiting = semaphore.acquire(request.flow, request.signal);
-        if (waiting) await waiting;
-        held.push(semaphore);
+    const takeRest = (): Release | Promise<Release> => {
+      for (; held < wanted.length; held++) {
+        const waiting = wanted[held]?.acquire(request.flow, request.signal);
+        if (waiting) return resume(waiting);
       }
       return release;
-    } catch (error) {
-      release();
-      throw error;
-    }
+    };
+    const resume = async (waiting: Promise<void>): Promise<Release> => {
+      try {
+        await waiting;
+      } catch (error) {
+        release();
+        throw error;
+      }
+      held++;
+      return takeRest();
+    };
+    return takeRest();
   }
 
   #listSemaphores({ method, flow }: HttpRequest): Semaphore[] {

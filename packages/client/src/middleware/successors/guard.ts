@@ -22,18 +22,22 @@ export class SuccessorGuard implements Middleware {
     return response;
   }
 
-  async #send(next: Backend, request: WriteRequest): Promise<KubeObject> {
+  #send(next: Backend, request: WriteRequest): Promise<KubeObject> {
     const { verb, uid, body, subResource } = request;
     // The update of a subresource may send a body, such as a Scale, that lacks the parent's uid.
     const isAtRisk = verb === 'patch' || verb === 'apply' || (verb === 'update' && subResource !== undefined);
     if (!uid || !isAtRisk || hasResourceVersion(body)) return next.write(request);
     if (Array.isArray(body)) return this.#sendJsonPatch(next, request, uid);
     if (verb !== 'update' && ignoresUid(request)) return this.#sendLocked(next, request, uid);
+    return this.#sendWithUid(next, request, uid);
+  }
+
+  async #sendWithUid(next: Backend, request: WriteRequest, uid: string): Promise<KubeObject> {
     try {
       return await next.write(withPrecondition(request, 'uid', uid));
     } catch (error) {
       // A body that names a uid of its own was refused for that one, which says nothing of the copy.
-      const sentUid = (body as Partial<KubeObject>).metadata?.uid ?? uid;
+      const sentUid = (request.body as Partial<KubeObject>).metadata?.uid ?? uid;
       throw sentUid === uid && isUidMismatch(error) ? buildReplacedError(request) : error;
     }
   }
