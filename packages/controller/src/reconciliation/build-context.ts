@@ -100,7 +100,6 @@ export function buildContext(
   };
 
   const context: EagerContext = {
-    [callKey]: call,
     client: subject
       ? clients.buildClient(absentKinds, subject.status.middleware)
       : clients.buildClient(absentKinds),
@@ -126,6 +125,8 @@ export function buildContext(
     setStatus: (fields) => getStatus('setStatus')?.setStatus(fields),
     setCondition: (condition) => getStatus('setCondition')?.setCondition(condition),
     removeCondition: (type) => getStatus('removeCondition')?.removeCondition(type),
+    // Last, as V8 defines each member after a computed name by a slow path.
+    [callKey]: call,
   };
   return Object.defineProperties(context, lazyMembers) as EagerContext & FullContext;
 }

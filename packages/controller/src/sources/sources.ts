@@ -1,7 +1,7 @@
 import type { InformerEvent, KindCache, ObjectEvent } from '@keelson/cache';
 import { controllerOf, formatKey, isSameGroupKind, type KindRef, type KubeObject } from '@keelson/resource';
 import { jitteredBackoff } from '@keelson/timing';
-import { filter, map, merge, mergeMap, Observable, retry, Subscription } from 'rxjs';
+import { filter, map, merge, Observable, retry, Subscription } from 'rxjs';
 import type { Definition } from '../definition.js';
 import { Mapper, type MapperDependencies, type MappingFailure } from './mapper.js';
 import { buildFilter, type Predicate } from './predicates.js';
@@ -45,12 +45,10 @@ export class Sources {
   /** Begins with the objects that are there already. */
   start(): void {
     const { kind, owns, watches } = this.#definition;
-    const { getCache, strays, withScope, enqueue } = this.#dependencies;
-    const requests = merge(
-      this.#toOwnKeys(merge(getCache(kind).changes, strays?.changes ?? [], this.#existing())),
-      ...owns.map((owned) => this.#toOwnerKeys(owned).pipe(map(withScope))),
-    );
-    this.#subscription.add(requests.subscribe(enqueue));
+    const { getCache, strays, enqueue } = this.#dependencies;
+    const events = merge(getCache(kind).changes, strays?.changes ?? [], this.#existing());
+    this.#subscription.add(this.#toOwnKeys(events).subscribe(enqueue));
+    for (const owned of owns) this.#followOwned(owned);
     for (const watch of watches) this.#startMapper(watch);
   }
 
@@ -115,17 +113,22 @@ export class Sources {
     return buildFilter(kind, [...this.#definition.predicates, ...extra], this.#dependencies.log);
   }
 
-  #toOwnerKeys(owned: KindRef<KubeObject>): Observable<ReconcileRequest> {
-    // Every owner is reconciled at start-up anyway, so only later changes count.
-    return this.#dependencies.getCache(owned).changes.pipe(
-      filter(this.#filter(owned)),
-      mergeMap((event) =>
-        listStates(event).flatMap((object) => {
-          const owner = controllerOf(object);
-          const isOurs = owner && isSameGroupKind(owner, this.#definition.kind);
-          return isOurs ? { key: { namespace: object.metadata.namespace, name: owner.name }, event } : [];
-        }),
-      ),
+  /** Every owner is reconciled at start-up anyway, so only later changes count. */
+  #followOwned(owned: KindRef<KubeObject>): void {
+    const { getCache, withScope, enqueue } = this.#dependencies;
+    const enqueueOwners = (event: InformerEvent): void => {
+      const { namespace } = event.object.metadata;
+      const [name, other] = listStates(event).map((object) => {
+        const owner = controllerOf(object);
+        return owner && isSameGroupKind(owner, this.#definition.kind) ? owner.name : undefined;
+      });
+      if (name) enqueue(withScope({ key: { namespace, name }, event }));
+      if (other && other !== name) enqueue(withScope({ key: { namespace, name: other }, event }));
+    };
+    this.#subscription.add(
+      getCache(owned)
+        .changes.pipe(filter(this.#filter(owned)))
+        .subscribe(enqueueOwners),
     );
   }
 
