@@ -179,7 +179,7 @@ export class StatusWriter {
         isUntracked && claimed.length > 0
           ? await startTracking(definition, this.#clients, found, claimed)
           : found;
-      if (!isEqual(before, status)) await this.#send(latest, status, fields && sent, digest());
+      if (!isEqual(before, status)) await this.#send(latest, status, fields && sent, digest);
     });
     // The other fields are stored by now, as one of them may be all that is known of something the reconcile made.
     if (contested.length > 0) {
@@ -193,7 +193,7 @@ export class StatusWriter {
     latest: StoredObject,
     status: JsonObject,
     fields: JsonObject | undefined,
-    digest: string,
+    digest: () => string,
   ): Promise<void> {
     const { primary, applied, definition } = this.#dependencies;
     const { statusClient, cluster } = this.#clients;
@@ -214,7 +214,8 @@ export class StatusWriter {
     const cached = await primary.peek(latest.metadata);
     if (!isSameVersion(cached, written)) return;
     if (!fields) applied.carry(latest, cached);
-    applied.note(cached, statusSlot, { digest, hasConditions: true });
+    if (!isEqual(getStatus(cached), status))
+      applied.note(cached, statusSlot, { digest: digest(), hasConditions: true });
   }
 
   /** The last value of the field that the reconciler was shown. */

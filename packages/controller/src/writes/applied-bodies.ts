@@ -11,7 +11,8 @@ interface LastApply {
 
 /**
  * For a cached object, the applies that it is the result of, by field manager and subresource. The cache keeps
- * one object for each uid and version, so a record ends by itself when anyone changes or deletes the object.
+ * one object for each uid and version, so a record ends by itself when anyone changes or deletes the object. An object
+ * that holds a body just as it was sent shows that by itself, and needs no record.
  */
 export class AppliedBodies {
   readonly #records = new WeakMap<StoredObject, Map<string, LastApply & { at: number }>>();
@@ -21,9 +22,10 @@ export class AppliedBodies {
     this.#clock = clock;
   }
 
-  repeats(cached: StoredObject, slot: string, digest: string): boolean {
+  /** Most objects have no record, so the digest is made only for those that do. */
+  repeats(cached: StoredObject, slot: string, makeDigest: () => string): boolean {
     const last = this.#records.get(cached)?.get(slot);
-    return last?.digest === digest && this.#clock.monotonic() - last.at < trustPeriod;
+    return last !== undefined && this.#clock.monotonic() - last.at < trustPeriod && last.digest === makeDigest();
   }
 
   note(

@@ -59,16 +59,18 @@ export class ApplySkipper implements Middleware {
     const current = wouldConflict ? undefined : cached;
     const isOurs = ({ name, operation, subresource }: FieldManager): boolean =>
       name === request.fieldManager && operation === 'Apply' && subresource === subResource;
-    const manager = current && !isPartial(kindCache.scope) && cache.fieldManagers.get(current).find(isOurs);
-    if (manager && isApplied(body, current, manager, findMergeSchema(kindCache.scope.kind))) {
+    const holdsBody = (object: StoredObject): boolean => {
+      const manager = isPartial(kindCache.scope) ? undefined : cache.fieldManagers.get(object).find(isOurs);
+      return manager !== undefined && isApplied(body, object, manager, findMergeSchema(kindCache.scope.kind));
+    };
+    if (current && holdsBody(current)) {
       record.add(request, cluster, 'skipped');
       return clone(current);
     }
 
     // The server rewrites some values, such as quantities. Then only the memory of the last apply can tell.
     const slot = `${request.fieldManager ?? ''}/${subResource}`;
-    const digest = hashIntent(body);
-    if (cached && current && applied.repeats(cached, slot, digest)) {
+    if (cached && current && applied.repeats(cached, slot, () => hashIntent(body))) {
       // A write resolves to the whole object, which a trimmed cache lacks.
       const whole = isPartial(kindCache.scope) ? await findLive(next, request) : clone(cached);
       if (isSameVersion(whole, cached)) {
@@ -79,9 +81,9 @@ export class ApplySkipper implements Middleware {
 
     const response = (await next.write(request)) as StoredObject;
     const stored = await kindCache.peek({ namespace, name }, signal).catch(() => undefined);
-    if (isSameVersion(stored, response)) {
+    if (isSameVersion(stored, response) && !holdsBody(stored)) {
       const hasConditions = getField(getField(body, 'status'), 'conditions') !== undefined;
-      applied.note(stored, slot, { digest, hasConditions });
+      applied.note(stored, slot, { digest: hashIntent(body), hasConditions });
     }
     return response;
   }
