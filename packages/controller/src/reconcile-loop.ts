@@ -237,8 +237,6 @@ export class ReconcileLoop {
         const work = this.queue.take();
         if (!work) return;
         this.#dispatch(work);
-        // A fresh change needs several turns of the event loop, and in each it would wait for a batch of the backlog.
-        if (work.priority === 'backlog' && this.queue.depth.fresh === 0) return this.#schedule();
       }
     });
   }

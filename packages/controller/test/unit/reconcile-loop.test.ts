@@ -73,20 +73,6 @@ describe('the reconcile loop', () => {
   beforeEach(() => void mock.method(Math, 'random', () => 0));
   afterEach(() => mock.restoreAll());
 
-  it('begins one key of the backlog in each turn of the event loop, and fresh keys together', async () => {
-    const { loop, calls } = startLoop(manual().reconcile, { concurrency: 8 });
-    const turn = () => new Promise(setImmediate);
-    for (const key of ['a', 'b', 'c']) loop.queue.add(key, 'backlog');
-    await turn();
-    assert.deepEqual(calls, ['a@0']);
-
-    for (const name of ['x', 'y']) loop.enqueue({ key: { name } });
-    await turn();
-    assert.deepEqual(calls, ['a@0', 'x@0', 'y@0', 'b@0']);
-    await turn();
-    assert.equal(calls.at(-1), 'c@0');
-  });
-
   it('reconciles a key once for many requests, and only the keys that it is assigned', async () => {
     const { add, calls } = startLoop(() => undefined);
     await add('a', 'theirs', 'a', 'b');
