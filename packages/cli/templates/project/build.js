@@ -1,8 +1,19 @@
 // Bundles the operator into dist/, which then runs without node_modules.
 import { rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { build } from 'esbuild';
 
 rmSync('dist/chunks', { recursive: true, force: true });
+
+// To Node.js, rxjs offers only CommonJS, from which nothing unused can be left out.
+const rxjsModules = {
+  name: 'rxjs-modules',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^rxjs(\/|$)/ }, ({ path, importer }) => ({
+      path: createRequire(importer).resolve(path).replace(/dist[\\/]cjs/, 'dist/esm'),
+      sideEffects: false,
+    })),
+};
 
 const { metafile } = await build({
   entryPoints: ['src/main.ts'],
@@ -25,6 +36,7 @@ const { metafile } = await build({
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
+  plugins: [rxjsModules],
   logLevel: 'warning',
   metafile: true,
 });
