@@ -16,8 +16,8 @@ export interface SourcesDependencies extends Omit<MapperDependencies, 'resync'> 
   withScope: (request: ReconcileRequest) => ReconcileRequest;
 }
 
-/** A fresh change waits for a slice at each of its steps, so one takes well under a millisecond. */
-const sliceSize = 20;
+/** A fresh change waits for a slice at each of its steps, so one takes only a millisecond or so. */
+const sliceSize = 100;
 
 /** Turns the events of a reconciler's kinds, and its own Observables, into keys. */
 export class Sources {

@@ -42,11 +42,11 @@ describe('Sources', () => {
   it('gives the objects that are there in slices, and is busy until the last', async () => {
     const { sources, keys } = startSources(
       {},
-      Array.from({ length: 50 }, (_, n) => object('ConfigMap', String(n))),
+      Array.from({ length: 250 }, (_, n) => object('ConfigMap', String(n))),
     );
-    assert.deepEqual([keys.length, sources.isBusy], [20, true]);
+    assert.deepEqual([keys.length, sources.isBusy], [100, true]);
     await flush();
-    assert.deepEqual([keys.length, sources.isBusy], [50, false]);
+    assert.deepEqual([keys.length, sources.isBusy], [250, false]);
   });
 
   it('gives the controlling owner of a dependent, before and after an update, if it is of the reconciled kind', () => {
@@ -59,6 +59,13 @@ describe('Sources', () => {
     emit({ type: 'added', object: object('Secret', 'y', ownedBy('c', 'Pod')) });
     emit({ type: 'added', object: object('Secret', 'z') });
     assert.deepEqual(keys, ['a', 'b']);
+  });
+
+  it('gives an owner once for an update that keeps it', () => {
+    const { keys, emit } = startSources({ owns: [Secret] });
+    const dependent = object('Secret', 'x', ownedBy('a'));
+    emit({ type: 'updated', previous: dependent, object: dependent });
+    assert.deepEqual(keys, ['a']);
   });
 
   it('lets no predicate hold back a deletion', () => {
