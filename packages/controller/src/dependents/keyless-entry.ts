@@ -3,8 +3,8 @@
 import { ApiError, mergeFrom, type Client } from '@keelson/client';
 import { clone, getField, type StoredObject } from '@keelson/resource';
 
-/** Only the message says where the entry is. */
-const message = /to smd typed: ([\w.]+): element (\d+): associative list with keys has an element that omits/;
+/** Only the message says where the entry is. What comes before the path differs between versions of Kubernetes. */
+const message = /\s(\.[\w.]+): element (\d+): associative list with keys has an element that omits/;
 
 /** Resolves to the object without the entry that `error` is about. Throws any other error. */
 export async function removeKeylessEntry(
