@@ -7,6 +7,7 @@ export async function measureHeap(): Promise<number> {
   // It keeps the bodies that pass through it.
   relay.clear();
   await setImmediate();
-  collectGarbage();
+  // The first may only finish a marking that began earlier, and V8 keeps unused hidden classes through two more.
+  for (let collections = 0; collections < 4; collections++) collectGarbage();
   return process.memoryUsage().heapUsed / 2 ** 20;
 }
