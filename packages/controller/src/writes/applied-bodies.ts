@@ -25,7 +25,9 @@ export class AppliedBodies {
   /** Most objects have no record, so the digest is made only for those that do. */
   repeats(cached: StoredObject, slot: string, makeDigest: () => string): boolean {
     const last = this.#records.get(cached)?.get(slot);
-    return last !== undefined && this.#clock.monotonic() - last.at < trustPeriod && last.digest === makeDigest();
+    return (
+      last !== undefined && this.#clock.monotonic() - last.at < trustPeriod && last.digest === makeDigest()
+    );
   }
 
   note(

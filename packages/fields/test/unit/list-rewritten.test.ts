@@ -15,7 +15,7 @@ const fieldsV1 = { 'f:spec': { 'f:paused': {}, 'f:containers': { [app]: containe
 const toContainer = ['f:spec', 'f:containers', app];
 
 const wanted = { name: 'app', image: 'app:1', args: ['a'], ports: [{ containerPort: 53, name: 'dns' }] };
-const list = (body, ...containers) =>
+const list = (body: object, ...containers: object[]) =>
   listRewritten({ spec: { paused: false, containers: [body] } }, { spec: { containers } }, fieldsV1);
 
 describe('listRewritten', () => {
