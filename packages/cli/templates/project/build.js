@@ -5,7 +5,7 @@ import { build } from 'esbuild';
 
 rmSync('dist/chunks', { recursive: true, force: true });
 
-// To Node.js, rxjs offers only CommonJS, from which nothing unused can be left out.
+// rxjs gives Node.js its CommonJS build, which a bundler cannot trim. This picks its ES modules, so unused operators stay out.
 const rxjsModules = {
   name: 'rxjs-modules',
   setup: ({ onResolve }) =>
